@@ -1,0 +1,123 @@
+"""One column of a table, read as numbers or as categories. Its errors name the line at fault."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import repeat
+from unicodedata import normalize
+
+import numpy as np
+
+from svmkit.arrays import Array
+from svmkit.data.cells import EMPTY, is_number, parse_number, resembles_number
+from svmkit.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Cells under a name: an object array of text as typed, or numbers from a source that has types."""
+
+    name: str
+    cells: Array
+    lines: Array
+    """Where each cell is in its source."""
+    place: str
+    """What precedes a line's number in a message, such as `iris.csv, line`."""
+    decimal_marks: str = "."
+
+    def take(self, rows: Array) -> "Column":
+        return replace(self, cells=self.cells[rows], lines=self.lines[rows])
+
+    def text(self) -> list[str]:
+        """The cells as typed."""
+        cells = self.cells.tolist()
+        return cells if self.cells.dtype == object else list(map(str, cells))
+
+    @cached_property
+    def words(self) -> list[str]:
+        """The cells without the spaces around them."""
+        return list(map(str.strip, self.text()))
+
+    @cached_property
+    def counts(self) -> dict[str, int]:
+        """How often each filled cell occurs, in order of first appearance."""
+        return {word: count for word, count in Counter(self.words).items() if word not in EMPTY}
+
+    @cached_property
+    def values(self) -> Array:
+        """Each cell's number, and NaN where it has none."""
+        if self.cells.dtype != object:
+            return self.cells.astype(float)
+        # float() is the quick way, but it would read the code 1_2 as twelve.
+        if self.decimal_marks == "." and "_" not in "".join(self.cells):
+            with suppress(ValueError):
+                return self.cells.astype(float)
+        parsed = {word: parse_number(word, self.decimal_marks) for word in self.counts}
+        return np.fromiter(map(parsed.get, self.words, repeat(np.nan)), float)
+
+    @cached_property
+    def empty(self) -> Array:
+        """Which cells hold no value."""
+        unparsed = np.isnan(self.values)
+        return np.fromiter(map(EMPTY.__contains__, self.words), bool) if unparsed.any() else unparsed
+
+    def holds_numbers(self) -> bool:
+        """Whether the column is meant as numbers, so that a word in it is a mistake and not a category."""
+        if np.isfinite(self.values).all():
+            return True
+        words = [count for word, count in self.counts.items() if not resembles_number(word)]
+        distinct, filled = len(self.counts), sum(self.counts.values())
+        if words and distinct <= 10 and min(words) >= max(5, filled / 20):
+            return False  # a few codes, such as 2, 3, 4 and 5more
+        return 2 * sum(words) <= filled or 2 * len(words) < distinct
+
+    def numbers(self, remedy: str = "Correct the cell, or empty it.") -> Array:
+        """Finite numbers, and NaN for empty cells. Any other cell is an error."""
+        faulty = ~np.isfinite(self.values) & ~self.empty
+        if not faulty.any():
+            return self.values
+        row = int(faulty.argmax())
+        if np.isnan(self.values[row]) and is_number(self.words[row]):
+            advice = "Save the file with one decimal mark and no thousands separators."
+            raise self.error(row, f"could have a decimal mark or a thousands separator. {advice}")
+        if len(parts := self.words[row].split()) > 1 and all(map(is_number, parts)):
+            advice = "Columns aligned with spaces are not read: separate them with commas."
+            raise self.error(row, f"is several numbers. {advice}")
+        raise self.error(row, f"is not a finite number. {remedy}")
+
+    def spelt_as(self, known: Sequence[str]) -> list[str]:
+        """The cells, with another spelling of a known value (`1.0` for `+1`) replaced by the known one."""
+        exact, spellings = set(known), _first_spellings(known, self.decimal_marks)
+        respelt = {
+            word: spellings.get(_meaning(word, self.decimal_marks), word)
+            for word in self.counts
+            if word not in exact
+        }
+        return [respelt.get(word, word) for word in self.words]
+
+    def distinct(self) -> list[str]:
+        """The different values, each in its first spelling."""
+        return list(_first_spellings(self.counts, self.decimal_marks).values())
+
+    def error(self, row: int, complaint: str) -> InputError:
+        """An error about one cell; the complaint continues the sentence that names it."""
+        cell = self.words[row]
+        subject = repr(cell[:40]) if cell else "the cell"
+        return InputError(f"{self.place} {self.lines[row]}: {subject} in column {self.name!r} {complaint}")
+
+
+def _meaning(word: str, marks: str) -> float | str:
+    """What spellings of one value share. Kinds of space, and ways to store an accent, look alike."""
+    value = parse_number(word, marks)
+    # Past 2⁵³, different codes would round to one float.
+    return value if abs(value) < 2**53 else normalize("NFC", re.sub(r"\s", " ", word))
+
+
+def _first_spellings(words: Iterable[str], marks: str) -> dict[float | str, str]:
+    spellings: dict[float | str, str] = {}
+    for word in words:
+        spellings.setdefault(_meaning(word, marks), word)
+    return spellings

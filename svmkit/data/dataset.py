@@ -1,0 +1,121 @@
+"""A table whose columns have roles: features, target and weights."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from svmkit.arrays import Array
+from svmkit.data.column import Column
+from svmkit.data.table import Table, row_index
+from svmkit.data.targets import TASKS, infer_task, target_values
+from svmkit.errors import InputError, suggestion
+
+MAX_CATEGORIES = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Rows to learn from. What a column holds is settled on the whole table, so all folds agree on it."""
+
+    table: Table
+    features: Sequence[str] | range
+    """The names of the input columns, or the indices of an svmlight file."""
+    text_features: frozenset[str]
+    target_name: str
+    task: str
+    y: Array
+    weights: Array | None
+    notes: list[str]
+
+    @classmethod
+    def from_table(
+        cls,
+        table: Table,
+        *,
+        target: str | None = None,
+        ignore: Sequence[str] = (),
+        weight: str | None = None,
+        task: str | None = None,
+    ) -> "Dataset":
+        """Give the columns their roles. The target defaults to the last column."""
+        if task is not None and task not in TASKS:
+            raise InputError(f"There is no task {task!r}. {suggestion(task, TASKS)}")
+        if table.sparse is not None and (ignore or weight is not None):
+            raise InputError(f"{table.source} is an svmlight file: --ignore and --weight need a CSV file.")
+        answers = table.column(target)
+        set_aside = {table.column(name) for name in [*ignore, weight] if name is not None}
+        if answers in set_aside:
+            raise InputError(
+                f"Column {answers.name!r} is the target, so it cannot be ignored or be the weight. "
+                "Name another target with --target."
+            )
+        inputs = [column for column in table.columns if column is not answers and column not in set_aside]
+        if not inputs and table.sparse is None:
+            raise InputError(
+                f"{table.source} has no column to learn from besides the target. Cells must be separated "
+                "by commas, semicolons, tabs or bars: columns aligned with spaces are not read."
+            )
+
+        text = [column for column in inputs if not column.holds_numbers()]
+        text_features = frozenset(column.name for column in text)
+        for column in inputs:
+            _check_feature(column, is_text=column.name in text_features)
+        task = task or infer_task(answers)
+        return cls(
+            table,
+            features=[column.name for column in inputs] if table.sparse is None else table.indices,
+            text_features=text_features,
+            target_name=answers.name,
+            task=task,
+            y=target_values(answers, None if task == "regression" else answers.distinct()),
+            weights=None if weight is None else _weights(table.column(weight)),
+            notes=[*table.notes, *_notes(inputs, text_features)],
+        )
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def take(self, rows: ArrayLike) -> "Dataset":
+        """The rows at these positions, or under this mask."""
+        rows = row_index(rows)
+        weights = None if self.weights is None else self.weights[rows]
+        return replace(self, table=self.table.take(rows), y=self.y[rows], weights=weights)
+
+
+def _check_feature(column: Column, is_text: bool) -> None:
+    leave_out = f"leave the column out with --ignore {column.name!r}."
+    if not is_text:
+        column.numbers(f"Correct the cell, empty it, or {leave_out}")
+    elif len(column.counts) > min(MAX_CATEGORIES, max(50, len(column.cells) / 2)):
+        raise InputError(
+            f"Column {column.name!r} has {len(column.counts):,} different texts, such as "
+            f"{next(iter(column.counts))[:40]!r}, in {len(column.cells):,} rows: too many to be categories. "
+            f"If they are IDs, dates or free text, {leave_out}"
+        )
+
+
+def _weights(column: Column) -> Array:
+    weights = column.numbers("Correct the cell.")
+    if not (weights >= 0).all():
+        raise column.error(int(np.argmin(weights >= 0)), "is no weight. Give a number that is 0 or more.")
+    return weights
+
+
+def _notes(inputs: Sequence[Column], text_features: frozenset[str]) -> list[str]:
+    text = [column for column in inputs if column.name in text_features]
+    numeric = [column for column in inputs if column.name not in text_features]
+    topics = {
+        "Categories of text columns, one-hot encoded": {
+            column.name: len(column.distinct()) for column in text
+        },
+        "Empty cells, filled with the median": {column.name: column.empty.sum() for column in numeric},
+        "Empty text cells, given no category": {column.name: column.empty.sum() for column in text},
+    }
+    notes = []
+    for topic, counts in topics.items():
+        if entries := [f"{name} ({count:,})" for name, count in counts.items() if count]:
+            more = f" and {len(entries) - 8} more" if len(entries) > 8 else ""
+            notes.append(f"{topic}: {', '.join(entries[:8])}{more}.")
+    return notes

@@ -1,0 +1,88 @@
+"""CSV with any usual separator. DuckDB finds the separator and splits the cells.
+
+Its guesses about titles, comments, headers and types are all turned off, because each can lose rows or
+change labels without a word. `layout` makes those decisions, and refuses where it is unsure.
+"""
+
+import re
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from svmkit.arrays import Array
+from svmkit.data.layout import table_from_grid
+from svmkit.data.table import Table
+from svmkit.errors import InputError
+
+_OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+_DIALECT = """header = false, quote = '"', escape = '"', comment = ''"""
+_SAMPLE_LINES = 100
+_QUOTED_CELL = re.compile(r'(?<![^,;\t|\n]) *+("(?:[^"]++|"")*+")')
+_DECIMAL_COMMA = re.compile(r"^[-+ \d.]*,[-+ \d.eE]+(?=[;\t|])|(?<=[;\t|])[-+ \d.]*,[-+ \d.eE]+(?![^;\t|])")
+
+
+def read(text: str, source: str, header: bool | None) -> Table:
+    """The table in this text."""
+    import duckdb
+
+    outline = text  # the rows without their quoted text, in which a separator is only a character
+    if '"' in text:
+        text, outline = _QUOTED_CELL.sub(r"\1", text), _QUOTED_CELL.sub("x", text)
+    lines, rows = text.split("\n"), outline.split("\n")
+    # DuckDB reads a copy: it would take the user's path for a glob or a URL, and refuse mixed line endings.
+    with TemporaryDirectory() as folder, duckdb.connect(config=_OFFLINE) as database:
+        database.execute("SET enable_progress_bar = false")
+        copy = Path(folder, "table.csv")
+        try:
+            separator = _separator(database, copy, rows)
+            width = 1 + max(row.count(separator) for row in rows)
+            grid, lengths = _split(database, copy, lines, separator, width)
+        except duckdb.Error as error:
+            line = re.search(r"Error on Line: (\d+)", str(error))
+            raise _unsplittable(f"{source}, line {line[1]}" if line else source) from None
+
+    spans = _line_spans(grid, len(lines))
+    if spans.sum() < len(lines):  # after a quote that never closes, DuckDB drops the rest without a word
+        raise _unsplittable(f"{source}, line {max(spans.sum(), 1)} or the next")
+    return table_from_grid(grid, lengths, 1 + np.cumsum(spans) - spans, source, header)
+
+
+def _separator(database: Any, copy: Path, rows: list[str]) -> str:
+    """DuckDB's choice. A title, a stray quote or decimal commas mislead it, so it is shown none of them."""
+    first = islice(filter(re.compile(r"[,;\t|]").search, rows), _SAMPLE_LINES)
+    sample = [_DECIMAL_COMMA.sub("0", row).replace('"', "") for row in first]
+    if not sample:
+        return ","
+    typical = set(sample[len(sample) // 2]) & set(",;\t|")
+    copy.write_bytes("".join(f"{row}\n" for row in sample if typical & set(row)).encode())
+    query = f"SELECT Delimiter FROM sniff_csv(?, {_DIALECT}, all_varchar = true, ignore_errors = true)"
+    return database.execute(query, [str(copy)]).fetchone()[0]
+
+
+def _split(database: Any, copy: Path, lines: list[str], separator: str, width: int) -> tuple[Array, Array]:
+    """Every row's cells, padded with empty ones to `width`, and how many of them it has."""
+    # A space keeps DuckDB from skipping a blank line, which would put the line numbers out.
+    copy.write_bytes("\n".join(line or " " for line in lines).encode() + b"\n")
+    query = f"""FROM read_csv(?, {_DIALECT}, delim = ?, columns = ?, auto_detect = false, parallel = false,
+                              null_padding = true, nullstr = chr(1))"""
+    types = {f"c{position}": "VARCHAR" for position in range(width)}
+    columns = database.execute(query, [str(copy), separator, types]).fetchnumpy().values()
+    grid = np.column_stack([np.ma.filled(column, "") for column in columns])
+    return grid, width - np.sum([np.ma.getmaskarray(column) for column in columns], axis=0)
+
+
+def _line_spans(grid: Array, lines: int) -> Array:
+    """How many lines each row takes. A quoted cell may span several."""
+    if len(grid) == lines:
+        return np.ones(lines, dtype=int)
+    return np.array([1 + "".join(row).count("\n") for row in grid], dtype=int)
+
+
+def _unsplittable(place: str) -> InputError:
+    return InputError(
+        f"{place}: cannot split the text into cells. "
+        'Look for a quote (") that is not closed, or that does not enclose its whole cell.'
+    )

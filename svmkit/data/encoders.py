@@ -1,0 +1,95 @@
+"""How one input becomes numbers. The fields of these classes are stored in model files."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmkit.arrays import Array, Matrix
+from svmkit.data.column import Column
+
+
+@dataclass(frozen=True)
+class Numeric:
+    """(x − mean) / scale, where x is `fill` for an empty cell."""
+
+    name: str
+    fill: float
+    mean: float
+    scale: float
+
+    @classmethod
+    def learn(cls, column: Column, scale: bool) -> "Numeric":
+        filled = column.numbers()[~column.empty]
+        fill = 2 * float(np.median(filled / 2)) if len(filled) else 0.0  # halves cannot overflow
+        mean, deviation = moments(np.where(column.empty, fill, column.values)) if scale else (0.0, 1.0)
+        return cls(column.name, fill, mean, deviation)
+
+    @property
+    def feature_names(self) -> list[str]:
+        return [self.name]
+
+    def encode(self, column: Column) -> Array:
+        values = np.where(column.empty, self.fill, column.numbers())
+        with np.errstate(over="ignore"):
+            encoded = (values / 2 - self.mean / 2) / self.scale * 2
+        if np.isinf(encoded).any():
+            raise column.error(int(np.isinf(encoded).argmax()), "is too far from the training data to scale.")
+        return encoded
+
+
+@dataclass(frozen=True)
+class OneHot:
+    """A 0/1 column for each category. Empty cells and unseen categories are all zeros."""
+
+    name: str
+    categories: list[str]
+
+    @classmethod
+    def learn(cls, column: Column) -> "OneHot":
+        return cls(column.name, sorted(column.distinct()))
+
+    @property
+    def feature_names(self) -> list[str]:
+        return [f"{self.name}={category}" for category in self.categories]
+
+    def encode(self, column: Column) -> Array:
+        code = {category: position for position, category in enumerate(self.categories)}
+        codes = np.array([code.get(word, -1) for word in column.spelt_as(self.categories)])
+        return codes[:, None] == np.arange(len(code))
+
+
+@dataclass(frozen=True, eq=False)
+class SparseScaling:
+    """Divides each svmlight column by its largest absolute value, which keeps the zeros."""
+
+    first_index: int
+    divisors: Array
+
+    @classmethod
+    def learn(cls, features: Matrix, first_index: int, scale: bool) -> "SparseScaling":
+        largest = np.zeros(features.shape[1])
+        if scale:
+            np.maximum.at(largest, features.indices, abs(features.data))
+        largest[largest == 0] = 1
+        return cls(first_index, largest)
+
+    @property
+    def indices(self) -> range:
+        return range(self.first_index, self.first_index + len(self.divisors))
+
+    def encode(self, features: Matrix) -> Matrix:
+        from scipy import sparse
+
+        scaled = sparse.csr_array(features, dtype=float, copy=True)
+        scaled.data /= self.divisors[scaled.indices]
+        return scaled
+
+
+def moments(values: Array) -> tuple[float, float]:
+    """The mean and the population standard deviation, which is 1 for a constant."""
+    if values.min() == values.max():
+        return float(values[0]), 1.0  # a computed mean would round, and leave a deviation of pure noise
+    # Dividing by a power of two is exact, and keeps the squares from overflowing or vanishing.
+    exponent = np.frexp(abs(values).max())[1]
+    unit = np.ldexp(values, -exponent)
+    return float(np.ldexp(unit.mean(), exponent)), float(np.ldexp(unit.std(), exponent)) or 1.0

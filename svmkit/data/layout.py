@@ -1,0 +1,124 @@
+"""Finds the table in a grid of text cells: its width, a title above it, and its header."""
+
+import re
+from collections import Counter
+
+import numpy as np
+
+from svmkit.arrays import Array
+from svmkit.data.cells import decimal_marks, is_empty, is_number, resembles_number
+from svmkit.data.column import Column
+from svmkit.data.table import Table, default_name
+from svmkit.errors import InputError
+
+_SAMPLE_ROWS = 200
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
+
+
+def table_from_grid(grid: Array, lengths: Array, lines: Array, source: str, header: bool | None) -> Table:
+    """The table in `grid`, whose row i starts on `lines[i]` and is padding past `lengths[i]` cells."""
+    extents = np.array([_extent(row) for row in grid.tolist()])
+    grid, lengths, lines, extents = (array[extents > 0] for array in (grid, lengths, lines, extents))
+    if not len(grid):
+        raise InputError(f"{source} has only empty cells.")
+    usual = np.bincount(lengths)
+    # Separators at the end of every line add no column.
+    width = min(np.flatnonzero(usual == usual.max())[-1], extents.max())
+
+    start = _title_rows(grid[:, :width], lengths, extents, header)
+    notes = [f"Skipped the title above line {lines[start]}."] if start else []
+    grid, lengths, lines, extents = grid[start:, :width], lengths[start:], lines[start:], extents[start:]
+    ragged = np.flatnonzero((lengths < width) | (extents > width))
+    if len(ragged):
+        raise InputError(
+            f"{source}, line {lines[ragged[0]]}: expected {width} cells, as in the other rows, but found "
+            f"{lengths[ragged[0]]}. Complete or remove the row, and quote any cell that holds a separator."
+        )
+
+    if header is None and (header := _starts_with_header(grid)) is None:
+        raise InputError(
+            f"{source}, line {lines[0]}: cannot tell whether this is a header or a row of data. "
+            "Pass --header or --no-header."
+        )
+    names = [default_name(position) for position in range(width)]
+    if header:
+        unnamed = [name for name, cell in zip(names, grid[0], strict=True) if not cell.strip()]
+        notes += [f"The header has no name for {', '.join(unnamed)}."] if unnamed else []
+        names = [cell.strip() or name for name, cell in zip(names, grid[0], strict=True)]
+        [(name, count)] = Counter(names).most_common(1)
+        if count > 1:
+            raise InputError(
+                f"{source}, line {lines[0]}: {count} columns are named {name!r}. "
+                "Rename them, or pass --no-header if this is a row of data."
+            )
+        grid, lines = grid[1:], lines[1:]
+        if not len(grid):
+            raise InputError(f"{source} has a header but no rows. If that line is data, pass --no-header.")
+    else:
+        notes.append(f"There is no header, so the columns are named {names[0]} to {names[-1]}.")
+
+    if len(grid) > 2 and _TOTAL.fullmatch(grid[-1, 0].strip()) and grid[-1, 0] not in grid[:-1, 0]:
+        raise InputError(f"{source}, line {lines[-1]}: this row looks like totals, not data. Remove it.")
+    marks = _decimal_marks(grid)
+    columns = [Column(name, grid[:, j], lines, f"{source}, line", marks) for j, name in enumerate(names)]
+    return Table(source, columns, has_header=header, notes=notes)
+
+
+def _extent(row: list[str]) -> int:
+    """How many cells there are up to the last one that is not blank."""
+    while row and not row[-1].strip():
+        row.pop()
+    return len(row)
+
+
+def _title_rows(grid: Array, lengths: Array, extents: Array, header: bool | None) -> int:
+    """How many rows at the top are a title. A row that could be data never counts."""
+    width = grid.shape[1]
+    count = 0
+    while count < len(grid) - 1 and not is_number(grid[count, 0]):
+        # A row just one cell short is more likely a faulty header.
+        if not (extents[count] == 1 < width or lengths[count] < width - 1):
+            break
+        count += 1
+    if count and (lengths[:count] > 1).any() and (header is False or not _starts_with_header(grid[count:])):
+        return 0
+    return count
+
+
+def _starts_with_header(grid: Array) -> bool | None:
+    """Whether the first row names the columns; None where the cells speak both ways."""
+    first = [cell.strip() for cell in grid[0]]
+    if len(grid) == 1:
+        return not any(map(resembles_number, first))
+    over_numbers, over_text = [], []
+    for top, cells in zip(first, grid[1:].T, strict=True):
+        sample = [cell for cell in cells[:_SAMPLE_ROWS] if not is_empty(cell)]
+        if is_empty(top) or not sample:
+            continue
+        if 2 * sum(map(resembles_number, sample)) > len(sample):
+            over_numbers.append(top)
+        else:
+            over_text.append((top, cells))
+
+    numbers = [top for top in over_numbers if resembles_number(top)]
+    if over_numbers and not numbers:
+        return True
+    counts = [(top, Counter(map(str.strip, cells))) for top, cells in over_text]
+    recurring = sum(top in count for top, count in counts)
+    if not over_numbers:
+        if not recurring:
+            return not any(map(resembles_number, first))
+        return False if 2 * recurring > len(counts) else None
+    # Names can be numbers too: years, wavelengths, or a data frame's 0, 1, 2.
+    numbered = len(numbers) >= 3 and numbers == [str(position) for position in range(len(numbers))]
+    named = not recurring and any(min(count.values()) >= 3 for _, count in counts)
+    return None if numbered or named or len(numbers) < len(over_numbers) else False
+
+
+def _decimal_marks(grid: Array) -> str:
+    """One choice serves the whole table, since a single column often cannot prove it."""
+    columns = ["\n".join(cells) for cells in grid.T]
+    with_comma = re.compile(r"^.*\d,\d.*$", re.MULTILINE)
+    if any(is_number(match[0]) for text in columns if "," in text for match in with_comma.finditer(text)):
+        return decimal_marks(set(grid.ravel()))
+    return "."

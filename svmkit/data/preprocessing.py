@@ -1,0 +1,133 @@
+"""What a model file remembers of its training table, to turn new rows into the same features."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from svmkit.arrays import Array, Matrix
+from svmkit.data.column import Column
+from svmkit.data.dataset import Dataset
+from svmkit.data.encoders import Numeric, OneHot, SparseScaling, moments
+from svmkit.data.table import Table
+from svmkit.data.targets import truth
+from svmkit.errors import InputError
+
+_ENCODERS = {"numeric": Numeric, "one_hot": OneHot}
+
+
+@dataclass(frozen=True, eq=False)
+class Preprocessing:
+    """Imputation, encoding and scaling, as learnt from the training rows."""
+
+    columns: list[str]
+    """Every column of the training file, in order, so that a file without a header can be matched."""
+    header: bool | None
+    """Whether the training file had a header, and None for svmlight. Read new files with this."""
+    encoders: list[Numeric | OneHot]
+    sparse: SparseScaling | None
+    """Takes the place of the encoders for an svmlight file."""
+    target_name: str
+    target_mean: float
+    target_scale: float
+
+    @classmethod
+    def learn(cls, dataset: Dataset, *, scale: bool = True) -> "Preprocessing":
+        """Learn from these rows. Without `scale`, cells are still imputed and encoded."""
+        table, features = dataset.table, dataset.features
+        encoders: list[Numeric | OneHot] = []
+        sparse = None
+        if isinstance(features, range):
+            sparse = SparseScaling.learn(table.sparse_features(features), features.start, scale)
+        else:
+            encoders = [
+                OneHot.learn(column) if column.name in dataset.text_features else Numeric.learn(column, scale)
+                for column in table.named(features)
+            ]
+        mean, deviation = moments(dataset.y) if scale and dataset.task == "regression" else (0.0, 1.0)
+        header = None if sparse else table.has_header
+        return cls(table.names, header, encoders, sparse, dataset.target_name, mean, deviation)
+
+    @property
+    def feature_names(self) -> list[str]:
+        """The names of the columns that `transform` returns."""
+        if self.sparse:
+            return list(map(str, self.sparse.indices))
+        return [name for encoder in self.encoders for name in encoder.feature_names]
+
+    def transform(self, data: Any) -> Matrix:
+        """The features of a table, a data frame, or an array of the input columns in training order."""
+        if self.sparse:
+            return self.sparse.encode(_sparse_input(data, self.sparse.indices))
+        columns = self._inputs(data)
+        blocks = [encoder.encode(column) for encoder, column in zip(self.encoders, columns, strict=True)]
+        return np.column_stack(blocks).astype(float, copy=False)
+
+    def truth(self, table: Table, classes: Sequence[str] | None, target: str | None = None) -> Array:
+        """The table's right answers. The target defaults to the column that the model was trained on."""
+        if target is None:
+            if self.sparse:
+                present = table.sparse is not None or len(table.columns) > len(self.sparse.indices)
+            else:
+                names = self._names(table)
+                if present := self.target_name in names:
+                    target = table.names[names.index(self.target_name)]
+            if not present:
+                raise InputError(
+                    f"{table.source} lacks the target column {self.target_name!r}. "
+                    "Add it, or name another with --target."
+                )
+        return truth(table, classes, target)
+
+    def to_state(self) -> dict[str, Any]:
+        """JSON values and numeric arrays, from which `from_state` rebuilds this."""
+        state = asdict(self)
+        for encoder, fields in zip(self.encoders, state["encoders"], strict=True):
+            fields["kind"] = "numeric" if isinstance(encoder, Numeric) else "one_hot"
+        return state
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> "Preprocessing":
+        encoders = [_ENCODERS[fields.pop("kind")](**fields) for fields in map(dict, state["encoders"])]
+        sparse = SparseScaling(**state["sparse"]) if state["sparse"] else None
+        return cls(**{**state, "encoders": encoders, "sparse": sparse})
+
+    def _inputs(self, data: Any) -> list[Column]:
+        """The data's column for each encoder."""
+        table = data if isinstance(data, Table) else Table.from_memory(data)
+        inputs = [encoder.name for encoder in self.encoders]
+        if not isinstance(data, Table) and not table.has_header and len(table.columns) != len(inputs):
+            raise _wrong_width(table.source, len(table.columns), str(len(inputs)))
+        if self.header and table.has_header:
+            return table.named(inputs)
+        by_name = dict(zip(self._names(table), table.columns, strict=True))
+        return [by_name[name] for name in inputs]
+
+    def _names(self, table: Table) -> list[str]:
+        """The table's columns under their training names; by position, if either file has no header."""
+        if table.sparse is not None:
+            raise InputError(f"{table.source} is an svmlight file, but the model needs the columns of a CSV.")
+        if self.header and table.has_header:
+            return table.names
+        without_target = [name for name in self.columns if name != self.target_name]
+        inputs = [encoder.name for encoder in self.encoders]
+        for names in (self.columns, without_target, inputs):
+            if len(names) == len(table.columns):
+                return names
+        needed = f"{len(self.columns)} in training order, or {len(without_target)} without the target"
+        raise _wrong_width(table.source, len(table.columns), needed)
+
+
+def _sparse_input(data: Any, indices: range) -> Matrix:
+    """Any data that `transform` takes, as the columns of the training svmlight file."""
+    if isinstance(data, Table):
+        return data.matrix(len(indices)) if data.sparse is None else data.sparse_features(indices)
+    matrix = data if hasattr(data, "toarray") else np.atleast_2d(np.asarray(data, dtype=float))
+    if matrix.shape[-1] != len(indices):
+        raise _wrong_width("The data", matrix.shape[-1], str(len(indices)))
+    return matrix
+
+
+def _wrong_width(source: str, width: int, needed: str) -> InputError:
+    return InputError(f"{source} has {width} columns, but the model needs {needed}.")

@@ -1,0 +1,73 @@
+"""The svmlight (LIBSVM) format: `label [qid:n] index:value ... [# comment]` on each line."""
+
+import re
+
+import numpy as np
+
+from svmkit.arrays import Array
+from svmkit.data.column import Column
+from svmkit.data.table import Table
+from svmkit.errors import InputError
+
+MAX_INDEX = 100_000_000
+"""A model keeps a number for every index up to the largest, used or not."""
+
+_PAIR = r"[0-9]+:[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+_PAIRS = re.compile(rf"(?:{_PAIR}(?:[ \t]+|$))*+")
+_LINE = re.compile(r"\s*(?:(?P<label>[^\s:]+)(?:\s+|$))?(?:qid:\S+\s*)?(?P<pairs>.*)")
+
+
+def recognises(text: str) -> bool:
+    """Whether the first lines are made of index:value pairs. A few bad ones are for `read` to name."""
+    lines = re.sub(r"#.*", "", text[:100_000]).split("\n")
+    tokens = [token for line in lines for token in _split(line)[1].split()][:1000]
+    pairs = sum(bool(re.fullmatch(r"\d+:[^,;|:]+", token)) for token in tokens)
+    return 2 * pairs > len(tokens)
+
+
+def read(text: str, source: str) -> Table:
+    """The labels as a column, and the features as a sparse matrix."""
+    from scipy import sparse
+
+    def error(line: int, complaint: str) -> InputError:
+        return InputError(f"{source}, line {line}: {complaint}")
+
+    labels, rows, lines = [], [], []
+    for line, content in enumerate(text.split("\n"), 1):
+        label, pairs = _split(content.partition("#")[0])
+        if "," in label:
+            raise error(line, f"{label[:40]!r} is several labels. Give each row one label.")
+        if not _PAIRS.fullmatch(pairs):
+            token = next((token for token in pairs.split() if not re.fullmatch(_PAIR, token)), pairs)
+            raise error(line, f"{token[:40]!r} is not an index:value pair such as 3:0.5.")
+        if label or pairs:
+            labels.append(label)
+            rows.append(pairs)
+            lines.append(line)
+
+    indices, values = np.fromstring(" ".join(rows).replace(":", " "), sep=" ").reshape(-1, 2).T
+    starts = np.cumsum([0, *(row.count(":") for row in rows)])
+    line_of_pair = np.repeat(lines, np.diff(starts))
+
+    def refuse(faulty: Array, complaint: str) -> None:
+        if faulty.any():
+            pair = faulty.argmax()
+            raise error(line_of_pair[pair], f"index {indices[pair]:.0f} {complaint}")
+
+    refuse(indices > MAX_INDEX, f"is past the limit of {MAX_INDEX:,}. Number the features consecutively.")
+    refuse(~np.isfinite(values), "has a value too large for a float.")
+    order = np.argsort(line_of_pair * (MAX_INDEX + 1.0) + indices, kind="stable")
+    indices, values = indices[order], values[order]
+    refuse((np.diff(indices) == 0) & (np.diff(line_of_pair) == 0), "occurs twice. Keep one of its values.")
+
+    shape = len(rows), int(indices.max()) + 1
+    features = sparse.csr_array((values, indices.astype(np.int32), starts), shape=shape)
+    column = Column("label", np.array(labels, dtype=object), np.array(lines), f"{source}, line")
+    return Table(source, [column], sparse=features)
+
+
+def _split(line: str) -> tuple[str, str]:
+    """A line's label, which rows to predict may lack, and its pairs."""
+    match = _LINE.match(line)
+    assert match is not None
+    return match["label"] or "", match["pairs"].rstrip()

@@ -1,0 +1,130 @@
+"""What every reader returns: named columns, and for sparse formats a matrix beside them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from svmkit.arrays import Array, Matrix
+from svmkit.data.column import Column
+from svmkit.errors import InputError, suggestion
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """The rows of a file, before any column has a role."""
+
+    source: str
+    columns: Sequence[Column]
+    has_header: bool = False
+    sparse: Matrix | None = None
+    """The features of an svmlight file, with index j in column j. Its only named column is the label."""
+    notes: Sequence[str] = ()
+
+    @classmethod
+    def from_memory(cls, data: Any) -> "Table":
+        """A data frame, or a two-dimensional array, as a table."""
+        named = hasattr(data, "columns")
+        if named:
+            arrays = [(str(name).strip(), np.asarray(cells)) for name, cells in data.items()]
+        else:
+            grid = data.toarray() if hasattr(data, "toarray") else np.asarray(data)
+            if grid.ndim != 2:
+                raise InputError(f"The data must have rows and columns, but its shape is {grid.shape}.")
+            arrays = [(default_name(position), cells) for position, cells in enumerate(grid.T)]
+        columns = [Column(name, _cells(cells), np.arange(len(cells)), "Row") for name, cells in arrays]
+        return cls("The data", columns, has_header=named)
+
+    def __len__(self) -> int:
+        return len(self.columns[0].cells)
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def indices(self) -> range:
+        """The indices of the sparse features: from 1, unless the file has an index 0."""
+        assert self.sparse is not None
+        return range(0 if (self.sparse.indices == 0).any() else 1, self.sparse.shape[1])
+
+    def take(self, rows: ArrayLike) -> "Table":
+        """The rows at these positions, or under this mask."""
+        rows = row_index(rows)
+        sparse = None if self.sparse is None else self.sparse[rows]
+        return replace(self, columns=[column.take(rows) for column in self.columns], sparse=sparse)
+
+    def column(self, column: str | None) -> Column:
+        """The column of this name, else at this position from 1; the last one for None."""
+        if column is None:
+            return self.columns[-1]
+        if column in self.names:
+            return self.columns[self.names.index(column)]
+        if column.isdecimal() and 1 <= int(column) <= len(self.columns):
+            return self.columns[int(column) - 1]
+        raise InputError(
+            f"{self.source} has no column {column!r}. {suggestion(column, self.names)} "
+            f"A position from 1 to {len(self.columns)} also works."
+        )
+
+    def name(self, column: str) -> str:
+        """The name of a column that is given by name or position."""
+        return self.column(column).name
+
+    def text(self, column: str) -> list[str]:
+        """A column's cells, exactly as typed."""
+        return self.column(column).text()
+
+    def named(self, names: Sequence[str]) -> list[Column]:
+        """The columns that a model needs. Positions do not count here: a name may be a number."""
+        by_name = dict(zip(self.names, self.columns, strict=True))
+        missing = [name for name in names if name not in by_name]
+        if not missing:
+            return [by_name[name] for name in names]
+        listed = ", ".join(map(repr, missing[:5])) + (", …" if len(missing) > 5 else "")
+        unused = sorted(by_name.keys() - set(names))
+        advice = suggestion(missing[0], unused) if unused else ""
+        if len(missing) == len(names) > 1:
+            advice = "If the file has no header, pass --no-header to match its columns by position."
+        raise InputError(f"{self.source} lacks the model's column {listed}. {advice}".strip())
+
+    def sparse_features(self, indices: range) -> Matrix:
+        """The features with these indices. Those past the file's last index are zero."""
+        assert self.sparse is not None
+        features = self.sparse.copy()
+        features.resize(len(self), indices.stop)
+        return features[:, indices.start :]
+
+    def matrix(self, width: int, names: Sequence[str] | None = None) -> Matrix:
+        """The numbers as they stand, for a model that has no preprocessing."""
+        if self.sparse is not None:
+            return self.sparse_features(range(self.indices.start, self.indices.start + width))
+        if names is None and len(self.columns) not in (width, width + 1):
+            raise InputError(
+                f"{self.source} has {len(self.columns)} columns, but the model needs {width}, "
+                "which a target may follow."
+            )
+        columns = self.columns[:width] if names is None else self.named(names)
+        for column in columns:
+            if column.empty.any():
+                raise column.error(int(column.empty.argmax()), "is empty, and this model imputes nothing.")
+        return np.column_stack([column.numbers("Correct the cell.") for column in columns])
+
+
+def default_name(position: int) -> str:
+    """The name of a column that has none."""
+    return f"column{position + 1}"
+
+
+def row_index(rows: ArrayLike) -> Array:
+    """Positions or a mask as an array of positions."""
+    rows = np.asarray(rows)
+    return np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.intp)
+
+
+def _cells(array: Array) -> Array:
+    if array.dtype.kind in "biuf":
+        return array
+    return np.array(["" if cell is None else str(cell) for cell in array], dtype=object)

@@ -1,0 +1,44 @@
+"""The target column: its task, and its values as classes or numbers."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from svmkit.arrays import Array
+from svmkit.data.column import Column
+from svmkit.data.table import Table
+
+TASKS = ("classification", "regression")
+MOST_NUMBERED_CLASSES = 20
+
+_IF_CLASSES = "Correct the cell, or pass --task classification if the column holds classes."
+
+
+def infer_task(column: Column) -> str:
+    """Regression for fractions, and for whole numbers that are too varied to be classes."""
+    if not _filled(column).holds_numbers():
+        return "classification"
+    values = np.unique(column.numbers(_IF_CLASSES))
+    varied = len(values) > min(MOST_NUMBERED_CLASSES, max(5, len(column.cells) / 2))
+    return "regression" if varied or (values % 1).any() else "classification"
+
+
+def target_values(column: Column, classes: Sequence[str] | None) -> Array:
+    """Numbers when there are no classes; else labels, in the spelling of `classes` where they match."""
+    if classes is None:
+        return _filled(column).numbers("A regression target needs one in every row.")
+    return np.array(_filled(column).spelt_as(classes), dtype=str)
+
+
+def truth(table: Table, classes: Sequence[str] | None, target: str | None = None) -> Array:
+    """The right answers in a table, to compare with a model's. The target defaults to the last column."""
+    return target_values(table.column(target), None if classes is None else [str(name) for name in classes])
+
+
+def _filled(column: Column) -> Column:
+    if column.empty.any():
+        raise column.error(
+            int(column.empty.argmax()),
+            "leaves the row without a target. Fill it in, remove the row, or choose another --target.",
+        )
+    return column

@@ -1,1 +1,71 @@
-"""Support vector machines composed from interchangeable parts."""
+"""Support vector machines composed from interchangeable parts.
+
+Users need `compose`, `save`, `load` and the errors. The other names are for writing parts.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from svmkit.arrays import Array, Matrix, dense, dense_if_faster, squared_norms
+from svmkit.certificate import Certificate
+from svmkit.design import FeatureDesign, KernelDesign
+from svmkit.errors import FitError, IncompatibleParts, InputError, SvmkitError
+from svmkit.gram import Gram
+from svmkit.memory import memory_shortage
+from svmkit.monitor import Monitor
+from svmkit.parallel import spread
+from svmkit.parts.base import Part
+from svmkit.parts.constraint import (
+    BoundConstraint,
+    Constraint,
+    LinearConstraint,
+    ProjectionConstraint,
+    ScoreConstraint,
+)
+from svmkit.parts.fields import Column, Count, Finite, Fraction, NonNegative, Positive, Rule
+from svmkit.parts.formulation import Formulation, Plane, Risk, Term
+from svmkit.parts.kernel import Basis, ExplicitKernel, InputKernel, Kernel
+from svmkit.parts.loss import ConvexLoss, Loss, PiecewiseLoss, RescaledLoss
+from svmkit.parts.regularizer import Norm, PiecewiseRegularizer, Regularizer, SquaredNorm
+from svmkit.parts.solver import Auto, Objection, Outline, Solver
+from svmkit.parts.variant import Variant
+from svmkit.parts.weighting import Weighting
+from svmkit.pieces import Piece
+from svmkit.problem import Problem, Solution
+from svmkit.plugins import Registry, hookimpl, registry
+from svmkit.report import Report
+from svmkit.sample import Columns, Sample
+
+if TYPE_CHECKING:
+    from svmkit.estimators import Classifier, Regressor, compose
+    from svmkit.model_file import load, save
+
+# These import scikit-learn, which takes several times as long as listing the parts does.
+_ON_FIRST_USE = {
+    "Classifier": "estimators",
+    "Regressor": "estimators",
+    "compose": "estimators",
+    "load": "model_file",
+    "save": "model_file",
+}
+
+__all__ = [
+    "Array", "Auto", "Basis", "BoundConstraint", "Certificate", "Classifier", "Column", "Columns", "Constraint",
+    "ConvexLoss", "Count", "ExplicitKernel", "FeatureDesign", "Finite", "FitError", "Formulation", "Fraction",
+    "Gram", "IncompatibleParts", "InputError", "InputKernel", "Kernel", "KernelDesign", "LinearConstraint", "Loss",
+    "Matrix", "Monitor", "NonNegative", "Norm", "Objection", "Outline", "Part", "Piece", "PiecewiseLoss",
+    "PiecewiseRegularizer", "Plane", "Positive", "Problem", "ProjectionConstraint", "Registry", "Regressor",
+    "Regularizer", "Report", "RescaledLoss", "Risk", "Rule", "Sample", "ScoreConstraint", "Solution", "Solver",
+    "SquaredNorm", "SvmkitError", "Term", "Variant", "Weighting", "compose", "dense", "dense_if_faster",
+    "hookimpl", "load", "memory_shortage", "registry", "save", "spread", "squared_norms",
+]  # fmt: skip
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _ON_FIRST_USE:
+        raise AttributeError(f"module 'svmkit' has no attribute {name!r}")
+    return getattr(import_module(f"svmkit.{_ON_FIRST_USE[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -22,12 +22,12 @@ def squared_norms(matrix: Matrix) -> Array:
     return np.asarray(matrix.multiply(matrix).sum(axis=1)).ravel()
 
 
-def dense_if_faster(matrix: Matrix) -> Matrix:
-    """A dense copy of a sparse matrix that is small, or full enough that BLAS outruns sparse products."""
+def dense_if_faster(matrix: Matrix, speedup: float) -> Matrix:
+    """A dense copy of a sparse matrix that is small, or that a dense routine `speedup` times as fast wins on."""
     if isinstance(matrix, np.ndarray):
         return matrix
     cells = matrix.shape[0] * matrix.shape[1]
-    return matrix.toarray() if cells <= max(2**18, min(20 * matrix.nnz, 2**27)) else matrix
+    return matrix.toarray() if cells <= max(2**18, min(speedup * matrix.nnz, 2**26)) else matrix
 
 
 def stack(blocks: list[Matrix], axis: int) -> Matrix:

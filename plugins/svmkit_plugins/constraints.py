@@ -1,0 +1,142 @@
+"""Constraint sets. A column is a name, or an index: from 0 in Python, from 1 on the command line."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import inf
+
+import numpy as np
+
+from svmkit import (
+    Array,
+    BoundConstraint,
+    Column,
+    Columns,
+    Finite,
+    InputError,
+    LinearConstraint,
+    NonNegative,
+    Positive,
+    ProjectionConstraint,
+    Sample,
+    ScoreConstraint,
+)
+
+Limits = float | Sequence[float]
+
+
+class Nonnegative(BoundConstraint):
+    """w ≥ 0"""
+
+    name = "nonnegative"
+
+    def bounds(self, columns: Columns) -> tuple[float, float]:
+        return 0, inf
+
+
+@dataclass(frozen=True)
+class Box(BoundConstraint):
+    """lower ≤ w ≤ upper
+
+    Each bound is one number, or a list with one for each column.
+    """
+
+    name = "box"
+    examples = ("box(lower=-0.2, upper=0.3)", "box(lower=[0.1, -1, -inf, 0, 0], upper=2)")
+
+    lower: Limits = -inf
+    upper: Limits = inf
+
+    def bounds(self, columns: Columns) -> tuple[Array, Array]:
+        return _one_each(self, columns.count, "columns")
+
+
+@dataclass(frozen=True)
+class Monotone(BoundConstraint):
+    """wⱼ ≥ 0 for the increasing columns j, and wⱼ ≤ 0 for the decreasing ones
+
+    The score then never falls, or never rises, with those columns.
+    """
+
+    name = "monotone"
+    examples = ("monotone(increasing=[1, 2], decreasing=[3])",)
+
+    increasing: Sequence[Column] | Column = ()
+    decreasing: Sequence[Column] | Column = ()
+
+    def bounds(self, columns: Columns) -> tuple[Array, Array]:
+        lower, upper = np.full(columns.count, -inf), np.full(columns.count, inf)
+        for limit, named in ((lower, self.increasing), (upper, self.decreasing)):
+            limit[[columns.index(column) for column in ([named] if isinstance(named, int | str) else named)]] = 0
+        return lower, upper
+
+
+@dataclass(frozen=True)
+class Linear(LinearConstraint):
+    """lower ≤ A·w ≤ upper
+
+    A is a list of rows, or one row. Each bound is one number, or a list with one for each row.
+    """
+
+    name = "linear"
+    examples = ("linear(A=[[1, 1, 1, 1, 1], [1, -1, 0, 0, 0]], lower=[1, -inf], upper=[1, 0])",)
+
+    A: Sequence[Sequence[Finite]] | Sequence[Finite]
+    lower: Limits = -inf
+    upper: Limits = inf
+
+    def rows(self, columns: Columns) -> tuple[Array, Array, Array]:
+        rows = self.A if self.A and isinstance(self.A[0], tuple) else [self.A]
+        if any(np.size(row) != columns.count for row in rows):
+            raise InputError(f"Each row of A in the constraint linear needs {columns.count} numbers, one for each column.")
+        return np.array(rows), *_one_each(self, len(rows), "rows of A")
+
+
+@dataclass(frozen=True)
+class NormBall(ProjectionConstraint):
+    """‖w‖₂ ≤ radius
+
+    With a kernel and l2, this is the RKHS norm.
+    """
+
+    name = "norm_ball"
+    per_column = False
+    examples = ("norm_ball(radius=0.8)",)
+
+    radius: Positive = 1.0
+
+    def project(self, w: Array) -> Array:
+        return w * (self.radius / max(float(np.linalg.norm(w)), self.radius))
+
+
+@dataclass(frozen=True)
+class Fairness(ScoreConstraint):
+    """|covariance of f with the column| ≤ limit
+
+    The covariance is over the training rows, under their weights. It works with kernels.
+    """
+
+    name = "fairness"
+    examples = ("fairness(column=1, limit=0.05)",)
+
+    column: Column
+    limit: NonNegative = 0.0
+
+    def combinations(self, sample: Sample) -> tuple[Array, float, float]:
+        share, z = sample.weight / sample.weight.sum(), sample.column(self.column)
+        z = z - share @ z if np.ptp(z) else np.zeros(len(z))
+        # In units of the column's spread, so that the tolerance on violations does not depend on them.
+        spread = float(np.sqrt(share @ z**2)) or 1.0
+        return (share * z / spread)[None], -self.limit / spread, self.limit / spread
+
+
+def _one_each(part: Box | Linear, count: int, things: str) -> tuple[Array, Array]:
+    for name in ("lower", "upper"):
+        if np.ndim(limit := getattr(part, name)) and len(limit) != count:
+            raise InputError(
+                f"{name} of the constraint {part.name} has {len(limit)} numbers for {count} {things}. "
+                "Give one for each, or a single number."
+            )
+    return np.broadcast_to(part.lower, count), np.broadcast_to(part.upper, count)
+
+
+PARTS = (Nonnegative, Box, Monotone, Linear, NormBall, Fairness)

@@ -1,0 +1,7 @@
+"""Kernels."""
+
+from svmkit_plugins.kernels.classical import Laplacian, Linear, Polynomial, Rbf, Sigmoid
+from svmkit_plugins.kernels.nystroem import Nystroem
+from svmkit_plugins.kernels.precomputed import Precomputed
+
+PARTS = (Linear, Rbf, Polynomial, Sigmoid, Laplacian, Precomputed, Nystroem)

@@ -1,0 +1,169 @@
+"""Kernels that are a formula in two rows."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+import numpy as np
+
+from svmkit import (
+    Array,
+    Count,
+    Finite,
+    Gram,
+    InputKernel,
+    Kernel,
+    Matrix,
+    Positive,
+    Sample,
+    dense,
+    dense_if_faster,
+    squared_norms,
+)
+
+Gamma = Positive | Literal["scale", "auto"]
+# About how many times as fast BLAS is, for each stored number, as a product of sparse matrices.
+_BLAS_SPEEDUP = 40
+
+
+class Linear(InputKernel):
+    """x·z"""
+
+    name = "linear"
+
+
+class _Scaled(Kernel):
+    """A kernel whose gamma is a number, "auto" for 1/columns, or "scale" for 1/(columns·variance of X)."""
+
+    gamma: Gamma
+
+    def fit(self, sample: Sample) -> Self:
+        if not isinstance(self.gamma, str):
+            return self
+        X, share, columns = sample.X, sample.weight / sample.weight.sum(), sample.X.shape[1]
+        mean = share @ np.ravel(X.sum(axis=1)) / columns
+        if isinstance(X, np.ndarray):
+            variance = share @ squared_norms(X - mean) / columns
+        else:
+            variance = share @ squared_norms(X) / columns - mean**2
+        varies = self.gamma == "scale" and variance > max(1e-28 * mean**2, 1e-300)
+        return replace(self, gamma=1 / (columns * (variance if varies else 1)))  # type: ignore[call-arg]
+
+    def gram(self, X: Matrix, Z: Matrix) -> Gram:
+        return super().gram(*_densified(X, Z))
+
+    @property
+    def _gamma(self) -> float:
+        if isinstance(self.gamma, str):
+            raise TypeError(f"gamma={self.gamma!r} depends on the data. Fit the kernel first, or give a number.")
+        return self.gamma
+
+
+@dataclass(frozen=True)
+class Rbf(_Scaled):
+    """exp(−gamma·‖x − z‖²)
+
+    The usual choice for a curved boundary. gamma="scale" is 1/(columns·variance of X).
+    """
+
+    name = "rbf"
+
+    gamma: Gamma = "scale"
+
+    @property
+    def definite(self) -> bool:
+        return True
+
+    def __call__(self, X: Matrix, Z: Matrix) -> Array:
+        if isinstance(X, np.ndarray) and isinstance(Z, np.ndarray):
+            # Distances come from inner products, which would cancel far from the origin.
+            centre = Z.mean(axis=0)
+            X, Z = X - centre, Z - centre
+        squares = squared_norms(X)[:, None] + squared_norms(Z) - 2 * dense(X @ Z.T)
+        return np.exp(-self._gamma * np.maximum(squares, 0))
+
+    def gram(self, X: Matrix, Z: Matrix) -> Gram:
+        from svmkit_plugins.kernels.gaussian import GaussianGram
+
+        X, Z = _densified(X, Z)
+        if isinstance(X, np.ndarray) and isinstance(Z, np.ndarray):
+            return GaussianGram(self._gamma, X, Z)
+        return super().gram(X, Z)
+
+
+@dataclass(frozen=True)
+class Polynomial(_Scaled):
+    """(gamma·x·z + coef0)^degree
+
+    Products of up to `degree` columns; with coef0 = 0, of exactly that many.
+    """
+
+    name = "polynomial"
+
+    degree: Count = 3
+    gamma: Gamma = "scale"
+    coef0: Finite = 0.0
+
+    @property
+    def definite(self) -> bool:
+        return self.coef0 >= 0
+
+    def __call__(self, X: Matrix, Z: Matrix) -> Array:
+        base = self._gamma * dense(X @ Z.T) + self.coef0
+        # Repeated squaring is many times as fast as a general power.
+        power = base
+        for bit in f"{self.degree:b}"[1:]:
+            power = power * power * base if bit == "1" else power * power
+        return power
+
+
+@dataclass(frozen=True)
+class Sigmoid(_Scaled):
+    """tanh(gamma·x·z + coef0)
+
+    Rarely positive semidefinite. Where it is not, the problem is not convex, and has no certificate.
+    """
+
+    name = "sigmoid"
+
+    gamma: Gamma = "scale"
+    coef0: Finite = 0.0
+
+    @property
+    def definite(self) -> bool:
+        return False
+
+    def __call__(self, X: Matrix, Z: Matrix) -> Array:
+        return np.tanh(self._gamma * dense(X @ Z.T) + self.coef0)
+
+
+@dataclass(frozen=True)
+class Laplacian(_Scaled):
+    """exp(−gamma·‖x − z‖₁)
+
+    Rougher than rbf, and slower to compute.
+    """
+
+    name = "laplacian"
+
+    gamma: Gamma = "scale"
+
+    @property
+    def definite(self) -> bool:
+        return True
+
+    def __call__(self, X: Matrix, Z: Matrix) -> Array:
+        from scipy.spatial.distance import cdist
+
+        if isinstance(X, np.ndarray) or isinstance(Z, np.ndarray):
+            return np.exp(-self._gamma * cdist(dense(X), dense(Z), "cityblock"))
+        # Only the columns that both sides use need to be compared; the others add their magnitudes.
+        both = np.intersect1d(X.indices, Z.indices)
+        (A, rest_a), (B, rest_b) = ((dense(M[:, both]), np.ravel(abs(M).sum(axis=1))) for M in (X, Z))
+        apart = (rest_a - np.abs(A).sum(axis=1))[:, None] + (rest_b - np.abs(B).sum(axis=1))
+        return np.exp(-self._gamma * (cdist(A, B, "cityblock") + apart))
+
+
+def _densified(X: Matrix, Z: Matrix) -> tuple[Matrix, Matrix]:
+    """Both sides dense where that is faster. A matrix against itself stays one matrix."""
+    left = dense_if_faster(X, _BLAS_SPEEDUP)
+    return left, left if Z is X else dense_if_faster(Z, _BLAS_SPEEDUP)

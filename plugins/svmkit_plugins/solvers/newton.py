@@ -1,0 +1,32 @@
+"""The solver for explicit features."""
+
+from collections.abc import Iterator
+
+from svmkit import Monitor, Objection, Outline, Problem, Solution, Solver
+from svmkit_plugins.solvers.objections import convex_losses, kernel_factor, piecewise_rest
+
+
+class Newton(Solver):
+    """An augmented Lagrangian, minimised by semismooth Newton steps.
+
+    The fast path for explicit features: any convex loss, with a piecewise regularizer and linear
+    constraints. It does not mind the columns' scales. An iteration is one Newton step.
+
+    Source: Rockafellar, 1976; Li, Sun and Toh, 2018.
+    """
+
+    name = "newton"
+    default_max_iter = 2_000
+
+    def objections(self, outline: Outline) -> Iterator[Objection]:
+        yield from convex_losses(outline)
+        yield from piecewise_rest(outline)
+        yield from kernel_factor(outline, copies=5)
+
+    def priority(self, outline: Outline) -> float:
+        return 50 if outline.kernel else 100
+
+    def solve(self, problem: Problem, start: Solution, monitor: Monitor) -> None:
+        from svmkit_plugins.solvers.newton_steps import solve
+
+        solve(problem.on_features(), start, monitor)

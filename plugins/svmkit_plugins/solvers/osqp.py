@@ -1,0 +1,156 @@
+"""The reference solver: the OSQP library, on the dual as a quadratic program."""
+
+import io
+import threading
+from collections.abc import Iterator
+from contextlib import redirect_stdout
+from typing import Any
+
+import numpy as np
+
+from svmkit import (
+    Array,
+    FeatureDesign,
+    FitError,
+    Monitor,
+    Objection,
+    Outline,
+    PiecewiseRegularizer,
+    Problem,
+    Solution,
+    Solver,
+)
+from svmkit_plugins.solvers.objections import kernel_factor, piecewise_losses, piecewise_rest
+from svmkit_plugins.solvers.variables import Variables
+
+# OSQP swaps the Ctrl-C handler while it solves, and two overlapping solves would lose the original.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+class Osqp(Solver):
+    """The OSQP library: operator splitting for any piecewise quadratic problem with linear constraints.
+
+    The reference for small problems. An iteration is one of OSQP's own.
+
+    Source: Stellato, Banjac, Goulart, Bemporad and Boyd, 2020.
+    """
+
+    name = "osqp"
+    default_max_iter = 400_000
+
+    def objections(self, outline: Outline) -> Iterator[Objection]:
+        yield from piecewise_losses(outline)
+        yield from piecewise_rest(outline)
+        yield from kernel_factor(outline, copies=16)
+
+    def priority(self, outline: Outline) -> float:
+        return 10
+
+    def solve(self, problem: Problem, start: Solution, monitor: Monitor) -> None:
+        import osqp
+
+        status = osqp.SolverStatus
+        program = _Program(problem.on_features())
+        engine, accuracy = osqp.OSQP(), 1e-3
+        settings = {"verbose": False, "polishing": True, "eps_prim_inf": 1e-12, "eps_dual_inf": 1e-12}
+        _quietly(engine.setup, *program.data, **settings, eps_abs=accuracy, eps_rel=accuracy)
+        if start.multipliers.any():
+            engine.warm_start(*program.point(start))
+        # OSQP has no callback, so it runs in chunks. Its step size adapts only every 50 iterations.
+        chunk = 50 * int(np.clip(2e6 / program.data[2].nnz, 1, 20))
+        while remaining := monitor.remaining():
+            allowed = min(chunk, remaining)
+            engine.update_settings(max_iter=allowed, eps_abs=accuracy, eps_rel=accuracy)
+            result = _quietly(engine.solve, raise_error=False)
+            if result.info.status_val == status.OSQP_SIGINT:
+                raise KeyboardInterrupt
+            if result.info.status_val in (status.OSQP_PRIMAL_INFEASIBLE, status.OSQP_DUAL_INFEASIBLE, status.OSQP_NON_CVX):
+                raise FitError(f"OSQP found the dual problem {result.info.status}. Scale the columns, or use newton.")
+            monitor.advance(max(result.info.iter, 1))
+            # A "solved" may be left over from an earlier chunk, so only the certificate counts.
+            if monitor.certify(program.solution(result.x, result.y)).solved:
+                return
+            if result.info.iter < allowed or max(result.info.prim_res, result.info.dual_res) < accuracy:
+                accuracy = max(accuracy / 10, 1e-14)
+
+
+def _quietly(call: Any, *arguments: Any, **options: Any) -> Any:
+    """Even with verbose=False, OSQP prints some lines, which would corrupt a program's output."""
+    with _ONE_AT_A_TIME, redirect_stdout(io.StringIO()):
+        return call(*arguments, **options)
+
+
+class _Program:
+    """Minimise Σ curvature·x²/2 − linear·x over a box, with Σ aᵢσᵢφᵢ = Σ forces and Eᵀa = costs.
+
+    x holds the losses' variables a, then a force on each coefficient from each piece of the
+    regularizer and from each finite bound. The equalities' multipliers are w and the scalars.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        from scipy import sparse
+
+        design, R = problem.design, problem.regularizer
+        assert isinstance(design, FeatureDesign)
+        assert isinstance(R, PiecewiseRegularizer)
+        self.problem, self.size, self.variables = problem, design.size, Variables(problem)
+        V, everywhere = self.variables, np.arange(design.size)
+        # Each block is the coefficients that it acts on, then lo, hi, kink and curvature.
+        blocks: list[Any] = [
+            (everywhere, R.strength * lo, R.strength * hi, kink, q / R.strength) for lo, hi, kink, q in R.table.pieces
+        ]
+        for bound, lo, hi in zip(problem.bounds or (), (-np.inf, 0), (0, np.inf), strict=False):
+            blocks.append((np.flatnonzero(np.isfinite(bound)), lo, hi, bound[np.isfinite(bound)], 0))
+        columns, lo, hi, kink, q = (
+            np.concatenate([np.broadcast_to(block[k], len(block[0])) for block in blocks]) for k in range(5)
+        )
+        self.columns, self.force_box = columns, (lo, hi)
+
+        signed = sparse.diags_array(problem.sign[V.row]) @ sparse.csr_array(design.matrix[problem.rows[V.row]])
+        forces = -sparse.eye_array(design.size, format="csc")[:, columns]
+        equalities = sparse.block_array([[signed.T, forces], [sparse.csr_array(problem.offsets[V.row].T), None]])
+        wanted = np.append(np.zeros(design.size), problem.costs)
+        self.data = (
+            _csc(sparse.diags_array(np.append(V.curvature, q))),
+            np.append(-V.linear, kink),
+            _csc(sparse.vstack([equalities, sparse.eye_array(equalities.shape[1])])),
+            np.concatenate([wanted, V.lo, lo]),
+            np.concatenate([wanted, V.hi, hi]),
+        )
+
+    def point(self, start: Solution) -> tuple[Array, Array]:
+        """OSQP's x and y at a solution. x alone is no better a start than none."""
+        P, linear, A, *_ = self.data
+        problem = self.problem
+        missing = problem.pull(start.multipliers)
+        w = missing / problem.regularizer.strength if start.coef is None else start.coef
+        # Any forces that sum to the pull will do.
+        forces = np.zeros(len(self.columns))
+        first = np.unique(self.columns, return_index=True)[1]
+        forces[first] = missing
+        x = np.append(self.variables.split(start.multipliers), np.clip(forces, *self.force_box))
+        y = np.append(w, np.zeros(len(problem.costs)) if start.scalars is None else start.scalars)
+        return x, np.append(y, -(P @ x + linear + A[: len(y)].T @ y))
+
+    def solution(self, x: Array, y: Array) -> Solution:
+        problem, V = self.problem, self.variables
+        a = x[: len(V.row)]
+        # OSQP leaves no variable exactly at a bound. Its multiplier says which belong there.
+        pressure = y[self.size + len(problem.costs) :][: len(a)] * problem.weight[V.row]
+        a = np.where(a + pressure <= V.lo, V.lo, np.where(a + pressure >= V.hi, V.hi, a))
+        multipliers, w = V.merge(a), y[: self.size]
+        if not problem.ridge:
+            # Likewise, a short proximal step puts w exactly on the kinks and bounds that hold it.
+            v = problem.pull(multipliers)
+            step = 1e-4 * np.abs(w).max() / max(np.abs(v).max(), problem.regularizer.strength) + 1e-300
+            w = problem.prox(w + step * v, step)
+        return Solution(multipliers, w, y[self.size :][: len(problem.costs)])
+
+
+def _csc(matrix: Any) -> Any:
+    """The one sparse type that OSQP takes as it is, with duplicate entries summed, which it would not do."""
+    from scipy import sparse
+
+    matrix = sparse.csc_matrix(matrix, dtype=float)
+    matrix.sum_duplicates()
+    return matrix

@@ -1,0 +1,45 @@
+"""The solver for kernels."""
+
+from collections.abc import Iterator
+
+from svmkit import (
+    BoundConstraint,
+    Monitor,
+    Objection,
+    Outline,
+    Problem,
+    ProjectionConstraint,
+    Solution,
+    Solver,
+    SquaredNorm,
+)
+from svmkit_plugins.solvers.objections import piecewise_losses
+
+
+class Smo(Solver):
+    """Sequential minimal optimisation of the dual, a block of rows at a time.
+
+    The fast path for kernels: any piecewise loss under l2. It never holds the kernel matrix.
+    An iteration solves one block.
+
+    Source: Platt, 1998; Fan, Chen and Lin, 2005.
+    """
+
+    name = "smo"
+    default_max_iter = 20_000
+
+    def objections(self, outline: Outline) -> Iterator[Objection]:
+        yield from piecewise_losses(outline)
+        if not isinstance(outline.regularizer, SquaredNorm):
+            yield Objection(outline.regularizer, "is not the plain squared norm")
+        for constraint in outline.constraints:
+            if isinstance(constraint, BoundConstraint | ProjectionConstraint):
+                yield Objection(constraint, "acts on w itself, which the dual does not hold")
+
+    def priority(self, outline: Outline) -> float:
+        return 100 if outline.kernel else 30
+
+    def solve(self, problem: Problem, start: Solution, monitor: Monitor) -> Solution:
+        from svmkit_plugins.solvers.smo_blocks import solve
+
+        return solve(problem, start, monitor)

@@ -1,0 +1,177 @@
+"""From a formulation's risk, a design and the constraints to a Problem."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from math import inf
+
+import numpy as np
+
+from svmkit.arrays import Array
+from svmkit.design import Design, FeatureDesign
+from svmkit.errors import IncompatibleParts
+from svmkit.feasibility import is_feasible
+from svmkit.parts.constraint import (
+    BoundConstraint,
+    Constraint,
+    LinearConstraint,
+    ProjectionConstraint,
+    ScoreConstraint,
+)
+from svmkit.parts.formulation import Risk
+from svmkit.parts.loss import Loss, PiecewiseLoss
+from svmkit.parts.regularizer import PiecewiseRegularizer, Regularizer
+from svmkit.pieces import Piece
+from svmkit.problem import Problem, spans
+from svmkit.sample import Sample
+
+INTERCEPT = "intercept"
+
+
+@dataclass(frozen=True)
+class Wall(PiecewiseLoss):
+    """The hard constraint u ≤ 0, or u = 0."""
+
+    name = "constraint"
+
+    equality: bool
+
+    def pieces(self) -> Sequence[Piece]:
+        return [Piece(-inf if self.equality else 0, inf)]
+
+
+@dataclass(frozen=True, eq=False)
+class _Stretch:
+    """A term's rows, with the coefficient of each named scalar in the residual's subtrahend."""
+
+    loss: Loss
+    rows: Array
+    weight: Array
+    target: Array
+    sign: Array
+    offsets: dict[str, Array]
+
+
+class Assembler:
+    """What the planes of one model share: the design, the regularizer and the constraints.
+
+    Linear constraints become further rows of the design, so no solver needs to know of them.
+    """
+
+    def __init__(
+        self,
+        design: Design,
+        sample: Sample,
+        regularizer: Regularizer,
+        constraints: Sequence[Constraint],
+        intercept: str,
+    ) -> None:
+        self.design, self.constraints = design, constraints
+        self._count, self._free = len(sample), intercept == "free"
+        self._regularizer = regularizer.bind(sample.columns)
+        self._walls = self._add_rows(sample)
+        self._bounds: tuple[Array, Array] | None = None
+        self._sets: list[Callable[[Array], Array]] = []
+        if isinstance(design, FeatureDesign):
+            self._add_sets(design, sample)
+
+    def problem(self, risk: Risk) -> tuple[Problem, list[str]]:
+        """The problem of one plane, and the names of its free scalars."""
+        stretches = []
+        for term in risk.terms:
+            rows = np.flatnonzero(term.weight > 0)
+            target, sign = self._at(rows, term.target), self._at(rows, term.sign)
+            offsets = {name: -self._at(rows, e) for name, e in term.scalars.items()} | {INTERCEPT: sign}
+            stretches.append(_Stretch(term.loss, rows, term.weight[rows], target, sign, offsets))
+        # A wall's weight only sets the scale of its multiplier, which must balance all the losses.
+        total = sum(stretch.weight.sum() for stretch in stretches)
+        stretches += [_Stretch(w.loss, w.rows, total * w.weight, w.target, w.sign, w.offsets) for w in self._walls]
+        stretches = [stretch for stretch in stretches if len(stretch.rows)]
+
+        names = sorted({name for s in stretches for name in s.offsets if name != INTERCEPT or self._free})
+        where = list(spans([len(stretch.rows) for stretch in stretches]))
+        all_offsets = np.zeros((where[-1].stop, len(names)))
+        for stretch, span in zip(stretches, where, strict=True):
+            for k, name in enumerate(names):
+                all_offsets[span, k] = stretch.offsets.get(name, 0)
+        problem = Problem(
+            self.design,
+            self._regularizer,
+            terms=[(stretch.loss, span) for stretch, span in zip(stretches, where, strict=True)],
+            offsets=all_offsets,
+            costs=np.array([risk.costs.get(name, 0.0) for name in names]),
+            constant=risk.constant,
+            bounds=self._bounds,
+            sets=self._sets,
+            **{f: np.concatenate([getattr(s, f) for s in stretches]) for f in ("rows", "weight", "target", "sign")},
+        )
+        if not is_feasible(problem):
+            raise self._infeasible()
+        return problem, names
+
+    def _at(self, rows: Array, values: Array | float) -> Array:
+        return np.asarray(values, dtype=float)[rows] if np.ndim(values) else np.full(len(rows), float(values))
+
+    def _add_rows(self, sample: Sample) -> list[_Stretch]:
+        """Extend the design by each linear constraint's rows, and return the walls on those."""
+        limits = []
+        on_scores = [c.combinations(sample) for c in self.constraints if isinstance(c, ScoreConstraint)]
+        if on_scores:
+            M, lower, upper = _stacked(on_scores)
+            self.design = self.design.with_combinations(M)
+            share = M.sum(axis=1)
+            limits.append((lower, upper, np.where(np.abs(share) > 1e-12 * np.abs(M).sum(axis=1), share, 0)))
+        on_coefficients = [c.rows(sample.columns) for c in self.constraints if isinstance(c, LinearConstraint)]
+        if on_coefficients:
+            assert isinstance(self.design, FeatureDesign)
+            A, lower, upper = _stacked(on_coefficients)
+            # Rows of length 1 make a violation a distance.
+            length = np.where(A.any(axis=1), np.linalg.norm(A, axis=1), 1)
+            self.design = self.design.with_rows(A / length[:, None])
+            limits.append((lower / length, upper / length, np.zeros(len(A))))
+        if not limits:
+            return []
+        lower, upper, share = np.concatenate(limits, axis=1)
+        if (lower > upper).any():
+            raise self._infeasible()
+        walls = []
+        equal = lower == upper
+        for limit, sign, chosen in ((lower, 1.0, equal), (lower, 1.0, ~equal), (upper, -1.0, ~equal)):
+            k = np.flatnonzero(chosen & np.isfinite(limit))
+            ones, offsets = np.ones(len(k)), {INTERCEPT: sign * share[k]}
+            walls.append(_Stretch(Wall(chosen is equal), self._count + k, ones, sign * limit[k], sign * ones, offsets))
+        return walls
+
+    def _add_sets(self, design: FeatureDesign, sample: Sample) -> None:
+        inputs = design.inputs
+        lower, upper = np.full(design.size, -inf), np.full(design.size, inf)
+        for constraint in self.constraints:
+            if isinstance(constraint, ProjectionConstraint):
+                self._sets.append(partial(_project_inputs, constraint, inputs))
+            elif isinstance(constraint, BoundConstraint):
+                low, high = constraint.bounds(sample.columns)
+                lower[:inputs], upper[:inputs] = np.maximum(lower[:inputs], low), np.minimum(upper[:inputs], high)
+        if ((lower > upper) | (lower == inf) | (upper == -inf)).any():
+            raise self._infeasible()
+        if np.isfinite([lower, upper]).any():
+            if isinstance(self._regularizer, PiecewiseRegularizer):
+                self._bounds = lower, upper
+            else:
+                self._sets.append(lambda w: np.clip(w, lower, upper))
+
+    def _infeasible(self) -> IncompatibleParts:
+        names = ", ".join(constraint.name for constraint in self.constraints)
+        return IncompatibleParts(f"The constraints are infeasible: no model meets all of {names}. Loosen or drop one.")
+
+
+def _project_inputs(constraint: ProjectionConstraint, inputs: int, w: Array) -> Array:
+    return np.concatenate([constraint.project(w[:inputs]), w[inputs:]])
+
+
+def _stacked(systems: Sequence[tuple[Array, Array | float, Array | float]]) -> tuple[Array, Array, Array]:
+    rows = [np.atleast_2d(system[0]) for system in systems]
+    lower, upper = (
+        np.concatenate([np.broadcast_to(system[k], len(A)) for system, A in zip(systems, rows, strict=True)])
+        for k in (1, 2)
+    )
+    return np.vstack(rows).astype(float), lower.astype(float), upper.astype(float)

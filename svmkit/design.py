@@ -1,0 +1,195 @@
+"""The design: the rows φ(xᵢ) that a problem's terms refer to. It owns X and every kernel product.
+
+Each design gives the other's view of itself, so any solver can run on either.
+"""
+
+from functools import cached_property
+from typing import Self, TypeAlias
+
+import numpy as np
+
+from svmkit.arrays import Array, Matrix, dense, dense_if_faster, squared_norms, stack
+from svmkit.errors import IncompatibleParts
+from svmkit.gram import BorderedGram, Gram, LazyGram, ShiftedGram
+from svmkit.parallel import spread
+from svmkit.product import RunningProduct
+
+_CHUNK_CELLS = 2**17
+# Testing a kernel matrix takes all of it, and cubic time.
+_MOST_ROWS_TESTED = 6000
+
+
+class FeatureDesign:
+    """Explicit features: a matrix Φ, with a coefficient for each column.
+
+    The first `inputs` columns are the features less `shift`. A penalized intercept is one more.
+    """
+
+    definite = True
+
+    def __init__(self, matrix: Matrix, inputs: int | None = None, shift: Array | None = None) -> None:
+        self.matrix, self.shift = matrix, shift
+        self.rows, self.size = matrix.shape
+        self.inputs = self.size if inputs is None else inputs
+
+    @classmethod
+    def of(cls, X: Matrix, weight: Array, intercept: str) -> Self:
+        X = dense_if_faster(X, speedup=3)
+        if intercept == "penalized":
+            return cls(stack([X, np.ones((X.shape[0], 1))], axis=1), X.shape[1])
+        if intercept == "free" and isinstance(X, np.ndarray):
+            # A free intercept absorbs any shift, and centred columns are far better conditioned.
+            shift = weight @ X / weight.sum()
+            return cls(np.subtract(X, shift, order="C"), shift=shift)
+        return cls(X)
+
+    def with_rows(self, rows: Array) -> "FeatureDesign":
+        """The design with further rows, which have no intercept."""
+        padded = np.pad(rows, ((0, 0), (0, self.size - rows.shape[1])))
+        return FeatureDesign(stack([self.matrix, padded], axis=0), self.inputs, self.shift)
+
+    def with_combinations(self, combinations: Array) -> "FeatureDesign":
+        """The design with further rows, each a combination of the present ones."""
+        return self.with_rows(combinations @ self.matrix)
+
+    def scores(self, coef: Array) -> Array:
+        """Φ·coef."""
+        if not isinstance(self.matrix, np.ndarray):
+            return self.matrix @ coef
+        scores = np.empty(self.rows)
+        spread(lambda share: np.dot(self.matrix[share], coef, out=scores[share]), self.rows, self._pass_cost)
+        return scores
+
+    def combine(self, weights: Array) -> Array:
+        """Φᵀ·weights: the coefficients of a weighted sum of the rows."""
+        if not isinstance(self.matrix, np.ndarray):
+            return weights @ self.matrix
+        return sum(spread(lambda share: weights[share] @ self.matrix[share], self.rows, self._pass_cost))
+
+    def moment(self, rows: Array, weights: Array, extra: Array) -> Array:
+        """Bᵀ·diag(weights)·B, where B is the given rows of Φ beside the columns `extra`."""
+        size = self.size + extra.shape[1]
+        chunk = max(256, _CHUNK_CELLS // size)
+        root = np.sqrt(weights)[:, None]
+
+        def partial(share: slice) -> Array:
+            total = np.zeros((size, size))
+            for start in range(share.start, share.stop, chunk):
+                some = slice(start, min(start + chunk, share.stop))
+                B = np.hstack([dense(self.matrix[rows[some]]), extra[some]])
+                B *= root[some]
+                total += B.T @ B
+            return total
+
+        return sum(spread(partial, len(rows), len(rows) * size * (size + 100)))
+
+    def column_squares(self, weights: Array) -> Array:
+        """Σᵢ weightsᵢ·Φᵢⱼ² for each column j."""
+        if isinstance(self.matrix, np.ndarray):
+            return np.einsum("i,ij,ij->j", weights, self.matrix, self.matrix)
+        return weights @ self.matrix.power(2)
+
+    @cached_property
+    def row_squares(self) -> Array:
+        """‖φᵢ‖² for each row."""
+        return squared_norms(self.matrix)
+
+    def squared_norm(self, coef: Array) -> float:
+        return float(coef @ coef)
+
+    def plane(self, coef: Array) -> tuple[Array, float]:
+        """The coefficients of the caller's own features, and the intercept that they imply."""
+        w = coef[: self.inputs]
+        return w, float(coef[self.inputs :].sum() - (0 if self.shift is None else self.shift @ w))
+
+    @property
+    def features(self) -> "FeatureDesign":
+        return self
+
+    @cached_property
+    def kernel(self) -> "KernelDesign":
+        """The same rows, seen through their inner products."""
+        return KernelDesign(LazyGram(lambda X, Z: dense(X @ Z.T), self.matrix, self.matrix), True)
+
+    @property
+    def _pass_cost(self) -> float:
+        # A matrix-vector product waits on memory, for about this many operations an entry.
+        return 16.0 * self.rows * self.size
+
+
+class KernelDesign:
+    """Features known by their inner products: w = Σ coefᵢ·φ(xᵢ), with a coefficient for each row."""
+
+    def __init__(
+        self, gram: Gram, definite: bool | None, constant: bool = False, combinations: Array | None = None
+    ) -> None:
+        self.gram, self.definite = gram, definite
+        self._constant, self._combinations = constant, combinations
+        self.rows = self.size = gram.shape[0]
+        self.product = RunningProduct(gram)
+
+    @classmethod
+    def of(cls, gram: Gram, definite: bool | None, intercept: str) -> Self:
+        if not definite and gram.shape[0] <= _MOST_ROWS_TESTED:
+            definite = _is_semidefinite(gram.whole())
+        constant = intercept == "penalized"
+        return cls(ShiftedGram(gram) if constant else gram, definite, constant)
+
+    def with_combinations(self, combinations: Array) -> "KernelDesign":
+        """The design with further rows, each a combination of the present ones."""
+        return KernelDesign(BorderedGram(self.gram, combinations), self.definite, self._constant, combinations)
+
+    def scores(self, coef: Array) -> Array:
+        """K·coef, which costs nothing if it was the last product."""
+        return self.product.update(coef)
+
+    def combine(self, weights: Array) -> Array:
+        """The coefficients of a weighted sum of the rows: the weights themselves."""
+        return weights
+
+    def squared_norm(self, coef: Array) -> float:
+        return float(coef @ self.scores(coef))
+
+    def plane(self, coef: Array) -> tuple[Array, float]:
+        """The coefficients of the training rows, and the intercept that they imply."""
+        if self._combinations is not None:
+            samples = self._combinations.shape[1]
+            coef = coef[:samples] + coef[samples:] @ self._combinations
+        return coef, float(coef.sum()) if self._constant else 0.0
+
+    @cached_property
+    def features(self) -> FeatureDesign:
+        """A factor Φ of K = ΦΦᵀ, by a pivoted Cholesky decomposition that stops at K's numerical rank."""
+        from scipy.linalg.lapack import dpstrf
+
+        if self.definite is False:
+            raise IncompatibleParts(
+                "The kernel matrix is not positive semidefinite, so it has no features for this solver to "
+                "work on. Use the solver smo, or the kernel nystroem(kernel=...), which drops its negative part."
+            )
+        factor, order, rank, _ = dpstrf(self.gram.whole().T, lower=True, overwrite_a=True)
+        matrix = np.zeros((self.rows, max(rank, 1)))
+        matrix[order - 1, :rank] = np.tril(factor[:, :rank])
+        return FeatureDesign(matrix)
+
+    @property
+    def kernel(self) -> "KernelDesign":
+        return self
+
+
+Design: TypeAlias = FeatureDesign | KernelDesign
+
+
+def _is_semidefinite(K: Array) -> bool:
+    """Whether K is symmetric and positive semidefinite, but for rounding in single precision."""
+    from scipy.linalg import issymmetric
+    from scipy.linalg.lapack import dpotrf
+
+    rounding = 2e-7 * max(K.max(), -K.min(), np.finfo(float).tiny)
+    if not issymmetric(K, atol=50 * rounding):
+        raise IncompatibleParts(
+            "The kernel matrix of the training rows is not symmetric. "
+            "Its rows and its columns must be the same samples, in the same order."
+        )
+    K.flat[:: len(K) + 1] += rounding * np.sqrt(len(K))
+    return bool(dpotrf(K.T, overwrite_a=True, clean=False)[1] == 0)

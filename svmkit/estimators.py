@@ -1,0 +1,289 @@
+"""`compose`, and the scikit-learn estimators that it returns."""
+
+import sys
+import warnings
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from time import monotonic
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from sklearn import exceptions
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+from svmkit import validation
+from svmkit.arrays import Array, Matrix, dense
+from svmkit.diagnosis import unfinished
+from svmkit.errors import IncompatibleParts, InputError, SvmkitError
+from svmkit.machine import Machine
+from svmkit.monitor import Progress
+from svmkit.multiclass import class_scores
+from svmkit.parallel import threads
+from svmkit.parameters import Composed
+from svmkit.parts.solver import choose
+from svmkit.recipe import OPTIONS, Recipe, split_variant
+from svmkit.sample import Columns, Sample
+from svmkit.training import train
+
+if TYPE_CHECKING:
+    from svmkit.data import Preprocessing
+
+
+class NotFitted(SvmkitError, exceptions.NotFittedError):
+    """A model was used before `fit`."""
+
+
+class Model(Composed):
+    """What every composed model does. Fitted, it has:
+
+    - `report_`: how the fit ended, with its certificate.
+    - `support_`: the training rows that the model rests on.
+    - `weights_`: each training row's final weight, after a robust loss has discounted it.
+    - `intercept_`, and `coef_` for a linear model, with a row for each plane. With a kernel, the
+      planes' scores are K(X, support_vectors_) @ dual_coef_.T + intercept_.
+    """
+
+    task: ClassVar[str]
+    _machine: Machine
+    _preprocessing: "Preprocessing | None" = None
+
+    def __init__(
+        self,
+        variant: Any,
+        *,
+        formulation: Any = None,
+        loss: Any = None,
+        regularizer: Any = None,
+        constraints: Any = None,
+        kernel: Any = None,
+        weighting: Any = None,
+        solver: Any = None,
+        intercept: str | None = None,
+        class_weight: Any = None,
+        tol: float = 1e-4,
+        max_iter: int | None = None,
+        time_limit: float | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+        **settings: Any,
+    ) -> None:
+        self.variant = variant
+        self.formulation = formulation
+        self.loss = loss
+        self.regularizer = regularizer
+        self.constraints = constraints
+        self.kernel = kernel
+        self.weighting = weighting
+        self.solver = solver
+        self.intercept = intercept
+        self.class_weight = class_weight
+        self.tol = tol
+        self.max_iter = max_iter
+        self.time_limit = time_limit
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+        self._settings = settings
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model. A row of weight k counts as k equal rows. A fit that fails changes nothing."""
+        return self._fit(X, y, sample_weight)
+
+    @property
+    def coef_(self) -> Array:
+        if self._fitted_machine().centres is not None:
+            raise AttributeError("Only a linear model has coef_. With a kernel, see dual_coef_.")
+        return self._machine.coef
+
+    @property
+    def intercept_(self) -> Array:
+        return self._fitted_machine().intercept.ravel()
+
+    @property
+    def dual_coef_(self) -> Array:
+        if self._fitted_machine().centres is None:
+            raise AttributeError("Only a kernel model has dual_coef_. For a linear one, see coef_.")
+        return dense(self._machine.coef)
+
+    @property
+    def support_vectors_(self) -> Matrix:
+        if self._fitted_machine().centres is None or self._machine.kernel.pairwise:
+            raise AttributeError("This model keeps no support vectors. They are X[support_].")
+        return self._machine.centres
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_machine" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        with suppress(InputError):
+            tags.input_tags.pairwise = self._recipe().kernel.pairwise
+        return tags
+
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        columns: Columns | None = None,
+        watch: Callable[[Progress], None] | None = None,
+    ) -> Self:
+        recipe = self._checked_recipe()
+        budget = validation.budget_of({name: getattr(self, name) for name in OPTIONS})
+        budget = replace(budget, watch=watch or (_printer() if self.verbose else None))
+        # The fit goes into a copy, so that an error or Ctrl-C leaves this model as it was.
+        draft = object.__new__(type(self))
+        vars(draft).update(vars(self), _preprocessing=None)
+        with validation.as_input_errors():
+            X, y = validate_data(draft, X, y, accept_sparse="csr", dtype=np.float64)
+        X, rows = validation.canonical(X), len(y)
+        validation.check_magnitude(X)
+        if recipe.kernel.pairwise and X.shape[1] != rows:
+            raise InputError(f"A precomputed kernel matrix must be square at fit, train × train, but X is {X.shape}.")
+        names = getattr(draft, "feature_names_in_", None)
+        columns = columns or Columns(X.shape[1], None if names is None else list(names))
+        sample = Sample(X, y, validation.sample_weights(sample_weight, rows), np.arange(rows), columns)
+        sample, class_weights = draft._targets(sample)
+
+        with threads(self.n_jobs):
+            trained = train(recipe, sample, class_weights, rows, budget)
+        draft._machine, draft.report_, draft.n_iter_ = trained.machine, trained.report, trained.report.iterations
+        draft.support_, draft.weights_ = trained.support, trained.weights
+        if not trained.report.finished:
+            warnings.warn(unfinished(trained.report, sample), exceptions.ConvergenceWarning, stacklevel=3)
+        self.__dict__ = vars(draft)
+        return self
+
+    def _checked_recipe(self) -> Recipe:
+        recipe = self._recipe()
+        if recipe.formulation.task != self.task:
+            raise IncompatibleParts(
+                f"This is a {self.task} model, but {recipe.variant} is for {recipe.formulation.task}. "
+                "Make a new model with svmkit.compose."
+            )
+        if self.class_weight is not None and self.task != "classification":
+            raise InputError(f"class_weight does not apply to {recipe.variant}, which has no classes. Use sample_weight.")
+        return recipe
+
+    def _targets(self, sample: Sample) -> tuple[Sample, Array | None]:
+        """The rows that count, with y as `train` takes it; and the class weights, if there are classes."""
+        raise NotImplementedError
+
+    def _fitted_machine(self) -> Machine:
+        if not self.__sklearn_is_fitted__():
+            raise NotFitted(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self._machine
+
+    def _scores(self, X: Any) -> Array:
+        machine = self._fitted_machine()
+        if self._preprocessing:
+            X = self._preprocessing.transform(X)
+        shape = getattr(X, "shape", ())
+        if machine.kernel.pairwise and len(shape) == 2 and shape[1] != self.n_features_in_:
+            raise InputError(
+                f"X has {shape[1]} features, but {type(self).__name__} is expecting {self.n_features_in_} features as input: "
+                f"a precomputed kernel matrix must be test × train, here {(shape[0], self.n_features_in_)}, not {shape}."
+            )
+        with validation.as_input_errors():
+            X = validation.canonical(validate_data(self, X, reset=False, accept_sparse="csr", dtype=np.float64))
+        validation.check_magnitude(X)
+        with threads(self.n_jobs):
+            return machine.scores(X)
+
+
+class Classifier(ClassifierMixin, Model):
+    """A composed classifier. More than two classes are fitted one against one."""
+
+    task = "classification"
+
+    def decision_function(self, X: Any) -> Array:
+        """For two classes one score, positive for `classes_[1]`; otherwise a column for each class."""
+        scores = self._scores(X)
+        return scores[:, 0] if len(self.classes_) == 2 else class_scores(scores, len(self.classes_))
+
+    def predict(self, X: Any) -> Array:
+        """The class with the highest score."""
+        scores = self.decision_function(X)
+        return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)]
+
+    def _targets(self, sample: Sample) -> tuple[Sample, Array]:
+        try:
+            with validation.as_input_errors():
+                check_classification_targets(sample.y)
+            labels, y = np.unique(sample.y, return_inverse=True)
+        except TypeError:
+            raise InputError("The labels in y are of mixed types, or some are None. Give all as numbers or all as text.") from None
+        totals = np.bincount(y, sample.weight)
+        factors = validation.class_weights(self.class_weight, labels, totals)
+        present = totals * factors > 0
+        if present.sum() < 2:
+            found = f"only one class, {labels[present].tolist()[0]!r}" if present.any() else "no class"
+            raise InputError(f"The rows of positive weight have {found}. A classifier needs at least two classes.")
+        self.classes_ = labels[present]
+        counted = np.flatnonzero(present[y] & (sample.weight > 0))
+        return replace(sample, y=(np.cumsum(present) - 1)[y]).take(counted), factors[present]
+
+
+class Regressor(RegressorMixin, Model):
+    """A composed regressor."""
+
+    task = "regression"
+
+    def predict(self, X: Any) -> Array:
+        """The predicted target."""
+        scores = self._scores(X)[:, 0]
+        if self._preprocessing:
+            return scores * self._preprocessing.target_scale + self._preprocessing.target_mean
+        return scores
+
+    def _targets(self, sample: Sample) -> tuple[Sample, None]:
+        try:
+            y = sample.y.astype(np.float64)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"A regression target must be numbers ({error}). For classes, compose a classifier.") from None
+        if not np.isfinite(y).all():
+            raise InputError("The target y holds NaN or infinity. Drop those rows.")
+        validation.check_magnitude(y)
+        return replace(sample, y=y).take(np.flatnonzero(sample.weight)), None
+
+
+MODELS: Mapping[str, type[Model]] = {model.task: model for model in (Classifier, Regressor)}
+
+
+def compose(variant: Any = "svm", **arguments: Any) -> Any:
+    """A scikit-learn estimator made of parts.
+
+    The variant supplies the defaults. `loss`, `regularizer`, `kernel`, `weighting` and `solver` each
+    replace one part, as a spec string or an instance, and `constraints` adds to the variant's own.
+    `intercept` is "free", "penalized" or "none". `tol` is the relative duality gap to reach, within
+    `max_iter` iterations and `time_limit` seconds, on `n_jobs` threads. Any other name, such as `C`,
+    `gamma` or `loss__tau`, sets the hyperparameter of the one part that has it.
+
+    >>> model = compose("svm", loss="pinball(tau=0.3)", regularizer="l1", C=2.0)
+    """
+    variant, given = split_variant(variant)
+    given |= arguments
+    recipe = Recipe.of(variant, {"formulation": given.get("formulation")})
+    model = MODELS[recipe.formulation.task](variant, **given)
+    validation.budget_of(vars(model))
+    recipe = model._checked_recipe()
+    choose(recipe.solver, recipe.outline())
+    return model
+
+
+def _printer() -> Callable[[Progress], None]:
+    """Print progress to standard error, at most twice a second."""
+    due = 0.0
+
+    def show(progress: Progress) -> None:
+        nonlocal due
+        if monotonic() >= due:
+            due = monotonic() + 0.5
+            print(progress, file=sys.stderr)
+
+    return show

@@ -1,0 +1,50 @@
+"""What a fitted model needs in order to score new rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmkit.arrays import Array, Matrix, dense
+from svmkit.parallel import spread
+from svmkit.parts.formulation import Formulation
+from svmkit.parts.kernel import Kernel
+
+_CHUNK_CELLS = 2**21
+
+
+@dataclass(frozen=True, eq=False)
+class Machine:
+    """Planes f(x) = coef·φ(x) + intercept, where φ(x) is K(x, centres), or x itself without centres.
+
+    `coef` has a row for each plane of each two-class problem in turn. With centres it is sparse,
+    since each pair of classes uses few of them. `intercept` and `norms` are problems × planes.
+    """
+
+    formulation: Formulation
+    kernel: Kernel
+    centres: Matrix | None
+    coef: Matrix
+    intercept: Array
+    norms: Array
+
+    def scores(self, X: Matrix) -> Array:
+        """The formulation's score, in a column for each problem."""
+        products = dense(X @ self.coef.T) if self.centres is None else self._expand(X)
+        planes = products.reshape(X.shape[0], *self.intercept.shape) + self.intercept
+        return np.column_stack([self.formulation.decide(planes[:, k], norms) for k, norms in enumerate(self.norms)])
+
+    def _expand(self, X: Matrix) -> Array:
+        planes, count = self.coef.shape
+        if not count:
+            return np.zeros((X.shape[0], planes))
+        gram, rows, centres = self.kernel.gram(X, self.centres), np.arange(X.shape[0]), np.arange(count)
+        if planes == 1:
+            return gram.dot(rows, centres, self.coef.toarray()[0])
+        products = np.empty((len(rows), planes))
+        for chunk in np.array_split(rows, 1 + len(rows) * count // _CHUNK_CELLS):
+
+            def fill(share: slice, chunk: Array = chunk) -> None:
+                products[chunk[share]] = (self.coef @ gram.tile(chunk[share], centres, False).T).T
+
+            spread(fill, len(chunk), len(chunk) * count * gram.entry_cost)
+        return products

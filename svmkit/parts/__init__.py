@@ -1,0 +1,1 @@
+"""The interfaces of the eight kinds of part. They import nothing heavier than NumPy."""

@@ -1,0 +1,102 @@
+"""What every part has: a kind, a name, hyperparameters and a spec string."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from dataclasses import MISSING, dataclass, fields
+from functools import cache
+from typing import Any, ClassVar, Self, get_type_hints
+
+from svmkit import spec
+from svmkit.errors import InputError, suggestion
+from svmkit.parts.fields import Mismatch, conform, describe
+
+
+@dataclass(frozen=True)
+class Part:
+    """A frozen dataclass whose fields are its hyperparameters, and whose docstring is its manual.
+
+    `examples` are spec strings that `svmkit show` prints and the tests run, on five columns.
+    """
+
+    kind: ClassVar[str]
+    name: ClassVar[str]
+    examples: ClassVar[Sequence[str]] = ()
+
+    def __post_init__(self) -> None:
+        for name, annotation in self.annotations().items():
+            value = getattr(self, name)
+            try:
+                object.__setattr__(self, name, conform(value, annotation))
+            except Mismatch:
+                raise InputError(
+                    f"{name} of the {self.kind} {self.name} must be {describe(annotation)}, not {value!r}."
+                ) from None
+        self.check()
+
+    def check(self) -> None:
+        """Raise InputError if the hyperparameters, each valid alone, do not go together."""
+
+    @classmethod
+    def annotations(cls) -> Mapping[str, Any]:
+        """The type of each hyperparameter, in the constructor's order."""
+        return _annotations(cls)
+
+    @classmethod
+    def of(cls, given: Any) -> Self:
+        """The part of this kind that a spec string, a class or an instance stands for."""
+        from svmkit.plugins import registry
+
+        if isinstance(given, str):
+            name, positional, named = spec.parse(given)
+            given = registry().find(cls.kind, name).build(*positional, **named)
+        elif isinstance(given, type) and issubclass(given, Part):
+            given = given.build()
+        if not isinstance(given, cls):
+            raise InputError(f"{given!r} is not a {cls.kind}. Give a name that `svmkit list {cls.kind}` shows.")
+        return given
+
+    @classmethod
+    def build(cls, /, *positional: Any, **named: Any) -> Self:
+        """The constructor, with errors that name the part and its arguments."""
+        for name in named:
+            if name not in cls.annotations():
+                advice = suggestion(name, cls.annotations())
+                raise InputError(f"The {cls.kind} {cls.name} has no argument {name!r}. {advice}")
+        try:
+            _signature(cls).bind(*positional, **named)
+        except TypeError as error:
+            usage = cls.examples[0] if cls.examples else cls.usage()
+            raise InputError(f"The {cls.kind} {cls.name}: {error}. Write it as in {usage}.") from None
+        return cls(*positional, **named)
+
+    @classmethod
+    def defaults(cls) -> dict[str, Any]:
+        """The hyperparameters that have a default."""
+        return {field.name: field.default for field in fields(cls) if field.default is not MISSING}
+
+    @classmethod
+    def usage(cls) -> str:
+        """The name, with every argument and its default."""
+        defaults = cls.defaults()
+        arguments = [f"{n}={spec.write(defaults[n])}" if n in defaults else n for n in cls.annotations()]
+        return f"{cls.name}({', '.join(arguments)})" if arguments else cls.name
+
+    def arguments(self) -> dict[str, Any]:
+        """The hyperparameters' values."""
+        return {name: getattr(self, name) for name in self.annotations()}
+
+    def __str__(self) -> str:
+        """The shortest spec string that builds this part."""
+        defaults = {name: spec.write(value) for name, value in self.defaults().items()}
+        written = {name: spec.write(value) for name, value in self.arguments().items()}
+        changed = [f"{name}={text}" for name, text in written.items() if text != defaults.get(name)]
+        return f"{self.name}({', '.join(changed)})" if changed else self.name
+
+
+_signature = cache(inspect.signature)
+
+
+@cache
+def _annotations(part: type) -> Mapping[str, Any]:
+    hints = get_type_hints(part, include_extras=True)
+    return {name: hints[name] for name in _signature(part).parameters}

@@ -1,0 +1,52 @@
+"""Constraint sets: convex sets of coefficients, or of scores."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+from svmkit.arrays import Array
+from svmkit.parts.base import Part
+from svmkit.sample import Columns, Sample
+
+
+class Constraint(Part, ABC):
+    """Subclass one of the interfaces below; solvers go by those. None binds the intercept itself.
+
+    `per_column` says that the set refers to particular input columns, which a kernel would replace.
+    """
+
+    kind = "constraint"
+    per_column: ClassVar[bool] = True
+
+
+class BoundConstraint(Constraint):
+    """lower ≤ w ≤ upper."""
+
+    @abstractmethod
+    def bounds(self, columns: Columns) -> tuple[Array | float, Array | float]:
+        """The lower and upper bounds: one for all columns, or one for each."""
+
+
+class LinearConstraint(Constraint):
+    """lower ≤ A·w ≤ upper."""
+
+    @abstractmethod
+    def rows(self, columns: Columns) -> tuple[Array, Array | float, Array | float]:
+        """A, with a column for each input column, and the lower and upper bounds of its rows."""
+
+
+class ScoreConstraint(Constraint):
+    """lower ≤ M·f ≤ upper, where f holds the scores of the training rows. It works with kernels."""
+
+    per_column = False
+
+    @abstractmethod
+    def combinations(self, sample: Sample) -> tuple[Array, Array | float, Array | float]:
+        """M, with a column for each row of the sample, and the lower and upper bounds of its rows."""
+
+
+class ProjectionConstraint(Constraint):
+    """Any closed convex set. One that rotations leave unchanged can set `per_column` to False."""
+
+    @abstractmethod
+    def project(self, w: Array) -> Array:
+        """The nearest point of the set."""

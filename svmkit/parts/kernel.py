@@ -1,0 +1,114 @@
+"""Kernels."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from svmkit.arrays import Array, Matrix, dense
+from svmkit.errors import InputError
+from svmkit.gram import Gram, LazyGram
+from svmkit.parts.base import Part
+from svmkit.sample import Sample
+
+
+class Kernel(Part, ABC):
+    """K(x, z). Set `pairwise` if X holds kernel values already, with a column for each training row."""
+
+    kind = "kernel"
+    pairwise: ClassVar[bool] = False
+
+    @abstractmethod
+    def __call__(self, X: Matrix, Z: Matrix) -> Array:
+        """The dense matrix of K between the rows of X and the rows of Z. Either may be sparse."""
+
+    @property
+    def definite(self) -> bool | None:
+        """True if K is positive semidefinite on any data, False if it rarely is, None to test each time."""
+        return None
+
+    def fit(self, sample: Sample) -> Self:
+        """This kernel with the hyperparameters that depend on the data filled in."""
+        return self
+
+    def gram(self, X: Matrix, Z: Matrix) -> Gram:
+        """The matrix K(X, Z), to be computed on demand. Override this to compute it faster."""
+        return LazyGram(self, X, Z)
+
+    def centres(self, sample: Sample) -> Matrix:
+        """The training rows, in the form that `__call__` takes as Z."""
+        return sample.origin[:, None] if self.pairwise else sample.X
+
+    @classmethod
+    def of(cls, given: Any) -> Self:
+        is_function = callable(given) and not isinstance(given, Part | type)
+        return super().of(FunctionKernel(given) if is_function else given)
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """The features K(x, centres)·mixing. `origin` holds the centres' indices in the caller's X."""
+
+    kernel: Kernel
+    centres: Matrix
+    origin: Array
+    mixing: Array | None = None
+
+    @classmethod
+    def columns(cls, kernel: Kernel, sample: Sample) -> "Basis":
+        """The kernel's columns at the distinct rows of a sample."""
+        distinct = sample.take(np.sort(sample.distinct()[0]))
+        return cls(kernel, kernel.centres(distinct), distinct.origin)
+
+    @classmethod
+    def orthonormal(cls, kernel: Kernel, sample: Sample) -> "Basis":
+        """An orthonormal basis for the span of a sample's rows, in which ‖w‖ is the kernel's own norm."""
+        centres = kernel.centres(sample)
+        values, vectors = np.linalg.eigh(kernel.gram(sample.X, centres).whole())
+        kept = values > 1e-12 * np.abs(values).max()
+        return cls(kernel, centres, sample.origin, vectors[:, kept] / np.sqrt(values[kept]))
+
+    def features(self, X: Matrix) -> Array:
+        gram = self.kernel.gram(X, self.centres)
+        if self.mixing is None:
+            return gram.whole()
+        return gram.dot(np.arange(gram.shape[0]), np.arange(gram.shape[1]), self.mixing)
+
+
+class ExplicitKernel(Kernel):
+    """A kernel with few enough features that solvers work on those."""
+
+    @abstractmethod
+    def basis(self, sample: Sample, random: np.random.Generator) -> Basis:
+        """The features, for a kernel that has been fitted."""
+
+
+class InputKernel(Kernel):
+    """x·z: the features are the input columns themselves."""
+
+    def __call__(self, X: Matrix, Z: Matrix) -> Array:
+        return dense(X @ Z.T)
+
+    @property
+    def definite(self) -> bool:
+        return True
+
+
+@dataclass(frozen=True)
+class FunctionKernel(Kernel):
+    """A function of two matrices, given in place of a kernel."""
+
+    name = "callable"
+
+    function: Callable[[Matrix, Matrix], Array]
+
+    def __call__(self, X: Matrix, Z: Matrix) -> Array:
+        values = self.function(X, Z)
+        if np.shape(values) != (X.shape[0], Z.shape[0]):
+            raise InputError(
+                f"The kernel function gave the shape {np.shape(values)} for {X.shape[0]} and {Z.shape[0]} rows. "
+                "It must take two matrices, and return the kernel between each pair of their rows."
+            )
+        return np.asarray(values.toarray() if hasattr(values, "toarray") else values, dtype=float)

@@ -1,0 +1,140 @@
+"""Losses. Each sees only a residual: u = 1 − y·f(x) in classification, u = y − f(x) in regression."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from math import inf
+
+import numpy as np
+
+from svmkit.arrays import Array
+from svmkit.parts.base import Part
+from svmkit.pieces import Piece, Piecewise, piecewise
+
+_FAR = 1e12
+
+
+class Loss(Part, ABC):
+    """A function of the residual. Subclass one of the interfaces below; solvers go by those."""
+
+    kind = "loss"
+
+    @abstractmethod
+    def value(self, u: Array) -> Array:
+        """L(u), element by element."""
+
+    @property
+    def domain(self) -> tuple[float, float]:
+        """The residuals at which the loss is finite. A narrower range is a hard constraint."""
+        return -inf, inf
+
+    def discount(self, u: Array) -> Array:
+        """The share of its weight that a row with this residual keeps, as `weights_` reports it."""
+        return np.ones(len(u))
+
+
+class ConvexLoss(Loss):
+    """A convex loss, given by its value and either `slope` or `prox`.
+
+    The rest is then found numerically. Override it where there is a closed form.
+    """
+
+    def slope(self, u: Array) -> Array:
+        """A subgradient at u."""
+        if type(self).prox is ConvexLoss.prox:
+            raise NotImplementedError(f"The loss {self.name} must define slope or prox.")
+        return self.multiplier(u, 1e-7 * np.maximum(1, np.abs(u)))
+
+    def prox(self, z: Array, step: Array | float) -> Array:
+        """The u that minimises step·L(u) + (u − z)²/2."""
+        return _invert(lambda u: u + step * self.slope(u), z)
+
+    def multiplier(self, z: Array, step: Array | float) -> Array:
+        """The slope at prox(z, step), which is also the prox of the conjugate L*/step at z/step."""
+        return (z - self.prox(z, step)) / step
+
+    @cached_property
+    def slopes(self) -> tuple[float, float]:
+        """The least and the greatest slope, between which the conjugate is finite."""
+        with np.errstate(over="ignore"):
+            least, greatest = self.slope(np.array([-_FAR, _FAR]))
+        return float(least), float(greatest)
+
+    def conjugate(self, a: Array) -> Array:
+        """L*(a), the maximum over u of a·u − L(u), for a within `slopes`."""
+        # Along a straight end every u is a maximiser, and the far ones would lose digits.
+        least, greatest = self.slopes
+        u = _invert(self.slope, np.clip(a, least + 1e-9, greatest - 1e-9))
+        return a * u - self.value(u)
+
+
+class PiecewiseLoss(ConvexLoss):
+    """A loss that is a sum of pieces. It works with every convex solver, at compiled speed."""
+
+    @abstractmethod
+    def pieces(self) -> Sequence[Piece]:
+        """The pieces whose sum is the loss."""
+
+    @cached_property
+    def table(self) -> Piecewise:
+        """The pieces in the form that solvers read."""
+        return piecewise(*self.pieces())
+
+    def value(self, u: Array) -> Array:
+        return self.table.value(u)
+
+    def slope(self, u: Array) -> Array:
+        return self.table.slope(u)
+
+    def prox(self, z: Array, step: Array | float) -> Array:
+        return self.table.prox(z, step)
+
+    def multiplier(self, z: Array, step: Array | float) -> Array:
+        return self.table.multiplier(z, step)
+
+    def conjugate(self, a: Array) -> Array:
+        return self.table.conjugate(a)
+
+    @cached_property
+    def slopes(self) -> tuple[float, float]:
+        return self.table.slopes
+
+    @property
+    def domain(self) -> tuple[float, float]:
+        return self.table.domain
+
+
+class RescaledLoss(Loss):
+    """outer(base(u)), for a convex base and an increasing, concave outer function.
+
+    The tangent of `outer` lies above it, so the base loss under the weight `outer_slope`
+    is a surrogate that touches this loss and dominates it.
+    """
+
+    @abstractmethod
+    def base(self) -> ConvexLoss:
+        """The convex loss inside."""
+
+    @abstractmethod
+    def outer(self, v: Array) -> Array:
+        """The concave function of the base's value."""
+
+    @abstractmethod
+    def outer_slope(self, v: Array) -> Array:
+        """The derivative of `outer`."""
+
+    def value(self, u: Array) -> Array:
+        return self.outer(self.base().value(u))
+
+    def discount(self, u: Array) -> Array:
+        return self.outer_slope(self.base().value(u)) / self.outer_slope(np.zeros(1))
+
+
+def _invert(increasing: Callable[[Array], Array], level: Array) -> Array:
+    """Where a function reaches a level. Bisecting asinh(u) gives full relative precision at any scale."""
+    middle, width = np.zeros(np.shape(level)), np.arcsinh(_FAR)
+    with np.errstate(over="ignore"):
+        for _ in range(58):
+            width /= 2
+            middle += np.where(increasing(np.sinh(middle)) < level, width, -width)
+    return np.sinh(middle)

@@ -1,0 +1,121 @@
+"""Solvers, and their objections to problems that they cannot take."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+
+from svmkit.errors import IncompatibleParts
+from svmkit.parts.base import Part
+from svmkit.parts.constraint import Constraint
+from svmkit.parts.kernel import Kernel
+from svmkit.parts.loss import Loss
+from svmkit.parts.regularizer import Regularizer
+from svmkit.plugins import registry
+
+if TYPE_CHECKING:
+    from svmkit.monitor import Monitor
+    from svmkit.problem import Problem, Solution
+
+
+class Objection(NamedTuple):
+    """A part that cannot be used, why, and any remedy other than a change of solver."""
+
+    part: Part
+    reason: str
+    remedy: str = ""
+
+    def __str__(self) -> str:
+        return f"the {self.part.kind} {self.part.name} {self.reason}" + (self.remedy and f" ({self.remedy})")
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What a problem is made of, known before it is built.
+
+    `kernel` is None where the features are explicit. The sizes are 0 where there is no data yet.
+    `within` names the solvers that this is an inner problem of, which `auto` does not nest again.
+    """
+
+    losses: Sequence[Loss]
+    regularizer: Regularizer
+    constraints: Sequence[Constraint] = ()
+    kernel: Kernel | None = None
+    rows: int = 0
+    columns: int = 0
+    within: Sequence[str] = ()
+
+
+class Solver(Part, ABC):
+    """A method for every problem that it does not object to."""
+
+    kind = "solver"
+    default_max_iter: ClassVar[int] = 10_000
+
+    @abstractmethod
+    def objections(self, outline: Outline) -> Iterable[Objection]:
+        """Why this solver cannot take a problem; nothing if it can."""
+
+    @abstractmethod
+    def solve(self, problem: Problem, start: Solution, monitor: Monitor) -> Solution | None:
+        """Improve on `start` until `monitor.certify` says `solved`, or the monitor's iterations run out.
+
+        Return the last solution, unless the monitor has seen it.
+        """
+
+    def priority(self, outline: Outline) -> float:
+        """`auto` takes the highest among the solvers that do not object. The built-ins are from 1 to 100."""
+        return 0
+
+    def resolve(self, outline: Outline) -> Solver:
+        """The solver that will run, with every `auto` in it chosen."""
+        return self
+
+    @classmethod
+    def of(cls, given: Any) -> Self:
+        return super().of(Auto() if isinstance(given, str) and given == Auto.name else given)
+
+
+@dataclass(frozen=True)
+class Auto(Solver):
+    """The installed solver of highest priority that does not object."""
+
+    name = "auto"
+
+    def objections(self, outline: Outline) -> Iterable[Objection]:
+        return min(verdicts(outline).values(), key=len, default=[])
+
+    def resolve(self, outline: Outline) -> Solver:
+        return _willing(outline)[0].resolve(outline)
+
+    def solve(self, problem: Problem, start: Solution, monitor: Monitor) -> Solution | None:
+        raise TypeError("Resolve `auto` to a solver first.")
+
+
+def verdicts(outline: Outline) -> dict[Solver, list[Objection]]:
+    """Each installed solver, at its defaults, with its objections; highest priority first."""
+    solvers = [
+        solver()
+        for name, solver in registry().parts("solver").items()
+        if name not in outline.within and len(solver.defaults()) == len(solver.annotations())
+    ]
+    solvers.sort(key=lambda solver: -solver.priority(outline))
+    return {solver: list(solver.objections(outline)) for solver in solvers}
+
+
+def choose(solver: Solver, outline: Outline) -> Solver:
+    """The solver to run, or an error that says which parts are in the way and what would work."""
+    objections = "; ".join(map(str, solver.objections(outline)))
+    if not objections:
+        return solver.resolve(outline)
+    if willing := _willing(outline):
+        names = " or ".join(other.name for other in willing)
+        raise IncompatibleParts(f"The solver {solver} cannot fit this: {objections}. Use the solver {names}.")
+    reasons = "".join(f"\n  {other}: {'; '.join(map(str, found))}" for other, found in verdicts(outline).items())
+    raise IncompatibleParts(f"No solver can fit these parts together:{reasons}")
+
+
+def _willing(outline: Outline) -> list[Solver]:
+    return [solver for solver, objections in verdicts(outline).items() if not objections]

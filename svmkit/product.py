@@ -1,0 +1,64 @@
+"""The product of a kernel matrix with coefficients that keep changing."""
+
+import numpy as np
+
+from svmkit.arrays import Array
+from svmkit.gram import Gram
+
+
+class RunningProduct:
+    """`values` = K·coef, updated from the coefficients that changed, and only on the rows asked for.
+
+    A row that is left out remembers the coefficients that it last saw, and catches up in one step
+    when it is next asked for. That is all that a solver needs in order to shrink its problem.
+    """
+
+    def __init__(self, gram: Gram) -> None:
+        self.gram = gram
+        size = gram.shape[0]
+        self.values = np.zeros(size)
+        self._squared_steps = np.zeros(size)
+        self._cohorts = [(np.arange(size), np.zeros(size))]
+
+    def update(self, coef: Array, wanted: Array | None = None, single: bool = False) -> Array:
+        """Bring all rows, or those in the mask `wanted`, up to date."""
+        current, behind = [], []
+        for rows, seen in self._cohorts:
+            if wanted is not None:
+                asked = wanted[rows]
+                if not asked.all():
+                    behind.append((rows[~asked], seen))
+                    rows = rows[asked]
+            if len(rows):
+                self._catch_up(rows, seen, coef, single)
+                current.append(rows)
+        self._cohorts = [*behind, (np.concatenate(current), coef.copy())]
+        return self.values
+
+    def error(self) -> Array | None:
+        """A bound on each value's error from single precision, or None if there is none."""
+        if self.gram.rounding is None or not self._squared_steps.any():
+            return None
+        # Separate products round independently, so their errors add in squares.
+        return self.gram.rounding * np.sqrt(self._squared_steps)
+
+    def sharpen(self, rows: Array) -> None:
+        """Recompute rows that are up to date, in double precision."""
+        coef = self._cohorts[-1][1]
+        support = np.flatnonzero(coef)
+        self.values[rows] = self.gram.dot(rows, support, coef[support])
+        self._squared_steps[rows] = 0
+
+    def _catch_up(self, rows: Array, seen: Array, coef: Array, single: bool) -> None:
+        step = coef - seen
+        changed = np.flatnonzero(step)
+        if not len(changed):
+            return
+        if len(changed) >= np.count_nonzero(coef):
+            # Starting afresh costs no more, and forgets the rounding errors so far.
+            step, changed = coef, np.flatnonzero(coef)
+            self.values[rows] = self._squared_steps[rows] = 0
+        step = step[changed]
+        self.values[rows] += self.gram.dot(rows, changed, step, single)
+        if single:
+            self._squared_steps[rows] += step @ step

@@ -1,0 +1,177 @@
+"""A recipe: a variant's parts, with the user's choices applied, checked against each other."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum
+from typing import Any
+
+import numpy as np
+
+from svmkit import spec
+from svmkit.errors import IncompatibleParts, InputError, suggestion
+from svmkit.parts.base import Part
+from svmkit.parts.constraint import Constraint, ProjectionConstraint
+from svmkit.parts.formulation import Formulation
+from svmkit.parts.kernel import ExplicitKernel, InputKernel, Kernel
+from svmkit.parts.loss import Loss
+from svmkit.parts.regularizer import Regularizer, SquaredNorm
+from svmkit.parts.solver import Auto, Objection, Outline, Solver
+from svmkit.parts.variant import Variant
+from svmkit.parts.weighting import Weighting
+
+SLOTS: Mapping[str, type[Part]] = {
+    kind.kind: kind for kind in (Formulation, Loss, Regularizer, Kernel, Weighting, Solver)
+}
+CHOICES = (*SLOTS, "constraints", "intercept")
+OPTIONS = ("tol", "max_iter", "time_limit", "n_jobs", "random_state", "verbose")
+_INTERCEPTS = ("free", "penalized", "none")
+
+
+class Space(Enum):
+    """What w is a vector of."""
+
+    INPUTS = "w holds a coefficient for each input column"
+    FEATURES = "w holds a coefficient for each of the kernel's explicit features"
+    RKHS = "w lies in the kernel's feature space, and ‖w‖ is the RKHS norm"
+    SPAN = "w lies in the span of the training rows in the kernel's feature space, and ‖w‖ is the RKHS norm"
+    COLUMNS = "the features are the columns K(x, z), one for each distinct training row z, and w holds their coefficients"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Every part of a model, as instances."""
+
+    variant: Variant
+    formulation: Formulation
+    loss: Loss
+    regularizer: Regularizer
+    kernel: Kernel
+    constraints: tuple[Constraint, ...] = ()
+    weighting: Weighting | None = None
+    solver: Solver = Auto()  # noqa: RUF009 (parts are frozen)
+    intercept: str = "free"
+
+    @classmethod
+    def of(cls, variant: Any, choices: Mapping[str, Any]) -> "Recipe":
+        """A variant with parts replaced, then with hyperparameters set by path or by bare name."""
+        variant, given = split_variant(variant)
+        given |= {name: value for name, value in choices.items() if value is not None or name not in CHOICES}
+        variant = Variant.of(variant)
+        added = _constraints(given.pop("constraints", ()))
+        own = [c for c in _constraints(variant.parts.get("constraints", ())) if given.pop(c.name, True)]
+        constraints = (*(c for c in own if type(c) not in map(type, added)), *added)
+
+        given = {**variant.parts, **given}
+        given.pop("constraints", None)
+        intercept = given.pop("intercept", "free")
+        if not (isinstance(intercept, str) and intercept in _INTERCEPTS):
+            raise InputError(f"There is no intercept {intercept!r}. {suggestion(str(intercept), _INTERCEPTS)}")
+        parts: dict[str, Any] = {slot: kind.of(given.pop(slot)) for slot, kind in SLOTS.items() if slot in given}
+        if missing := {"formulation", "loss", "regularizer", "kernel"} - parts.keys():
+            raise InputError(f"The variant {variant.name} must name its {' and '.join(sorted(missing))}.")
+        recipe = cls(variant, constraints=constraints, intercept=intercept, **parts)
+        # A part is replaced before the hyperparameters inside it are set.
+        for name in sorted(given, key=lambda name: not recipe._holds_part(name)):
+            recipe = _set(recipe, recipe.path(name).split("__"), given[name])
+        return recipe
+
+    def hyperparameters(self) -> dict[str, Any]:
+        """Every part's fields, at any depth, by paths such as `loss__tau` and `constraints__0__radius`."""
+        return {path: value for name, part in self._slots() for path, value in _fields(name, part)}
+
+    def parts(self) -> list[Part]:
+        """Every part, at any depth."""
+        nested = [value for value in self.hyperparameters().values() if isinstance(value, Part)]
+        return [self.variant, *(part for _, part in self._slots()), *nested]
+
+    def path(self, name: str) -> str:
+        """The path that a name stands for. The formulation's own fields come before those of other parts."""
+        paths = self.hyperparameters()
+        for path in (name, f"formulation__{name}"):
+            if path in paths:
+                return path
+        owners = [path for path in paths if path.endswith(f"__{name}")]
+        if len(owners) > 1:
+            raise InputError(f"{name!r} belongs to several parts. Say which: {' or '.join(owners)}.")
+        if not owners:
+            bare = dict.fromkeys(path.rpartition("__")[2] for path in paths)
+            known = paths if "__" in name else [*bare, *CHOICES, *OPTIONS]
+            parts = ", ".join(part.name for _, part in self._slots())
+            raise InputError(f"No part of this model ({parts}) has an argument {name!r}. {suggestion(name, known)}")
+        return owners[0]
+
+    @property
+    def switches(self) -> set[str]:
+        """The names of the variant's own constraints, each of which `name=False` drops."""
+        return {constraint.name for constraint in _constraints(self.variant.parts.get("constraints", ()))}
+
+    @property
+    def space(self) -> Space:
+        if isinstance(self.kernel, InputKernel):
+            return Space.INPUTS
+        if isinstance(self.kernel, ExplicitKernel):
+            return Space.FEATURES
+        if not isinstance(self.regularizer, SquaredNorm):
+            return Space.COLUMNS
+        return Space.SPAN if any(isinstance(c, ProjectionConstraint) for c in self.constraints) else Space.RKHS
+
+    def objections(self) -> Iterator[Objection]:
+        """Why these parts make no sense together, whatever the solver."""
+        if self.space is not Space.INPUTS:
+            for part in (self.regularizer, *self.constraints):
+                if part.per_column:  # type: ignore[attr-defined]
+                    reason = f"refers to the coefficients of input columns, and the kernel {self.kernel.name} has none"
+                    yield Objection(part, reason, "use the linear kernel, or drop it")
+        if self.space is Space.SPAN and self.kernel.definite is False:
+            reason = "is not positive semidefinite, so there is no RKHS norm to constrain"
+            yield Objection(self.kernel, reason, "wrap it in nystroem")
+
+    def outline(self, rows: int = 0, columns: int = 0) -> Outline:
+        """The problem as solvers judge it. Raises IncompatibleParts if the parts make none."""
+        if objections := "; ".join(map(str, self.objections())):
+            raise IncompatibleParts(f"These parts do not fit together: {objections}.")
+        # Two made-up rows show which losses the formulation uses.
+        risks = self.formulation.risks(np.array([-1.0, 1.0]), np.ones(2), self.loss)
+        losses = list({id(term.loss): term.loss for risk in risks for term in risk.terms}.values())
+        kernel = self.kernel if self.space is Space.RKHS else None
+        return Outline(losses, self.regularizer, self.constraints, kernel, rows, columns)
+
+    def _slots(self) -> list[tuple[str, Part]]:
+        single = [(slot, part) for slot in SLOTS if (part := getattr(self, slot))]
+        return single + [(f"constraints__{k}", part) for k, part in enumerate(self.constraints)]
+
+    def _holds_part(self, name: str) -> bool:
+        paths = self.hyperparameters().items()
+        return any(isinstance(value, Part) and f"__{path}".endswith(f"__{name}") for path, value in paths)
+
+
+def split_variant(variant: Any) -> tuple[Any, dict[str, Any]]:
+    """A variant, and the arguments of `compose` that its spec string carries."""
+    if not isinstance(variant, str):
+        return variant, {}
+    name, positional, named = spec.parse(variant)
+    if positional:
+        raise InputError(f"Name each argument of the variant, as in {name}(C=2), not {variant!r}.")
+    return name, dict(named)
+
+
+def _constraints(given: Any) -> list[Constraint]:
+    several = isinstance(given, Sequence) and not isinstance(given, str)
+    return [Constraint.of(constraint) for constraint in (given if several else [given])]
+
+
+def _fields(prefix: str, part: Part) -> Iterator[tuple[str, Any]]:
+    for name, value in part.arguments().items():
+        yield f"{prefix}__{name}", value
+        if isinstance(value, Part):
+            yield from _fields(f"{prefix}__{name}", value)
+
+
+def _set(holder: Any, path: list[str], value: Any) -> Any:
+    """A copy of a frozen holder, with the value at the end of a path replaced."""
+    if not path:
+        return value
+    head, *rest = path
+    if isinstance(holder, tuple):
+        return tuple(_set(item, rest, value) if str(k) == head else item for k, item in enumerate(holder))
+    return replace(holder, **{head: _set(getattr(holder, head), rest, value)})

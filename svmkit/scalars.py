@@ -1,0 +1,99 @@
+"""The free scalars that minimise a convex problem's objective, for given coefficients."""
+
+from bisect import bisect_left
+
+import numpy as np
+
+from svmkit.arrays import Array
+from svmkit.parts.loss import PiecewiseLoss
+from svmkit.problem import Problem
+
+# Stands for the infinite steepness of a jump, without the NaN of 0·∞.
+_JUMP = 1e150
+
+
+def best_scalars(problem: Problem, residuals: Array, guess: Array | None) -> Array:
+    """Minimise over each scalar in turn, which is exact where no row has two of them.
+
+    `residuals` are those at β = 0. Where a whole interval is optimal, this is its midpoint.
+    """
+    scalars = np.zeros(len(problem.costs)) if guess is None else guess.copy()
+    piecewise = all(isinstance(loss, PiecewiseLoss) for loss, _ in problem.terms)
+    for k, cost in enumerate(problem.costs):
+        start, scalars[k] = scalars[k], 0
+        r, e = residuals - problem.offsets @ scalars, problem.offsets[:, k]
+        best = _piecewise_minimum(problem, r, e, cost) if piecewise else _minimum(problem, r, e, cost, start)
+        scalars[k] = best if problem.domain is None else _within(problem.domain, r, e, best)
+    return scalars
+
+
+def _piecewise_minimum(problem: Problem, r: Array, e: Array, cost: float) -> float:
+    """The objective's slope in β is cost + Σ clip(steep·(β − middle), low, high): search its breakpoints."""
+    ramps = []
+    for loss, span in problem.terms:
+        assert isinstance(loss, PiecewiseLoss)
+        moved = slice(None) if e[span].all() else e[span] != 0
+        residual, offset = r[span][moved], e[span][moved]
+        pull = -problem.weight[span][moved] * offset
+        for lo, hi, kink, q in loss.table.pieces:
+            if q or np.isfinite(hi - lo):
+                steep = -pull * offset / q if q else np.full(len(pull), _JUMP)
+                ends = pull * lo, pull * hi
+                ramps.append([steep, (residual - kink) / offset, np.minimum(*ends), np.maximum(*ends)])
+    if not ramps:
+        return 0.0
+    steep, middle, low, high = np.concatenate(ramps, axis=1)
+    if not len(steep):
+        return 0.0
+    smooth = steep < _JUMP
+    corners = [middle[smooth] + end[smooth] / steep[smooth] for end in (low, high)]
+    breaks = np.unique(np.concatenate([middle[~smooth], *corners]))
+    breaks = breaks[np.isfinite(breaks)]
+    if not len(breaks):
+        return float((steep @ middle - cost) / steep.sum())
+    reach = 1 + np.abs(breaks).max()
+    probes = np.concatenate([[breaks[0] - reach], (breaks[:-1] + breaks[1:]) / 2, [breaks[-1] + reach]])
+
+    def slopes(beta: float) -> Array:
+        return np.minimum(np.maximum(steep * (beta - middle), low), high)
+
+    def line(j: int) -> tuple[float, float, bool]:
+        """The slope at the j-th probe, its derivative, and whether both vanish."""
+        each = slopes(probes[j])
+        slope, curvature = cost + each.sum(), steep @ (smooth & (low < each) & (each < high))
+        return slope, curvature, not curvature and abs(slope) <= 1e-12 * np.abs(each).sum()
+
+    rising = bisect_left(probes, 0, key=lambda beta: cost + slopes(beta).sum())
+    corner = breaks[min(max(rising - 1, 0), len(breaks) - 1)]
+    for j in range(max(rising - 1, 0), min(rising + 1, len(probes))):
+        slope, curvature, flat = line(j)
+        if flat:
+            return float(np.clip(probes[j], breaks[0], breaks[-1]))
+        if curvature:
+            root = probes[j] - slope / curvature
+            if (j == 0 or breaks[j - 1] <= root) and (j == len(breaks) or root <= breaks[j]):
+                return float(root)
+    return float(corner)
+
+
+def _minimum(problem: Problem, r: Array, e: Array, cost: float, start: float) -> float:
+    """The root of the objective's slope in β, bracketed outwards from `start`."""
+    from scipy.optimize import brentq
+
+    def slope(beta: float) -> float:
+        u = r - beta * e if problem.domain is None else np.clip(r - beta * e, *problem.domain)
+        return cost - float((problem.weight * e) @ problem.each(lambda loss, u: loss.slope(u), u))
+
+    direction = -np.sign(slope(start))
+    for reach in 1e-3 * 8.0 ** np.arange(20) if direction else ():
+        end = start + direction * reach
+        if direction * slope(end) >= 0:
+            return float(brentq(slope, start, end, xtol=1e-14, disp=False))
+    return float(start)
+
+
+def _within(domain: tuple[Array, Array], r: Array, e: Array, beta: float) -> float:
+    """The nearest β at which the hard constraints that it moves hold."""
+    moved = e != 0
+    ends = [(r[moved] - limit[moved]) / e[moved] for limit in domain]
+    return float(min(max(beta, np.minimum(*ends).max(initial=-np.inf)), np.maximum(*ends).min(initial=np.inf)))

@@ -1,0 +1,106 @@
+"""Checks on what callers give to an estimator. scikit-learn does those that it can."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from math import inf
+from time import monotonic
+from typing import Annotated, Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array, check_random_state
+
+from svmkit.arrays import Array, Matrix
+from svmkit.errors import InputError, SvmkitError, suggestion
+from svmkit.monitor import Budget
+from svmkit.parts.fields import Count, Mismatch, NonNegative, Positive, Rule, conform, describe
+
+_OPTIONS: Mapping[str, Any] = {
+    "tol": Positive,
+    "max_iter": Count | None,
+    "time_limit": Annotated[float, Rule("of seconds above 0", lambda x: x > 0)] | None,
+    "n_jobs": Annotated[int, Rule("other than 0", bool)] | None,
+    "verbose": bool | int,
+}
+
+
+@contextmanager
+def as_input_errors() -> Iterator[None]:
+    """Pass on scikit-learn's complaints about input as svmkit's own error."""
+    try:
+        yield
+    except SvmkitError:
+        raise
+    except ValueError as error:
+        # Its advice on missing values is to use one of its other estimators.
+        first, advice, _ = str(error).partition("does not accept missing values")
+        message = f"{first.splitlines()[0]} Impute or drop those rows." if advice else str(error)
+        raise InputError(message) from None
+
+
+def budget_of(options: Mapping[str, Any]) -> Budget:
+    """The solver's budget, starting now, from an estimator's parameters."""
+    checked = {}
+    for name, annotation in _OPTIONS.items():
+        try:
+            checked[name] = conform(options[name], annotation)
+        except Mismatch:
+            raise InputError(f"{name} must be {describe(annotation)}, not {options[name]!r}.") from None
+    with as_input_errors():
+        given = options["random_state"]
+        seed = 0 if given is None else int(check_random_state(given).randint(2**31 - 1))
+    return Budget(checked["tol"], checked["max_iter"], monotonic() + (checked["time_limit"] or inf), seed)
+
+
+def canonical(X: Matrix) -> Matrix:
+    """X as a row-major array, or as CSR with sorted indices and no stored zeros. The caller's X is not changed."""
+    if not sparse.issparse(X):
+        return np.ascontiguousarray(X)
+    X = sparse.csr_array(X)
+    if not (X.has_canonical_format and X.data.all()):
+        X = X.copy()
+        X.sum_duplicates()
+        X.eliminate_zeros()
+    return X
+
+
+def check_magnitude(X: Matrix) -> None:
+    """Refuse numbers whose squares, which every model sums, would overflow."""
+    values = X.data if sparse.issparse(X) else X
+    if (largest := max(values.max(initial=0), -values.min(initial=0))) > 1e100:
+        raise InputError(f"The data holds {largest:.0e}, which is too large to square. Scale the columns.")
+
+
+def sample_weights(given: Any, rows: int) -> Array:
+    if given is None:
+        return np.ones(rows)
+    with as_input_errors():
+        given = np.full(rows, given) if np.isscalar(given) else given
+        weights = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if weights.shape != (rows,):
+        raise InputError(f"sample_weight has the shape {weights.shape}. Give one weight for each of the {rows} rows.")
+    if (weights < 0).any():
+        row = int(np.argmax(weights < 0))
+        raise InputError(f"sample_weight[{row}] is negative ({weights[row]:g}). Use 0 to leave a row out.")
+    if not weights.any():
+        raise InputError("Every sample weight is zero. Give at least some rows a positive weight.")
+    return weights
+
+
+def class_weights(given: Any, classes: Array, totals: Array) -> Array:
+    """A factor for each class, from its total sample weight. A class of total 0 does not count."""
+    if given is None:
+        return np.ones(len(classes))
+    if isinstance(given, str) and given == "balanced":
+        return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, inf)
+    if not isinstance(given, Mapping):
+        raise InputError(f"class_weight must be 'balanced' or a dict from labels to weights, not {given!r}.")
+    labels = classes.tolist()
+    # A fold may lack a class, so an unknown label is a mistake only while some class goes unnamed.
+    if (unknown := [label for label in given if label not in labels]) and not set(labels) <= given.keys():
+        advice = suggestion(repr(unknown[0]), map(repr, labels))
+        raise InputError(f"class_weight names {unknown[0]!r}, which is not a class. {advice}")
+    try:
+        return np.array([conform(given.get(label, 1), NonNegative) for label in labels])
+    except Mismatch:
+        raise InputError(f"Each class weight must be a finite number of at least 0, but class_weight is {given}.") from None

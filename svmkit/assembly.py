@@ -85,7 +85,9 @@ class Assembler:
             stretches.append(_Stretch(term.loss, rows, term.weight[rows], target, sign, offsets))
         # A wall's weight only sets the scale of its multiplier, which must balance all the losses.
         total = sum(stretch.weight.sum() for stretch in stretches)
-        stretches += [_Stretch(w.loss, w.rows, total * w.weight, w.target, w.sign, w.offsets) for w in self._walls]
+        stretches += [
+            _Stretch(w.loss, w.rows, total * w.weight, w.target, w.sign, w.offsets) for w in self._walls
+        ]
         stretches = [stretch for stretch in stretches if len(stretch.rows)]
 
         names = sorted({name for s in stretches for name in s.offsets if name != INTERCEPT or self._free})
@@ -103,7 +105,10 @@ class Assembler:
             constant=risk.constant,
             bounds=self._bounds,
             sets=self._sets,
-            **{f: np.concatenate([getattr(s, f) for s in stretches]) for f in ("rows", "weight", "target", "sign")},
+            **{
+                f: np.concatenate([getattr(s, f) for s in stretches])
+                for f in ("rows", "weight", "target", "sign")
+            },
         )
         if not is_feasible(problem):
             raise self._infeasible()
@@ -121,7 +126,9 @@ class Assembler:
             self.design = self.design.with_combinations(M)
             share = M.sum(axis=1)
             limits.append((lower, upper, np.where(np.abs(share) > 1e-12 * np.abs(M).sum(axis=1), share, 0)))
-        on_coefficients = [c.rows(sample.columns) for c in self.constraints if isinstance(c, LinearConstraint)]
+        on_coefficients = [
+            c.rows(sample.columns) for c in self.constraints if isinstance(c, LinearConstraint)
+        ]
         if on_coefficients:
             assert isinstance(self.design, FeatureDesign)
             A, lower, upper = _stacked(on_coefficients)
@@ -139,7 +146,9 @@ class Assembler:
         for limit, sign, chosen in ((lower, 1.0, equal), (lower, 1.0, ~equal), (upper, -1.0, ~equal)):
             k = np.flatnonzero(chosen & np.isfinite(limit))
             ones, offsets = np.ones(len(k)), {INTERCEPT: sign * share[k]}
-            walls.append(_Stretch(Wall(chosen is equal), self._count + k, ones, sign * limit[k], sign * ones, offsets))
+            walls.append(
+                _Stretch(Wall(chosen is equal), self._count + k, ones, sign * limit[k], sign * ones, offsets)
+            )
         return walls
 
     def _add_sets(self, design: FeatureDesign, sample: Sample) -> None:
@@ -150,7 +159,10 @@ class Assembler:
                 self._sets.append(partial(_project_inputs, constraint, inputs))
             elif isinstance(constraint, BoundConstraint):
                 low, high = constraint.bounds(sample.columns)
-                lower[:inputs], upper[:inputs] = np.maximum(lower[:inputs], low), np.minimum(upper[:inputs], high)
+                lower[:inputs], upper[:inputs] = (
+                    np.maximum(lower[:inputs], low),
+                    np.minimum(upper[:inputs], high),
+                )
         if ((lower > upper) | (lower == inf) | (upper == -inf)).any():
             raise self._infeasible()
         if np.isfinite([lower, upper]).any():
@@ -161,7 +173,9 @@ class Assembler:
 
     def _infeasible(self) -> IncompatibleParts:
         names = ", ".join(constraint.name for constraint in self.constraints)
-        return IncompatibleParts(f"The constraints are infeasible: no model meets all of {names}. Loosen or drop one.")
+        return IncompatibleParts(
+            f"The constraints are infeasible: no model meets all of {names}. Loosen or drop one."
+        )
 
 
 def _project_inputs(constraint: ProjectionConstraint, inputs: int, w: Array) -> Array:

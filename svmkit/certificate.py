@@ -46,8 +46,6 @@ def certify(problem: Problem, solution: Solution, tol: float) -> Certificate:
         w = solution.coef
     w, violation = _into_sets(problem, w)
     normals = list(solution.normals)
-    losses_share = dual.loss_bound(problem, a) if balanced else -inf
-    floor = dual.least_loss(problem)
 
     while True:
         at_zero = problem.target - problem.apply(w)
@@ -56,9 +54,11 @@ def certify(problem: Problem, solution: Solution, tol: float) -> Certificate:
         losses, penalty = problem.losses(u), problem.penalty(w)
         objective = penalty + float(losses.sum() + problem.costs @ scalars) + problem.constant
         if not isinstance(design, KernelDesign):
-            bound, proved = _feature_bound(problem, a, v, w, normals, losses_share, objective, floor, tol)
+            bound, proved = (
+                dual.feature_bound(problem, a, v, w, normals, objective, tol) if balanced else (-inf, True)
+            )
             break
-        bound, proved = losses_share - penalty, bool(design.definite)
+        bound, proved = dual.loss_bound(problem, a) - penalty if balanced else -inf, bool(design.definite)
         doubt = _doubt(problem, design, a, u, losses)
         if doubt is None:
             break
@@ -69,8 +69,9 @@ def certify(problem: Problem, solution: Solution, tol: float) -> Certificate:
         order = np.argsort(doubt)
         design.product.sharpen(np.unique(problem.rows[order[np.cumsum(doubt[order]) > allowed / 2]]))
 
-    if design.definite is not False:
-        bound = max(bound, floor)
+    floor = dual.least_loss(problem)
+    if design.definite is not False and floor >= bound:
+        bound, proved = floor, bool(design.definite)
     distance = objective - bound
     if problem.domain is not None:
         excess = np.abs(u - np.clip(u, *problem.domain))
@@ -96,35 +97,6 @@ def _relative(distance: float, objective: float, bound: float) -> float:
         return 0.0
     size = min(abs(objective), abs(bound))
     return distance / size if size > 0 and distance < inf else inf
-
-
-def _feature_bound(
-    problem: Problem,
-    a: Array,
-    v: Array,
-    w: Array,
-    normals: list[Array],
-    losses_share: float,
-    objective: float,
-    floor: float,
-    tol: float,
-) -> tuple[float, bool]:
-    """The dual's value, less the conjugate of R and the constraints; and whether it is a true bound."""
-    R = problem.regularizer
-    rest, support = dual.without_sets(problem, v, w, normals)
-    # No optimum has a larger R than the objective here leaves room for.
-    conjugate = R.strength * R.conjugate(rest / R.strength, max(objective - floor, 0) / R.strength)
-    if conjugate < inf:
-        return losses_share - support - conjugate, True
-    estimate = losses_share - support - dual.local_conjugate(problem, rest, w)
-    if objective - floor <= tol * abs(floor) or objective <= floor:
-        return floor, True
-    if objective - estimate <= 10 * tol * abs(objective):
-        proof = dual.unregularized_bound(problem, a, w, normals)
-        if objective - proof <= tol * abs(proof) < inf:
-            return proof, True
-    # An estimate has to be ten times as good as a proof.
-    return objective - 10 * (objective - estimate), False
 
 
 def _into_sets(problem: Problem, w: Array) -> tuple[Array, float]:

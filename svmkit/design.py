@@ -9,6 +9,7 @@ from typing import Self, TypeAlias
 import numpy as np
 
 from svmkit.arrays import Array, Matrix, dense, dense_if_faster, squared_norms, stack
+from svmkit.column_cache import WORTH_CACHING, CachedGram
 from svmkit.errors import IncompatibleParts
 from svmkit.gram import BorderedGram, Gram, LazyGram, ShiftedGram
 from svmkit.parallel import spread
@@ -123,10 +124,11 @@ class KernelDesign:
     def __init__(
         self, gram: Gram, definite: bool | None, constant: bool = False, combinations: Array | None = None
     ) -> None:
-        self.gram, self.definite = gram, definite
+        self._uncached, self.definite = gram, definite
+        self.gram = CachedGram(gram) if gram.entry_cost >= WORTH_CACHING else gram
         self._constant, self._combinations = constant, combinations
         self.rows = self.size = gram.shape[0]
-        self.product = RunningProduct(gram)
+        self.product = RunningProduct(self.gram)
 
     @classmethod
     def of(cls, gram: Gram, definite: bool | None, intercept: str) -> Self:
@@ -137,7 +139,9 @@ class KernelDesign:
 
     def with_combinations(self, combinations: Array) -> "KernelDesign":
         """The design with further rows, each a combination of the present ones."""
-        return KernelDesign(BorderedGram(self.gram, combinations), self.definite, self._constant, combinations)
+        return KernelDesign(
+            BorderedGram(self._uncached, combinations), self.definite, self._constant, combinations
+        )
 
     def scores(self, coef: Array) -> Array:
         """K·coef, which costs nothing if it was the last product."""

@@ -33,5 +33,8 @@ def unfinished(report: Report, sample: Sample) -> str:
     if spreads[widest] > 1e3 * usual:
         name = repr(sample.columns.names[widest]) if sample.columns.names else widest
         size = np.abs(dense(X[:, [widest]])).max()
-        return message + f"Column {name} reaches {size:.0e}, far beyond the scale of the others. Scale the columns."
+        return (
+            message
+            + f"Column {name} reaches {size:.0e}, far beyond the scale of the others. Scale the columns."
+        )
     return message + f"Scale the columns, lower C, or raise {limit} or tol."

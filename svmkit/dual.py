@@ -6,11 +6,11 @@ import numpy as np
 
 from svmkit.arrays import Array, dense
 from svmkit.design import FeatureDesign
-from svmkit.parts.regularizer import PiecewiseRegularizer
+from svmkit.parts.regularizer import PiecewiseRegularizer, SquaredNorm
 from svmkit.problem import Problem
 
-# Without a regularizer each coefficient adds an equality, and meeting them takes cubic time.
-_MOST_EQUALITIES = 2000
+# Realigning takes a dense copy of the design, and cubic time in its columns.
+_MOST_EQUALITIES, _MOST_CELLS = 2000, 2**26
 
 
 def meet_equalities(problem: Problem, a: Array, E: Array, wanted: Array) -> tuple[Array, bool]:
@@ -65,6 +65,44 @@ def least_loss(problem: Problem) -> float:
     return floor
 
 
+def feature_bound(
+    problem: Problem, a: Array, v: Array, w: Array, normals: list[Array], objective: float, tol: float
+) -> tuple[float, bool]:
+    """The dual's value at a, where v = Σ aᵢσᵢφᵢ; and whether that is a true bound or only an estimate."""
+    R, enough = problem.regularizer, tol * abs(objective)
+    # No optimum has a larger R than the objective here leaves room for.
+    budget = max(objective - least_loss(problem), 0) / R.strength
+
+    def bound(a: Array, rest: Array, support: float) -> float:
+        return loss_bound(problem, a) - support - R.strength * R.conjugate(rest / R.strength, budget)
+
+    rest, support = without_sets(problem, v, w, normals)
+    proof = bound(a, rest, support)
+    if isinstance(R, SquaredNorm) or objective - proof <= enough:
+        return proof, True
+
+    # A norm's conjugate punishes the slightest excess in v, so see whether removing that would do.
+    near, slope = nearest_slope(problem, rest, w)
+    at_slope = loss_bound(problem, a) - support - float(rest @ near) + R.strength * R.value(near)
+    if objective - at_slope <= enough:
+        # Where a kink or a bound holds a coefficient, a whole range of slopes will do.
+        loose = (near == w) & (v != 0)
+        if (moved := realigned(problem, a, slope - rest, loose)) is not None:
+            pulled = problem.pull(moved)
+            new_rest, new_support = without_sets(problem, pulled, w, normals)
+            # What is left of an equality that was met is rounding.
+            new_rest[
+                np.abs(new_rest)
+                <= 1e-11 * np.sqrt(problem.design.column_squares(problem.by_design_row(moved**2)) * len(a))
+            ] = 0
+            proof = max(proof, bound(moved, new_rest, new_support))
+    if proof > -inf:
+        return proof, True
+    # This holds if the optimum lies within a few times ‖w‖ of w, and is given a tenfold margin.
+    estimate = at_slope - 3 * max(float(np.linalg.norm(w)), 1e-6) * float(np.linalg.norm(slope - rest))
+    return objective - 10 * (objective - estimate), False
+
+
 def without_sets(problem: Problem, v: Array, w: Array, normals: list[Array]) -> tuple[Array, float]:
     """Take from v a normal z of each constraint set. Return the rest, and the sum of sup z·w over the sets."""
     support = 0.0
@@ -89,32 +127,20 @@ def without_sets(problem: Problem, v: Array, w: Array, normals: list[Array]) -> 
     return v, support
 
 
-def local_conjugate(problem: Problem, v: Array, w: Array) -> float:
-    """An estimate of R*(v), which holds if the optimum lies within a few times ‖w‖ of w."""
-    R, length = problem.regularizer, max(float(np.linalg.norm(w)), 1e-6)
-    step = length / max(float(np.linalg.norm(v)), 1e-300)
+def nearest_slope(problem: Problem, v: Array, w: Array) -> tuple[Array, Array]:
+    """A point near w, and a slope of R there that is near v. At that slope the conjugate is known exactly."""
+    R = problem.regularizer
+    step = max(float(np.linalg.norm(w)), 1e-6) / max(float(np.linalg.norm(v)), R.strength)
     near = R.prox(w + step * v, step * R.strength)
-    # v − (near − w)/step is a slope of R at `near`, where the conjugate is known exactly.
-    return float(v @ near - R.strength * R.value(near) + 3 * length * np.linalg.norm(near - w) / step)
+    return near, v - (near - w) / step
 
 
-def unregularized_bound(problem: Problem, a: Array, w: Array, normals: list[Array]) -> float:
-    """The dual where R = 0, which needs Σ aᵢσᵢφᵢ to vanish exactly in every unconstrained direction."""
-    design, R = problem.design, problem.regularizer
-    flat = isinstance(R, PiecewiseRegularizer) and R.table.slopes == (0, 0)
-    if not (flat and isinstance(design, FeatureDesign) and design.size <= _MOST_EQUALITIES):
-        return -inf
-    v = problem.pull(a)
-    rest, _ = without_sets(problem, v, w, normals)
-    held = np.zeros(len(w), bool)
-    if problem.bounds is not None:
-        held = np.isclose(w, problem.bounds, rtol=1e-6, atol=1e-6).any(axis=0) & (rest == 0)
-    free = np.flatnonzero(~held)
-    wanted = v - without_sets(problem, v, w, normals)[0] if problem.sets else np.zeros(len(w))
-    E = np.hstack([problem.offsets, problem.sign[:, None] * dense(design.matrix[problem.rows][:, free])])
-    a, met = meet_equalities(problem, a, E, np.append(problem.costs, wanted[free]))
-    v = problem.pull(a)
-    v[free] = wanted[free]
-    rest, support = without_sets(problem, v, w, normals)
-    exact = met and np.abs(rest).max() <= 1e-12 * np.abs(v).max()
-    return loss_bound(problem, a) - support if exact else -inf
+def realigned(problem: Problem, a: Array, correction: Array, loose: Array) -> Array | None:
+    """Multipliers whose Σ aᵢσᵢφᵢ differs by `correction`, except that the `loose` coefficients may drift."""
+    design, held = problem.design, np.flatnonzero(~loose)
+    assert isinstance(design, FeatureDesign)
+    if len(held) > _MOST_EQUALITIES or len(held) * len(a) > _MOST_CELLS:
+        return None
+    E = np.hstack([problem.offsets, problem.sign[:, None] * dense(design.matrix[:, held][problem.rows])])
+    a, met = meet_equalities(problem, a, E, np.append(problem.costs, (problem.pull(a) + correction)[held]))
+    return a if met else None

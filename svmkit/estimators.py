@@ -144,7 +144,9 @@ class Model(Composed):
         X, rows = validation.canonical(X), len(y)
         validation.check_magnitude(X)
         if recipe.kernel.pairwise and X.shape[1] != rows:
-            raise InputError(f"A precomputed kernel matrix must be square at fit, train × train, but X is {X.shape}.")
+            raise InputError(
+                f"A precomputed kernel matrix must be square at fit, train × train, but X is {X.shape}."
+            )
         names = getattr(draft, "feature_names_in_", None)
         columns = columns or Columns(X.shape[1], None if names is None else list(names))
         sample = Sample(X, y, validation.sample_weights(sample_weight, rows), np.arange(rows), columns)
@@ -152,7 +154,11 @@ class Model(Composed):
 
         with threads(self.n_jobs):
             trained = train(recipe, sample, class_weights, rows, budget)
-        draft._machine, draft.report_, draft.n_iter_ = trained.machine, trained.report, trained.report.iterations
+        draft._machine, draft.report_, draft.n_iter_ = (
+            trained.machine,
+            trained.report,
+            trained.report.iterations,
+        )
         draft.support_, draft.weights_ = trained.support, trained.weights
         if not trained.report.finished:
             warnings.warn(unfinished(trained.report, sample), exceptions.ConvergenceWarning, stacklevel=3)
@@ -167,7 +173,9 @@ class Model(Composed):
                 "Make a new model with svmkit.compose."
             )
         if self.class_weight is not None and self.task != "classification":
-            raise InputError(f"class_weight does not apply to {recipe.variant}, which has no classes. Use sample_weight.")
+            raise InputError(
+                f"class_weight does not apply to {recipe.variant}, which has no classes. Use sample_weight."
+            )
         return recipe
 
     def _targets(self, sample: Sample) -> tuple[Sample, Array | None]:
@@ -190,7 +198,9 @@ class Model(Composed):
                 f"a precomputed kernel matrix must be test × train, here {(shape[0], self.n_features_in_)}, not {shape}."
             )
         with validation.as_input_errors():
-            X = validation.canonical(validate_data(self, X, reset=False, accept_sparse="csr", dtype=np.float64))
+            X = validation.canonical(
+                validate_data(self, X, reset=False, accept_sparse="csr", dtype=np.float64)
+            )
         validation.check_magnitude(X)
         with threads(self.n_jobs):
             return machine.scores(X)
@@ -217,13 +227,17 @@ class Classifier(ClassifierMixin, Model):
                 check_classification_targets(sample.y)
             labels, y = np.unique(sample.y, return_inverse=True)
         except TypeError:
-            raise InputError("The labels in y are of mixed types, or some are None. Give all as numbers or all as text.") from None
+            raise InputError(
+                "The labels in y are of mixed types, or some are None. Give all as numbers or all as text."
+            ) from None
         totals = np.bincount(y, sample.weight)
         factors = validation.class_weights(self.class_weight, labels, totals)
         present = totals * factors > 0
         if present.sum() < 2:
             found = f"only one class, {labels[present].tolist()[0]!r}" if present.any() else "no class"
-            raise InputError(f"The rows of positive weight have {found}. A classifier needs at least two classes.")
+            raise InputError(
+                f"The rows of positive weight have {found}. A classifier needs at least two classes."
+            )
         self.classes_ = labels[present]
         counted = np.flatnonzero(present[y] & (sample.weight > 0))
         return replace(sample, y=(np.cumsum(present) - 1)[y]).take(counted), factors[present]
@@ -245,7 +259,9 @@ class Regressor(RegressorMixin, Model):
         try:
             y = sample.y.astype(np.float64)
         except (TypeError, ValueError) as error:
-            raise InputError(f"A regression target must be numbers ({error}). For classes, compose a classifier.") from None
+            raise InputError(
+                f"A regression target must be numbers ({error}). For classes, compose a classifier."
+            ) from None
         if not np.isfinite(y).all():
             raise InputError("The target y holds NaN or infinity. Drop those rows.")
         validation.check_magnitude(y)

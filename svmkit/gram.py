@@ -27,24 +27,25 @@ class Gram(ABC):
     entry_cost: float = 100
 
     @abstractmethod
-    def tile(self, rows: Array, columns: Array, single: bool) -> Array:
-        """A block, on the calling thread."""
+    def tile(self, rows: Array, columns: Array, out: Array) -> Array:
+        """A block, on the calling thread, written to `out` in its precision. Returns `out`."""
 
     def tile_dot(self, rows: Array, columns: Array, vector: Array, single: bool) -> Array:
         """A block times a vector or a matrix, on the calling thread."""
         product = np.zeros((len(rows), *vector.shape[1:]))
         for r in _tiles(len(rows), _TILE):
             for c in _tiles(len(columns), _TILE):
-                product[r] += self.tile(rows[r], columns[c], single) @ vector[c]
+                product[r] += (
+                    self.tile(rows[r], columns[c], np.empty((len(rows[r]), len(columns[c])))) @ vector[c]
+                )
         return product
 
-    def block(self, rows: Array, columns: Array, single: bool = False) -> Array:
+    def block(self, rows: Array, columns: Array, out: Array | None = None) -> Array:
         """A block, on all threads."""
-        block = np.empty((len(rows), len(columns)), np.float32 if single else np.float64)
+        block = np.empty((len(rows), len(columns))) if out is None else out
 
         def fill(share: slice) -> None:
-            for r in _tiles(share.stop - share.start, _TILE):
-                block[share][r] = self.tile(rows[share][r], columns, single)
+            self.tile(rows[share], columns, block[share])
 
         self._over_rows(fill, len(rows), len(columns))
         return block
@@ -80,25 +81,32 @@ class LazyGram(Gram):
         self.shape = (X.shape[0], Z.shape[0])
         self.entry_cost = 200 + 4 * (Z.shape[1] if isinstance(Z, np.ndarray) else Z.nnz / max(Z.shape[0], 1))
 
-    def tile(self, rows: Array, columns: Array, single: bool) -> Array:
+    def tile(self, rows: Array, columns: Array, out: Array) -> Array:
         with np.errstate(over="ignore", invalid="ignore"):
-            values = self.kernel(self.X[rows], self.Z[columns])
-        if not np.abs(values).max(initial=0) < 1e150:
+            X = self.X[rows]
+            for c in _tiles(len(columns), max(64, _TILE**2 // max(len(rows), 1))):
+                out[:, c] = self.kernel(X, self.Z[columns[c]])
+        if not -1e150 < out.min(initial=0) <= out.max(initial=0) < 1e150:
             raise InputError(
                 f"The kernel {self.kernel} overflows or gives NaN on this data. "
                 "Scale the columns, or lower the kernel's own scale."
             )
-        return values
+        return out
 
 
 class ShiftedGram(Gram):
     """K + 1: the kernel with one more feature, a constant."""
 
     def __init__(self, gram: Gram) -> None:
-        self.gram, self.shape, self.rounding, self.entry_cost = gram, gram.shape, gram.rounding, gram.entry_cost
+        self.gram, self.shape, self.rounding, self.entry_cost = (
+            gram,
+            gram.shape,
+            gram.rounding,
+            gram.entry_cost,
+        )
 
-    def tile(self, rows: Array, columns: Array, single: bool) -> Array:
-        return self.gram.tile(rows, columns, single) + 1
+    def tile(self, rows: Array, columns: Array, out: Array) -> Array:
+        return np.add(self.gram.tile(rows, columns, out), 1, out=out)
 
     def tile_dot(self, rows: Array, columns: Array, vector: Array, single: bool) -> Array:
         return self.gram.tile_dot(rows, columns, vector, single) + vector.sum(axis=0)
@@ -116,14 +124,13 @@ class BorderedGram(Gram):
         if gram.rounding is not None:
             self.rounding = np.append(gram.rounding, np.zeros(len(combinations)))
 
-    def tile(self, rows: Array, columns: Array, single: bool) -> Array:
+    def tile(self, rows: Array, columns: Array, out: Array) -> Array:
         r, c = rows < self.size, columns < self.size
-        block = np.empty((len(rows), len(columns)))
         if r.any() and c.any():
-            block[np.ix_(r, c)] = self.gram.tile(rows[r], columns[c], single)
-        block[:, ~c] = self.border[np.ix_(rows, columns[~c] - self.size)]
-        block[~r] = self.border[np.ix_(columns, rows[~r] - self.size)].T
-        return block
+            out[np.ix_(r, c)] = self.gram.tile(rows[r], columns[c], np.empty((r.sum(), c.sum()), out.dtype))
+        out[:, ~c] = self.border[np.ix_(rows, columns[~c] - self.size)]
+        out[~r] = self.border[np.ix_(columns, rows[~r] - self.size)].T
+        return out
 
     def tile_dot(self, rows: Array, columns: Array, vector: Array, single: bool) -> Array:
         r, c = rows < self.size, columns < self.size

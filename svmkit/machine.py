@@ -31,7 +31,9 @@ class Machine:
         """The formulation's score, in a column for each problem."""
         products = dense(X @ self.coef.T) if self.centres is None else self._expand(X)
         planes = products.reshape(X.shape[0], *self.intercept.shape) + self.intercept
-        return np.column_stack([self.formulation.decide(planes[:, k], norms) for k, norms in enumerate(self.norms)])
+        return np.column_stack(
+            [self.formulation.decide(planes[:, k], norms) for k, norms in enumerate(self.norms)]
+        )
 
     def _expand(self, X: Matrix) -> Array:
         planes, count = self.coef.shape
@@ -44,7 +46,8 @@ class Machine:
         for chunk in np.array_split(rows, 1 + len(rows) * count // _CHUNK_CELLS):
 
             def fill(share: slice, chunk: Array = chunk) -> None:
-                products[chunk[share]] = (self.coef @ gram.tile(chunk[share], centres, False).T).T
+                K = gram.tile(chunk[share], centres, np.empty((len(chunk[share]), count)))
+                products[chunk[share]] = (self.coef @ K.T).T
 
             spread(fill, len(chunk), len(chunk) * count * gram.entry_cost)
         return products

@@ -133,7 +133,9 @@ def solve(problem: Problem, solver: "Solver", budget: Budget, start: Solution | 
         monitor.certify(solution)
     point = monitor.best or monitor.certify(start)
     if not isfinite(point.objective):
-        raise FitError(f"The objective overflowed under the solver {solver.name}. Scale the data, or lower C.")
+        raise FitError(
+            f"The objective overflowed under the solver {solver.name}. Scale the data, or lower C."
+        )
     convex = problem.convex and problem.design.definite is not False
     if point.solved:
         status = "optimal" if point.proved else "converged" if convex else "stationary"

@@ -127,7 +127,9 @@ class Problem:
         counts = [np.count_nonzero(kept[span]) for _, span in self.terms]
         return replace(
             self,
-            terms=[term for term, n in zip(zip(losses, spans(counts), strict=True), counts, strict=True) if n],
+            terms=[
+                term for term, n in zip(zip(losses, spans(counts), strict=True), counts, strict=True) if n
+            ],
             weight=weight[kept],
             **{name: getattr(self, name)[kept] for name in ("rows", "target", "sign", "offsets")},
         )

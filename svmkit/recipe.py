@@ -65,8 +65,12 @@ class Recipe:
         given.pop("constraints", None)
         intercept = given.pop("intercept", "free")
         if not (isinstance(intercept, str) and intercept in _INTERCEPTS):
-            raise InputError(f"There is no intercept {intercept!r}. {suggestion(str(intercept), _INTERCEPTS)}")
-        parts: dict[str, Any] = {slot: kind.of(given.pop(slot)) for slot, kind in SLOTS.items() if slot in given}
+            raise InputError(
+                f"There is no intercept {intercept!r}. {suggestion(str(intercept), _INTERCEPTS)}"
+            )
+        parts: dict[str, Any] = {
+            slot: kind.of(given.pop(slot)) for slot, kind in SLOTS.items() if slot in given
+        }
         if missing := {"formulation", "loss", "regularizer", "kernel"} - parts.keys():
             raise InputError(f"The variant {variant.name} must name its {' and '.join(sorted(missing))}.")
         recipe = cls(variant, constraints=constraints, intercept=intercept, **parts)
@@ -97,7 +101,9 @@ class Recipe:
             bare = dict.fromkeys(path.rpartition("__")[2] for path in paths)
             known = paths if "__" in name else [*bare, *CHOICES, *OPTIONS]
             parts = ", ".join(part.name for _, part in self._slots())
-            raise InputError(f"No part of this model ({parts}) has an argument {name!r}. {suggestion(name, known)}")
+            raise InputError(
+                f"No part of this model ({parts}) has an argument {name!r}. {suggestion(name, known)}"
+            )
         return owners[0]
 
     @property
@@ -113,7 +119,9 @@ class Recipe:
             return Space.FEATURES
         if not isinstance(self.regularizer, SquaredNorm):
             return Space.COLUMNS
-        return Space.SPAN if any(isinstance(c, ProjectionConstraint) for c in self.constraints) else Space.RKHS
+        return (
+            Space.SPAN if any(isinstance(c, ProjectionConstraint) for c in self.constraints) else Space.RKHS
+        )
 
     def objections(self) -> Iterator[Objection]:
         """Why these parts make no sense together, whatever the solver."""

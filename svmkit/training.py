@@ -45,7 +45,11 @@ def train(recipe: Recipe, sample: Sample, class_weights: Array | None, rows: int
     if recipe.space is not Space.INPUTS and not isinstance(kernel, ExplicitKernel):
         if trouble := kernel_trouble(kernel, sample):
             warnings.warn(trouble, stacklevel=4)
-    shared = kernel.basis(sample, np.random.default_rng(budget.seed)) if isinstance(kernel, ExplicitKernel) else None
+    shared = (
+        kernel.basis(sample, np.random.default_rng(budget.seed))
+        if isinstance(kernel, ExplicitKernel)
+        else None
+    )
     weighted = _weighted(recipe, kernel, sample, class_weights)
     subsets = [weighted] if class_weights is None else multiclass.pairs(weighted, len(class_weights))
 
@@ -71,7 +75,9 @@ def train(recipe: Recipe, sample: Sample, class_weights: Array | None, rows: int
             real = problem.rows < len(subset)
             origin = subset.origin[problem.rows[real]]
             supports[origin[point.multipliers[real] != 0]] = True
-            np.minimum.at(discounts, origin, problem.each(lambda loss, u: loss.discount(u), point.residuals)[real])
+            np.minimum.at(
+                discounts, origin, problem.each(lambda loss, u: loss.discount(u), point.residuals)[real]
+            )
 
     problems = 1 if class_weights is None else len(class_weights) * (len(class_weights) - 1) // 2
     machine, centres = _machine(recipe, shared.kernel if shared else kernel, sample, planes, problems)
@@ -87,11 +93,15 @@ def _weighted(recipe: Recipe, kernel: Kernel, sample: Sample, class_weights: Arr
         weight = weight * recipe.weighting.factors(sample, kernel, recipe.formulation.task)
         left = np.bincount(sample.y, weight) if class_weights is not None else weight.sum(keepdims=True)
         if not left.all():
-            raise InputError(f"The weighting {recipe.weighting} leaves a class, or all rows, without weight. Raise its floor, or lower prune.")
+            raise InputError(
+                f"The weighting {recipe.weighting} leaves a class, or all rows, without weight. Raise its floor, or lower prune."
+            )
     return replace(sample, weight=weight).take(np.flatnonzero(weight))
 
 
-def _design(recipe: Recipe, kernel: Kernel, sample: Sample, basis: Basis | None) -> tuple[Design, Basis | None]:
+def _design(
+    recipe: Recipe, kernel: Kernel, sample: Sample, basis: Basis | None
+) -> tuple[Design, Basis | None]:
     """The design of one problem, and the basis of its features unless they are the inputs or implicit."""
     space = recipe.space
     if space is Space.RKHS:

@@ -78,7 +78,9 @@ def sample_weights(given: Any, rows: int) -> Array:
         given = np.full(rows, given) if np.isscalar(given) else given
         weights = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
     if weights.shape != (rows,):
-        raise InputError(f"sample_weight has the shape {weights.shape}. Give one weight for each of the {rows} rows.")
+        raise InputError(
+            f"sample_weight has the shape {weights.shape}. Give one weight for each of the {rows} rows."
+        )
     if (weights < 0).any():
         row = int(np.argmax(weights < 0))
         raise InputError(f"sample_weight[{row}] is negative ({weights[row]:g}). Use 0 to leave a row out.")
@@ -103,4 +105,6 @@ def class_weights(given: Any, classes: Array, totals: Array) -> Array:
     try:
         return np.array([conform(given.get(label, 1), NonNegative) for label in labels])
     except Mismatch:
-        raise InputError(f"Each class weight must be a finite number of at least 0, but class_weight is {given}.") from None
+        raise InputError(
+            f"Each class weight must be a finite number of at least 0, but class_weight is {given}."
+        ) from None

@@ -1,9 +1,14 @@
 """How the built-in loops are compiled. Importing this imports numba, so do it where a loop is needed."""
 
 from collections.abc import Callable
+from math import prod
 from typing import Any, TypeVar
 
+import numpy as np
 from numba import njit
+from numpy.typing import DTypeLike
+
+from svmkit import Array
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -17,3 +22,10 @@ def compiled(function: F) -> F:
         return njit(cache=True, **OPTIONS)(function)
     except RuntimeError:
         return njit(**OPTIONS)(function)
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """Zeros that start on a cache line, which NumPy does not promise and vector loads are faster for."""
+    size = prod(shape) * np.dtype(dtype).itemsize
+    raw = np.zeros(size + 64, np.uint8)
+    return raw[-raw.ctypes.data % 64 :][:size].view(dtype).reshape(shape)

@@ -66,7 +66,9 @@ class Monotone(BoundConstraint):
     def bounds(self, columns: Columns) -> tuple[Array, Array]:
         lower, upper = np.full(columns.count, -inf), np.full(columns.count, inf)
         for limit, named in ((lower, self.increasing), (upper, self.decreasing)):
-            limit[[columns.index(column) for column in ([named] if isinstance(named, int | str) else named)]] = 0
+            limit[
+                [columns.index(column) for column in ([named] if isinstance(named, int | str) else named)]
+            ] = 0
         return lower, upper
 
 
@@ -87,7 +89,9 @@ class Linear(LinearConstraint):
     def rows(self, columns: Columns) -> tuple[Array, Array, Array]:
         rows = self.A if self.A and isinstance(self.A[0], tuple) else [self.A]
         if any(np.size(row) != columns.count for row in rows):
-            raise InputError(f"Each row of A in the constraint linear needs {columns.count} numbers, one for each column.")
+            raise InputError(
+                f"Each row of A in the constraint linear needs {columns.count} numbers, one for each column."
+            )
         return np.array(rows), *_one_each(self, len(rows), "rows of A")
 
 

@@ -6,7 +6,17 @@ from typing import Annotated
 
 import numpy as np
 
-from svmkit import Array, ConvexLoss, Fraction, NonNegative, Piece, PiecewiseLoss, Positive, RescaledLoss, Rule
+from svmkit import (
+    Array,
+    ConvexLoss,
+    Fraction,
+    NonNegative,
+    Piece,
+    PiecewiseLoss,
+    Positive,
+    RescaledLoss,
+    Rule,
+)
 
 
 class Hinge(PiecewiseLoss):
@@ -176,4 +186,15 @@ class RescaledHinge(RescaledLoss):
         return -self.eta * np.exp(-self.eta * v) / expm1(-self.eta)
 
 
-PARTS = (Hinge, SquaredHinge, Squared, Absolute, EpsilonInsensitive, Huber, Pinball, Quantile, Logistic, RescaledHinge)
+PARTS = (
+    Hinge,
+    SquaredHinge,
+    Squared,
+    Absolute,
+    EpsilonInsensitive,
+    Huber,
+    Pinball,
+    Quantile,
+    Logistic,
+    RescaledHinge,
+)

@@ -8,7 +8,17 @@ from typing import Self
 
 import numpy as np
 
-from svmkit import Array, Column, Columns, Fraction, InputError, Norm, Piece, PiecewiseRegularizer, SquaredNorm
+from svmkit import (
+    Array,
+    Column,
+    Columns,
+    Fraction,
+    InputError,
+    Norm,
+    Piece,
+    PiecewiseRegularizer,
+    SquaredNorm,
+)
 
 
 class L2(SquaredNorm):

@@ -52,7 +52,9 @@ class Part:
         elif isinstance(given, type) and issubclass(given, Part):
             given = given.build()
         if not isinstance(given, cls):
-            raise InputError(f"{given!r} is not a {cls.kind}. Give a name that `svmkit list {cls.kind}` shows.")
+            raise InputError(
+                f"{given!r} is not a {cls.kind}. Give a name that `svmkit list {cls.kind}` shows."
+            )
         return given
 
     @classmethod

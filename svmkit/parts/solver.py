@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
@@ -85,24 +85,28 @@ class Auto(Solver):
     name = "auto"
 
     def objections(self, outline: Outline) -> Iterable[Objection]:
-        return min(verdicts(outline).values(), key=len, default=[])
+        return [] if any(_willing(outline)) else min(verdicts(outline).values(), key=len)
 
     def resolve(self, outline: Outline) -> Solver:
-        return _willing(outline)[0].resolve(outline)
+        return next(_willing(outline)).resolve(outline)
 
     def solve(self, problem: Problem, start: Solution, monitor: Monitor) -> Solution | None:
         raise TypeError("Resolve `auto` to a solver first.")
 
 
 def verdicts(outline: Outline) -> dict[Solver, list[Objection]]:
-    """Each installed solver, at its defaults, with its objections; highest priority first."""
+    """Each solver that `auto` considers, with its objections."""
+    return {solver: list(solver.objections(outline)) for solver in _candidates(outline)}
+
+
+def _candidates(outline: Outline) -> list[Solver]:
+    """The installed solvers, at their defaults; highest priority first."""
     solvers = [
         solver()
         for name, solver in registry().parts("solver").items()
         if name not in outline.within and len(solver.defaults()) == len(solver.annotations())
     ]
-    solvers.sort(key=lambda solver: -solver.priority(outline))
-    return {solver: list(solver.objections(outline)) for solver in solvers}
+    return sorted(solvers, key=lambda solver: -solver.priority(outline))
 
 
 def choose(solver: Solver, outline: Outline) -> Solver:
@@ -110,12 +114,13 @@ def choose(solver: Solver, outline: Outline) -> Solver:
     objections = "; ".join(map(str, solver.objections(outline)))
     if not objections:
         return solver.resolve(outline)
-    if willing := _willing(outline):
-        names = " or ".join(other.name for other in willing)
+    if names := " or ".join(other.name for other in _willing(outline)):
         raise IncompatibleParts(f"The solver {solver} cannot fit this: {objections}. Use the solver {names}.")
-    reasons = "".join(f"\n  {other}: {'; '.join(map(str, found))}" for other, found in verdicts(outline).items())
+    reasons = "".join(
+        f"\n  {other}: {'; '.join(map(str, found))}" for other, found in verdicts(outline).items()
+    )
     raise IncompatibleParts(f"No solver can fit these parts together:{reasons}")
 
 
-def _willing(outline: Outline) -> list[Solver]:
-    return [solver for solver, objections in verdicts(outline).items() if not objections]
+def _willing(outline: Outline) -> Iterator[Solver]:
+    return (solver for solver in _candidates(outline) if not any(solver.objections(outline)))

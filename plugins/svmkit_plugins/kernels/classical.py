@@ -54,7 +54,9 @@ class _Scaled(Kernel):
     @property
     def _gamma(self) -> float:
         if isinstance(self.gamma, str):
-            raise TypeError(f"gamma={self.gamma!r} depends on the data. Fit the kernel first, or give a number.")
+            raise TypeError(
+                f"gamma={self.gamma!r} depends on the data. Fit the kernel first, or give a number."
+            )
         return self.gamma
 
 
@@ -82,12 +84,9 @@ class Rbf(_Scaled):
         return np.exp(-self._gamma * np.maximum(squares, 0))
 
     def gram(self, X: Matrix, Z: Matrix) -> Gram:
-        from svmkit_plugins.kernels.gaussian import GaussianGram
+        from svmkit_plugins.kernels.gaussian import WIDEST, gaussian_gram
 
-        X, Z = _densified(X, Z)
-        if isinstance(X, np.ndarray) and isinstance(Z, np.ndarray):
-            return GaussianGram(self._gamma, X, Z)
-        return super().gram(X, Z)
+        return gaussian_gram(self._gamma, X, Z) if X.shape[1] <= WIDEST else super().gram(X, Z)
 
 
 @dataclass(frozen=True)

@@ -1,118 +1,123 @@
-"""The RBF kernel matrix at BLAS speed: one matrix product a tile, then the exponential and the sum in one pass."""
+"""The RBF kernel matrix, as K = 2^(x·z − h(x) − h(z)) with h = ‖·‖²/2, on rows scaled by √(2γ/ln 2).
+
+Distances survive any shift, so each column is moved to its median. That keeps the exponent from
+cancelling, and it restores the zeros of one-hot and count columns, even standardised ones.
+"""
 
 from functools import cached_property
-from math import factorial, log
-from typing import Any
+from math import log
 
 import numpy as np
-from numba import float32
-from numba.extending import overload
+from scipy import sparse
 
-from svmkit import Array, Gram, squared_norms
-from svmkit_plugins.compiled import OPTIONS, compiled
+from svmkit import Array, Gram, Matrix, dense, squared_norms
+from svmkit_plugins.compiled import aligned_zeros
+from svmkit_plugins.kernels import gaussian_loops as loops
 
-# A tile of products stays in the second-level cache between BLAS and the exponential.
-_ROWS, _COLUMNS = 128, 512
+# Above this share of non-zeros, BLAS on dense rows is faster than skipping the zeros.
+_DENSEST = 0.35
+# The sparse loop holds a dense tile of at least 64 rows of Z.
+WIDEST = 2**16
 
 
-class GaussianGram(Gram):
-    """K = 2^(x·z − h(x) − h(z)) with h = ‖·‖²/2, on rows that are centred and scaled by √(2γ/ln 2)."""
+def gaussian_gram(gamma: float, X: Matrix, Z: Matrix) -> Gram:
+    some = dense(Z[:: 1 + Z.shape[0] * Z.shape[1] // min(64 * Z.shape[1], 2**20)])
+    centre = np.sort(some, axis=0)[len(some) // 2]
+    mostly_zero = np.count_nonzero(some != centre) <= _DENSEST * some.size and Z.shape[1] >= 16
+    return (_SparseGram if mostly_zero else _DenseGram)(np.sqrt(2 * gamma / log(2)), centre, X, Z)
 
-    def __init__(self, gamma: float, X: Array, Z: Array) -> None:
-        self.shape, self.entry_cost = (len(X), len(Z)), 2 * X.shape[1] + 60
-        centre, scale = Z.mean(axis=0), np.sqrt(2 * gamma / log(2))
 
-        def lifted(rows: Array) -> tuple[Array, Array]:
-            rows = np.subtract(rows, centre, order="C")
+class _GaussianGram(Gram):
+    def __init__(self, scale: float, centre: Array, X: Matrix, Z: Matrix) -> None:
+        self.shape = (X.shape[0], Z.shape[0])
+        left = self._shifted(X, centre)
+        right = left if Z is X else self._shifted(Z, centre)
+        for rows in [left] if Z is X else [left, right]:
             rows *= scale
-            return rows, squared_norms(rows) / 2
+        h = squared_norms(left) / 2
+        self._double = (left, h, right, h if Z is X else squared_norms(right) / 2)
+        terms = left.size / len(h)
+        self.entry_cost = 60 + (4 if sparse.issparse(left) else 2) * terms
+        # The exponent is a difference of sums of size h, each of so many terms. Where K is not
+        # negligible, both rows have about the same h.
+        self.rounding = np.finfo(np.float32).eps * (12 + (4 + np.sqrt(terms) / 2) * h)
 
-        left = lifted(X)
-        self._double = (*left, *(left if Z is X else lifted(Z)))
-        # The exponent is a difference of sums of size h, over the columns. Where K is not negligible,
-        # both rows have about the same h.
-        self.rounding = np.finfo(np.float32).eps * (4 + (3 + np.sqrt(X.shape[1]) / 2) * left[1])
+    def _shifted(self, rows: Matrix, centre: Array) -> Matrix:
+        raise NotImplementedError
 
-    def tile(self, rows: Array, columns: Array, single: bool) -> Array:
-        X, h, Z, k = self._single if single else self._double
-        tile = X[rows] @ Z[columns].T
-        _exponentiate(tile, h[rows], k[columns])
-        return tile
-
-    def tile_dot(self, rows: Array, columns: Array, vector: Array, single: bool) -> Array:
-        if vector.ndim > 1:
-            return super().tile_dot(rows, columns, vector, single)
-        X, h, Z, k = self._single if single else self._double
-        product, weights = np.zeros(len(rows)), vector.astype(X.dtype)
-        buffers = np.empty((_ROWS, X.shape[1]), X.dtype), np.empty(_ROWS * _COLUMNS, X.dtype)
-        for start in range(0, len(columns), _COLUMNS):
-            some = slice(start, start + _COLUMNS)
-            _accumulate(X, h, rows, Z[columns[some]], k[columns[some]], weights[some], *buffers, product)
-        return product
+    def _operands(self, single: bool) -> tuple[Matrix, ...]:
+        return self._single if single else self._double
 
     @cached_property
-    def _single(self) -> tuple[Array, ...]:
+    def _single(self) -> tuple[Matrix, ...]:
         X, h, Z, k = self._double
         left = X.astype(np.float32), h.astype(np.float32)
         return (*left, *(left if Z is X else (Z.astype(np.float32), k.astype(np.float32))))
 
 
-def _exp2(t: Any) -> Any:
-    """2^min(t, 0), as a power of two times a polynomial, which vectorises where the library's exp does not."""
+class _DenseGram(_GaussianGram):
+    """One BLAS product for each tile, then the exponential and the sum in one pass."""
+
+    def _shifted(self, rows: Matrix, centre: Array) -> Array:
+        return np.subtract(dense(rows), centre, order="C")
+
+    def tile(self, rows: Array, columns: Array, out: Array) -> Array:
+        X, h, Z, k = self._operands(out.dtype == np.float32)
+        everyone = len(columns) == len(Z) and np.array_equal(columns, np.arange(len(Z)))
+        loops.exponentiate(
+            np.matmul(X[rows], (Z if everyone else Z[columns]).T, out=out), h[rows], k[columns]
+        )
+        return out
+
+    def tile_dot(self, rows: Array, columns: Array, vector: Array, single: bool) -> Array:
+        if vector.ndim > 1:
+            return super().tile_dot(rows, columns, vector, single)
+        X, h, Z, k = self._operands(single)
+        product, weights = np.zeros(len(rows)), vector.astype(X.dtype)
+        # A tile of products stays in the second-level cache between BLAS and the exponential.
+        gathered, space = np.empty((128, X.shape[1]), X.dtype), aligned_zeros((128 * 512,), X.dtype)
+        for start in range(0, len(columns), 512):
+            some = slice(start, start + 512)
+            loops.dense_dot(
+                X, h, rows, Z[columns[some]], k[columns[some]], weights[some], gathered, space, product
+            )
+        return product
 
 
-@overload(_exp2, jit_options={**OPTIONS, "fastmath": {"contract", "nnan", "nsz"}})
-def _exp2_for(t: Any) -> Any:
-    real, integer, bias, mantissa, degree = (
-        (np.float32, np.int32, 127, 23, 5) if t == float32 else (np.float64, np.int64, 1023, 52, 11)
-    )
-    if t == float32:
-        # Interpolating at Chebyshev points comes within a bit of the best polynomial of this degree.
-        fit = np.polynomial.Chebyshev.interpolate(lambda f: np.expm1(f * log(2)) / f, degree, (-0.5, 0.5))
-        series = [1, *fit.convert(kind=np.polynomial.Polynomial).coef]
-    else:
-        series = [log(2) ** n / factorial(n) for n in range(degree + 2)]
-    highest, *others = (real(c) for c in reversed(series))
-    coefficients = tuple(others)
-    # Adding this rounds t to a whole number, and leaves that plus the exponent's bias in the low bits.
-    shifter, least, zero = real(1.5 * 2**mantissa + bias), real(-0.75 * bias), real(0)
+class _SparseGram(_GaussianGram):
+    """Each non-zero of a row of X adds one row of a dense tile of Zᵀ."""
 
-    def exp2(t: Any) -> Any:
-        t = t if t > least else least
-        t = t if t < zero else zero
-        shifted = t + shifter
-        f = t - (shifted - shifter)
-        p = highest
-        for c in coefficients:
-            p = p * f + c
-        return p * integer(real(shifted).view(integer) << mantissa).view(real)
+    def _shifted(self, rows: Matrix, centre: Array) -> Matrix:
+        if sparse.issparse(rows):
+            return sparse.csr_array(
+                rows - sparse.csr_array(np.ones((rows.shape[0], 1))) @ sparse.csr_array([centre])
+            )
+        cells = np.flatnonzero(rows != centre)
+        columns, ends = cells % len(centre), np.searchsorted(cells, len(centre) * np.arange(len(rows) + 1))
+        return sparse.csr_array((rows.ravel()[cells] - centre[columns], columns, ends), shape=rows.shape)
 
-    return exp2
+    def tile(self, rows: Array, columns: Array, out: Array) -> Array:
+        self._sweep(rows, columns, np.zeros(len(columns), out.dtype), out, np.empty(0))
+        return out
 
+    def tile_dot(self, rows: Array, columns: Array, vector: Array, single: bool) -> Array:
+        if vector.ndim > 1:
+            return super().tile_dot(rows, columns, vector, single)
+        product, weights = np.zeros(len(rows)), vector.astype(np.float32 if single else np.float64)
+        self._sweep(rows, columns, weights, np.empty((0, 0), weights.dtype), product)
+        return product
 
-@compiled
-def _exponentiate(tile: Array, h: Array, k: Array) -> None:
-    for i in range(len(h)):
-        row, own = tile[i], h[i]
-        for j in range(len(k)):
-            row[j] = _exp2(row[j] - own - k[j])
+    def _sweep(self, rows: Array, columns: Array, weights: Array, block: Array, product: Array) -> None:
+        X, h, Z, k = self._operands(weights.dtype == np.float32)
+        width = X.shape[1]
+        longest = 32 * min(max(2**18 // (32 * width * weights.itemsize), 2), 16)
+        transposed = aligned_zeros((width + 3, longest), weights.dtype)
+        # One index type, so that the loop is compiled once.
+        left, right = self._indices
+        loops.sparse_sweep(
+            *left, X.data, h, rows, *right, Z.data, k, columns, weights, transposed, block, product
+        )
 
-
-@compiled
-def _accumulate(
-    X: Array, h: Array, rows: Array, Z: Array, k: Array, weights: Array, gathered: Array, space: Array, out: Array
-) -> None:
-    """Add K(X[rows], Z)·weights to `out`."""
-    for start in range(0, len(rows), _ROWS):
-        count = min(_ROWS, len(rows) - start)
-        for i in range(count):
-            source, copy = X[rows[start + i]], gathered[i]
-            for d in range(len(copy)):
-                copy[d] = source[d]
-        tile = space[: count * len(k)].reshape((count, len(k)))
-        np.dot(gathered[:count], Z.T, tile)
-        for i in range(count):
-            row, own, total = tile[i], h[rows[start + i]], X.dtype.type(0)
-            for j in range(len(k)):
-                total += weights[j] * _exp2(row[j] - own - k[j])
-            out[start + i] += total
+    @cached_property
+    def _indices(self) -> list[tuple[Array, Array]]:
+        return [(M.indptr.astype(np.int64), M.indices.astype(np.int32)) for M in self._double[::2]]

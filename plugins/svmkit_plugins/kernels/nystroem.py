@@ -5,7 +5,17 @@ from typing import Self
 
 import numpy as np
 
-from svmkit import Array, Basis, Count, ExplicitKernel, IncompatibleParts, Kernel, Matrix, Sample, memory_shortage
+from svmkit import (
+    Array,
+    Basis,
+    Count,
+    ExplicitKernel,
+    IncompatibleParts,
+    Kernel,
+    Matrix,
+    Sample,
+    memory_shortage,
+)
 from svmkit_plugins.kernels.classical import Rbf
 
 

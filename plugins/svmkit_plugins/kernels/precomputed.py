@@ -24,5 +24,6 @@ class _StoredGram(Gram):
     def __init__(self, matrix: Matrix, columns: Array) -> None:
         self.matrix, self.columns, self.shape = matrix, columns, (matrix.shape[0], len(columns))
 
-    def tile(self, rows: Array, columns: Array, single: bool) -> Array:
-        return dense(self.matrix[np.ix_(rows, self.columns[columns])])
+    def tile(self, rows: Array, columns: Array, out: Array) -> Array:
+        out[:] = dense(self.matrix[np.ix_(rows, self.columns[columns])])
+        return out

@@ -21,8 +21,6 @@ from svmkit import (
     Solver,
 )
 
-import os
-DEBUG = float(os.environ.get("DEBUG", 0))
 # Lighter rows change the objective by less than rounding does, and would only spoil the conditioning.
 _LIGHTEST = 1e-12
 
@@ -77,7 +75,6 @@ class HalfQuadratic(Solver):
             assert monitor.best is not None
             previous, factors = factors, problem.each(_factor, monitor.best.residuals)
             change = np.abs(factors - previous).max() / factors.max()
-            if DEBUG: print("HQ", monitor.iterations, result.iterations, accepted, f"tol {tol:.1e} change {change:.1e}", monitor.history[-1])
             if change <= settled and tol <= monitor.tol:
                 return
             tol = max(monitor.tol, min(tol, change**2 / 10) if accepted else tol / 10)
@@ -93,7 +90,9 @@ def _factor(loss: Loss, u: Array) -> Array:
 
 
 def _convex(outline: Outline) -> Outline:
-    return replace(outline, losses=[_base(loss) for loss in outline.losses], within=(*outline.within, HalfQuadratic.name))
+    return replace(
+        outline, losses=[_base(loss) for loss in outline.losses], within=(*outline.within, HalfQuadratic.name)
+    )
 
 
 def _restart(problem: Problem, point: Certificate) -> Solution:

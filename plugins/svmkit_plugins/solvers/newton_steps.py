@@ -14,14 +14,9 @@ from svmkit import Array, FeatureDesign, Monitor, PiecewiseLoss, Problem, Soluti
 from svmkit_plugins.solvers.newton_rows import along_line, smoothed_slopes
 from svmkit_plugins.solvers.newton_system import solve_system
 
-import os
-T = lambda k, d: float(os.environ.get(k, d))
-_NARROWING = T("NARROW", 4)
-_INNER = T("INNER", 0.1)
-_DAMP = T("DAMP", 1e-6)
-_W0 = T("W0", 1)
-_RS = T("RS", 1)
-DEBUG = T("DEBUG", 0)
+_NARROWING = 4
+# Coefficients are smoothed over this many times the width that would match the rows' curvature.
+_COEFFICIENT_WIDTH = 20
 
 
 class _Lagrangian:
@@ -43,18 +38,20 @@ class _Lagrangian:
         stiffness = np.append(self.design.column_squares(problem.by_design_row(c)), squares)
         self.stiffness = np.where(stiffness > 0, stiffness, stiffness.max() or 1)
         self.scale = float(c @ np.abs(self.u) / c.sum()) or 1.0
-        self.width = _W0 * self.scale * (0.1 if warm else 1)
+        self.width = self.scale * (0.1 if warm else 3)
 
     def widths(self) -> list[float]:
         """A loss without kinks needs no smoothing."""
-        smooth = (isinstance(L, PiecewiseLoss) and all(p.q for p in L.table.pieces) for L, _ in self.problem.terms)
+        smooth = (
+            isinstance(L, PiecewiseLoss) and all(p.q for p in L.table.pieces) for L, _ in self.problem.terms
+        )
         return [min(1e-8, self.width) if flag else self.width for flag in smooth]
 
     def regularizer(self, w: Array) -> tuple[Array, Array, Array]:
         """The smoothed regularizer's gradient and curvature at w, and the point that has that gradient."""
         if ridge := self.problem.ridge:
             return ridge * w, np.full(self.size, ridge), w
-        step = _RS * self.width / self.stiffness[: self.size]
+        step = _COEFFICIENT_WIDTH * self.width / self.stiffness[: self.size]
         z = w + step * self.forces
         near, nudge = self.problem.prox(z, step), 1e-7 * np.abs(z) + 1e-100
         follows = np.clip((self.problem.prox(z + nudge, step) - near) / nudge, 0, 1)
@@ -75,14 +72,14 @@ class _Lagrangian:
         problem, curved = self.problem, np.flatnonzero(self.bends)
         diagonal = np.append(self.diagonal, np.zeros(len(problem.costs)))
         # Damping stands in for curvature where a variable has none.
-        damping = _DAMP * self.stiffness / (len(problem.rows) * self.width)
+        damping = 1e-4 * self.stiffness / (len(problem.rows) * self.width)
         diagonal = np.where(diagonal > 0, diagonal, damping) if problem.ridge else diagonal + damping
         extra = problem.offsets[curved] * problem.sign[curved, None]
         weights = (problem.weight * self.bends)[curved]
         return solve_system(self.design, problem.rows[curved], extra, weights, diagonal, -self.gradient)
 
-    def step(self, dx: Array) -> float:
-        """Move to the minimum along dx, and return the decrease."""
+    def step(self, dx: Array) -> None:
+        """Move to the minimum along dx."""
         problem, dw, dbeta = self.problem, dx[: self.size], dx[self.size :]
         du = -problem.apply(dw) - problem.offsets @ dbeta
         terms = list(zip(problem.terms, self.widths(), strict=True))
@@ -98,12 +95,10 @@ class _Lagrangian:
         t = _line_minimum(derivatives, descent)
         self.x += t * dx
         self.u += t * du
-        self.t = t
-        return -t * descent / 2
 
     def dual_step(self) -> float:
         """How much the multipliers would gain by moving to those that x implies."""
-        c, step = self.problem.weight, _RS * self.width / self.stiffness[: self.size]
+        c, step = self.problem.weight, _COEFFICIENT_WIDTH * self.width / self.stiffness[: self.size]
         gain = self.width * c @ (self.trial - self.slopes) ** 2
         return float(gain if self.problem.ridge else gain + step @ (self.trial_forces - self.forces) ** 2) / 2
 
@@ -131,30 +126,36 @@ def _line_minimum(derivatives: Callable[[float], Array], descent: float) -> floa
             t = min(t, 100 * low)
         elif not low < t < high:
             secant = low + (high - low) * low_slope / (low_slope - high_slope)
-            t = np.clip(secant, low + 1e-3 * (high - low), (low + high) / 2) if low == 0 else np.sqrt(low * high)
+            t = (
+                np.clip(secant, low + 1e-3 * (high - low), (low + high) / 2)
+                if low == 0
+                else np.sqrt(low * high)
+            )
     return low
 
 
 def solve(problem: Problem, start: Solution, monitor: Monitor) -> None:
     state = _Lagrangian(problem, start)
-    steps = 0
-    while True:
-        state.linearise()
+    rounding = 1e-22 * state.scale * problem.weight.sum()
+    steps = rounds_without_gain = 0
+    state.linearise()
+    for _ in monitor:
         dx = state.direction()
-        decrement = -float(state.gradient @ dx) / 2
-        if DEBUG: print(f"{monitor.iterations} width={state.width:.1e} dec={decrement:.2e} dual={state.dual_step():.2e} curved={np.count_nonzero(state.bends)} t={getattr(state,'t',0):.2g}")
-        if not monitor.remaining():
-            monitor.certify(state.solution())
-            return
-        monitor.advance(1)
-        steps += 1
-        if decrement > 0:
+        if (decrease := -float(state.gradient @ dx) / 2) > 0:
             state.step(dx)
-        if decrement <= _INNER * state.dual_step() or steps >= 50 or decrement < 1e-15 * state.scale * problem.weight.sum():
             state.linearise()
-            point = monitor.certify(state.solution())
-            if DEBUG: print("   gap", point.gap, point.violation, point.proved)
-            if point.solved:
-                return
-            state.next_round(_NARROWING if steps < 12 else 1.5)
-            steps = 0
+        steps += 1
+        # A round ends when its own error is small beside what new multipliers would gain.
+        if decrease > max(0.03 * state.dual_step(), rounding) and steps < 50:
+            continue
+        best, point = monitor.best, monitor.certify(state.solution())
+        rounds_without_gain = 0 if best is None or point.gap < 0.9 * best.gap else rounds_without_gain + 1
+        # A small problem is solved to rounding, if that comes easily, so that row order does not show.
+        if monitor.best.solved and (len(problem.rows) > 1000 or point.gap < 1e-11 or rounds_without_gain):
+            return
+        if rounds_without_gain > 40:
+            return
+        state.next_round(30 if point.solved else _NARROWING if steps < 12 else 1.5)
+        state.linearise()
+        steps = 0
+    monitor.certify(state.solution())

@@ -64,8 +64,14 @@ class Osqp(Solver):
             result = _quietly(engine.solve, raise_error=False)
             if result.info.status_val == status.OSQP_SIGINT:
                 raise KeyboardInterrupt
-            if result.info.status_val in (status.OSQP_PRIMAL_INFEASIBLE, status.OSQP_DUAL_INFEASIBLE, status.OSQP_NON_CVX):
-                raise FitError(f"OSQP found the dual problem {result.info.status}. Scale the columns, or use newton.")
+            if result.info.status_val in (
+                status.OSQP_PRIMAL_INFEASIBLE,
+                status.OSQP_DUAL_INFEASIBLE,
+                status.OSQP_NON_CVX,
+            ):
+                raise FitError(
+                    f"OSQP found the dual problem {result.info.status}. Scale the columns, or use newton."
+                )
             monitor.advance(max(result.info.iter, 1))
             # A "solved" may be left over from an earlier chunk, so only the certificate counts.
             if monitor.certify(program.solution(result.x, result.y)).solved:
@@ -97,7 +103,8 @@ class _Program:
         V, everywhere = self.variables, np.arange(design.size)
         # Each block is the coefficients that it acts on, then lo, hi, kink and curvature.
         blocks: list[Any] = [
-            (everywhere, R.strength * lo, R.strength * hi, kink, q / R.strength) for lo, hi, kink, q in R.table.pieces
+            (everywhere, R.strength * lo, R.strength * hi, kink, q / R.strength)
+            for lo, hi, kink, q in R.table.pieces
         ]
         for bound, lo, hi in zip(problem.bounds or (), (-np.inf, 0), (0, np.inf), strict=False):
             blocks.append((np.flatnonzero(np.isfinite(bound)), lo, hi, bound[np.isfinite(bound)], 0))
@@ -106,9 +113,13 @@ class _Program:
         )
         self.columns, self.force_box = columns, (lo, hi)
 
-        signed = sparse.diags_array(problem.sign[V.row]) @ sparse.csr_array(design.matrix[problem.rows[V.row]])
+        signed = sparse.diags_array(problem.sign[V.row]) @ sparse.csr_array(
+            design.matrix[problem.rows[V.row]]
+        )
         forces = -sparse.eye_array(design.size, format="csc")[:, columns]
-        equalities = sparse.block_array([[signed.T, forces], [sparse.csr_array(problem.offsets[V.row].T), None]])
+        equalities = sparse.block_array(
+            [[signed.T, forces], [sparse.csr_array(problem.offsets[V.row].T), None]]
+        )
         wanted = np.append(np.zeros(design.size), problem.costs)
         self.data = (
             _csc(sparse.diags_array(np.append(V.curvature, q))),

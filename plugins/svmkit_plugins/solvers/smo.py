@@ -20,13 +20,13 @@ class Smo(Solver):
     """Sequential minimal optimisation of the dual, a block of rows at a time.
 
     The fast path for kernels: any piecewise loss under l2. It never holds the kernel matrix.
-    An iteration solves one block.
+    An iteration moves one pair of multipliers, as in LIBSVM.
 
     Source: Platt, 1998; Fan, Chen and Lin, 2005.
     """
 
     name = "smo"
-    default_max_iter = 20_000
+    default_max_iter = 200_000_000
 
     def objections(self, outline: Outline) -> Iterator[Objection]:
         yield from piecewise_losses(outline)

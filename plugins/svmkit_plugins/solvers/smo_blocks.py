@@ -1,207 +1,164 @@
-"""SMO over blocks, on the dual
+"""SMO's outer loop: which variables to work on, and when to stop.
 
-    maximise  linear·x − xᵀQx/2,   lo ≤ x ≤ hi,   Σ x = cost within each group,
-
-where Q = s·K·s/λ + diag(curvature). A group holds the variables of one free scalar, each scaled by
-its coefficient there. With F the gradient, x is optimal when each group has a level β that no F
-exceeds where x can rise, and that none is below where x can fall. That level is the scalar.
-
-Each round takes the worst violators, solves their block roughly, and updates F by one matrix product.
-Variables that sit safely at a bound are set aside, and their F is brought up to date only at the end.
+Each round takes the worst violators, solves their block roughly, and updates the gradient by one
+kernel product. That product is the cost, so it covers only the active variables. They start as a
+random sample that doubles until all are in, and those that sit safely at a bound leave again. The
+rest of the gradient is brought up to date, and checked, only when the active ones are done.
 """
 
-from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
-from svmkit import Array, IncompatibleParts, Monitor, Problem, Solution
-from svmkit_plugins.solvers.smo_steps import solve_block
-from svmkit_plugins.solvers.variables import Variables
+from svmkit import Array, Monitor, Problem, Solution
+from svmkit_plugins.solvers.smo_dual import Dual, Standing
 
-import os
-T = lambda k, d: float(os.environ.get(k, d))
-_BLOCK = int(T("BLOCK", 512))
-_WHOLE = int(T("WHOLE", 1024))
-_REDUCTION = T("RED", 0.1)
-_AIM = T("AIM", 0.1)
-_MARGIN = T("MARGIN", 0.5)
-_KEEP = T("KEEP", 0.5)
-_DROP = T("DROP", 0.8)
-_RECALL = T("RECALL", 0.0)
-_STEPS = T("STEPS", 40)
-DEBUG = T("DEBUG", 0)
-
-
-@dataclass(eq=False)
-class _Standing:
-    """The active variables' distance from optimality. `pull` is F − β, and `need` is how far each violates."""
-
-    pull: Array
-    can_rise: Array
-    can_fall: Array
-    starts: Array
-    violation: float
-    gap: float
-
-
-class _Dual:
-    """The dual's variables in the order of their groups. The last group has no equality."""
-
-    def __init__(self, problem: Problem, start: Solution) -> None:
-        self.problem, self.variables = problem, Variables(problem)
-        self.product, self.gram = problem.design.kernel.product, problem.design.kernel.gram
-        V, scalars = self.variables, len(problem.costs)
-        touched = problem.offsets != 0
-        if scalars > 1 and touched.sum(axis=1).max() > 1:
-            raise IncompatibleParts("The solver smo cannot fit rows that have two free scalars. Use the solver newton.")
-        group = np.where(touched.any(axis=1), touched @ np.arange(scalars), scalars)[V.row]
-        self.order = np.argsort(group, kind="stable")
-        self.starts = np.searchsorted(group[self.order], np.arange(scalars + 2))
-        row = V.row[self.order]
-        self.factor = e = np.where(touched.any(axis=1), problem.offsets.sum(axis=1), problem.sign)[row]
-        self.point, self.s = problem.rows[row], problem.sign[row] / e
-        ends = V.lo[self.order] * e, V.hi[self.order] * e
-        self.lo, self.hi = np.minimum(*ends), np.maximum(*ends)
-        self.linear, self.curvature = V.linear[self.order] / e, V.curvature[self.order] / e**2
-        self.x = V.split(start.multipliers)[self.order] * e
-        # A hard constraint's variable has no bound, and no curvature to say how far it would go.
-        self.reach = np.where(self.curvature > 0, np.inf, 2 * problem.weight[row] * np.abs(e))
-        self.reach = np.where(np.isfinite(self.hi - self.lo), np.inf, self.reach)
-        self.F = np.zeros(len(row))
-        self._meet_equalities()
-        self.value = 0.0
-
-    def _meet_equalities(self) -> None:
-        """Fill variables one by one, free ones first, so that few leave their bounds."""
-        for cost, a, b in zip(self.problem.costs, self.starts, self.starts[1:], strict=False):
-            x, lo, hi = self.x[a:b], self.lo[a:b], self.hi[a:b]
-            missing = cost - x.sum()
-            if abs(missing) > 1e-13 * np.abs(x).sum():
-                order = np.lexsort((x == 0, (x == lo) | (x == hi)))
-                room = np.minimum((hi - x if missing > 0 else x - lo)[order], abs(missing))
-                x[order] += np.sign(missing) * np.clip(abs(missing) - (np.cumsum(room) - room), 0, room)
-                np.clip(x, lo, hi, out=x)
-
-    def solution(self) -> Solution:
-        a = np.empty(len(self.x))
-        a[self.order] = self.x / self.factor
-        return Solution(self.variables.merge(a))
-
-    def refresh(self, active: Array, single: bool) -> None:
-        """Bring F up to date on the active variables."""
-        coef = np.bincount(self.point, self.s * self.x, self.gram.shape[0]) / self.problem.ridge
-        points, wanted = self.point[active], None
-        if len(active) < len(self.x):
-            wanted = np.zeros(len(coef), bool)
-            wanted[points] = True
-        scores = self.product.update(coef, wanted, single)[points]
-        self.F[active] = self.linear[active] - self.s[active] * scores - self.curvature[active] * self.x[active]
-        if wanted is None:
-            self.value = float(self.x @ (self.linear + self.F)) / 2 + self.problem.constant
-
-    def standing(self, active: Array) -> _Standing:
-        x, pull = self.x[active], self.F[active]
-        headroom, footroom = self.hi[active] - x, x - self.lo[active]
-        can_rise, can_fall = headroom > 0, footroom > 0
-        starts, violation = np.searchsorted(active, self.starts), 0.0
-        for group, (a, b) in enumerate(zip(starts, starts[1:], strict=False)):
-            if a == b:
-                continue
-            F, free = pull[a:b], can_rise[a:b] & can_fall[a:b]
-            top, bottom = F[can_rise[a:b]].max(initial=-np.inf), F[can_fall[a:b]].min(initial=np.inf)
-            if group == len(self.problem.costs):
-                top, bottom = max(top, 0), min(bottom, 0)
-            elif free.any():
-                F -= F[free].mean()
-            else:
-                F -= (top + bottom) / 2 if np.isfinite(top - bottom) else top if np.isfinite(top) else bottom
-            violation = max(violation, top - bottom)
-        # A variable's share of the duality gap is what it would gain alone, with w and β held still.
-        size, curvature = np.abs(pull), self.curvature[active]
-        move = np.minimum(np.where(pull > 0, headroom, footroom), self.reach[active])
-        if curvature.any():
-            move = np.minimum(move, np.divide(size, curvature, out=move.copy(), where=curvature > 0))
-        return _Standing(pull, can_rise, can_fall, starts, violation, float(move @ (size - curvature * move / 2)))
-
-    def improve(self, chosen: Array, pull: Array, violation: float, goal: float, single: bool) -> int:
-        """Solve the block of the chosen variables until its violation falls by the factor `goal`."""
-        points, s, ridge = self.point[chosen], self.s[chosen], self.problem.ridge
-        Q = self.gram.block(points, points, single)
-        if (s != 1).any():
-            Q *= np.outer(s, s)
-        Q.flat[:: len(Q) + 1] += ridge * self.curvature[chosen]
-        F, x, lo, hi = (pull / violation).astype(Q.dtype), self.x[chosen], self.lo[chosen], self.hi[chosen]
-        starts = np.searchsorted(chosen, self.starts)
-        if starts[-2] < starts[-1]:
-            # A slack variable, free and without effect, gives the last group an equality like the others.
-            Q, F, x = np.pad(Q, (0, 1)), np.pad(F, (0, 1)), np.pad(x, (0, 1))
-            lo, hi, starts[-1] = np.append(lo, -np.inf), np.append(hi, np.inf), len(x)
-        work = np.zeros((4, len(x)), Q.dtype)
-        steps = solve_block(Q, F, x, lo, hi, np.unique(starts), ridge * violation, goal, int(_STEPS * len(x)) + 5000, work)
-        n = len(chosen)
-        self.value += float((x[:n] - self.x[chosen]) @ (pull + violation * F[:n])) / 2
-        self.x[chosen] = x[:n]
-        return steps
-
-
-def _working_set(now: _Standing, kept: Array) -> Array:
-    """The free variables of the last block, and from each group the worst violators on either side."""
-    if len(now.pull) <= _WHOLE:
-        return np.arange(len(now.pull))
-    chosen = np.zeros(len(now.pull), bool)
-    chosen[kept] = True
-    groups = [slice(a, b) for a, b in zip(now.starts, now.starts[1:], strict=False) if a < b]
-    quota = (_BLOCK - len(kept)) // (2 * len(groups))
-    for group in groups:
-        for movable, need in ((now.can_rise[group], now.pull[group]), (now.can_fall[group], -now.pull[group])):
-            candidates = np.flatnonzero(movable & ~chosen[group])
-            if len(candidates) > quota:
-                candidates = candidates[np.argpartition(need[candidates], -quota)[-quota:]]
-            chosen[group][candidates] = True
-    return np.flatnonzero(chosen)
+_BLOCK, _LARGEST_BLOCK = 1024, 2900
+# A block stretches by this factor if it can then take in all the active variables.
+_STRETCH = 1.4
+_WHOLE = _STRETCH * _BLOCK
+# The last digits are cheap, as few variables are active by then, so aim well inside the tolerance.
+_AIM = 0.03
+_PATIENCE = 50
 
 
 def solve(problem: Problem, start: Solution, monitor: Monitor) -> Solution:
-    dual = _Dual(problem, start)
-    everyone = active = np.arange(len(dual.x))
-    single = dual.gram.rounding is not None and len(everyone) > _WHOLE and monitor.tol >= 1e-6
-    aim = _AIM * monitor.tol
-    last = np.zeros(len(everyone), bool)
-    recall = 0.0
-    import time; t0 = time.perf_counter()
+    dual = Dual(problem, start)
+    count, enough = len(dual.x), _AIM * monitor.tol
+    # Single precision pays only on large problems. The certificate accounts for its errors.
+    single = dual.gram.rounding is not None and count > _WHOLE and monitor.tol >= 1e-6
+    # A small problem is solved to rounding, if that comes easily, so that row order does not show.
+    aim = min(enough, 1e-11) if count <= _BLOCK else enough
+    rounds = _Rounds(dual, monitor)
+    if not dual.x.any():
+        for sample in _samples(dual):
+            rounds.sketch(sample, single)
     while True:
-        dual.refresh(active, single)
-        now = dual.standing(active)
-        gap = now.gap / max(abs(dual.value), 1e-300)
-        monitor.estimate(gap)
-        if gap <= aim or now.violation <= 0 or now.violation < recall:
-            if len(active) < len(everyone):
-                active, recall = everyone, 0
-                continue
-            solution = dual.solution()
-            if monitor.certify(solution).solved or now.violation <= 0:
-                return solution
-            aim /= 2
-            if DEBUG: print("failed", monitor.best.gap)
-        if not monitor.remaining():
-            return dual.solution()
-        monitor.advance(1)
+        gap = rounds.converge(aim, enough, single)
+        solution = dual.solution()
+        if monitor.certify(solution).solved or monitor.limit_reached:
+            return solution
+        if 0 < gap <= aim:
+            aim = gap / 2
+        elif single:
+            dual.product.sharpen(np.arange(dual.gram.shape[0]))
+            single = False
+        else:
+            return solution
 
-        safety = _MARGIN * now.violation
-        needed = (now.can_rise & (now.pull > -safety)) | (now.can_fall & (now.pull < safety))
-        if len(active) > _BLOCK and np.count_nonzero(needed) < _DROP * len(active):
+
+class _Rounds:
+    def __init__(self, dual: Dual, monitor: Monitor) -> None:
+        self.dual, self.monitor = dual, monitor
+        self.last_block = np.zeros(len(dual.x), bool)
+        self.block, self.first_violation = _BLOCK, 0.0
+
+    def sketch(self, active: Array, single: bool) -> None:
+        """Work on a sample until it is violated no more than the zero solution was."""
+        now = self._look(active, single)
+        self.first_violation = self.first_violation or now.violation
+        for _ in range(_PATIENCE):
+            if now.violation <= 0 or not self.monitor.remaining():
+                return
+            active = self._round(active, now, 0.05, single)
+            now = self._look(active, single)
+            if now.violation < self.first_violation:
+                return
+
+    def converge(self, aim: float, enough: float, single: bool) -> float:
+        """Work until the relative gap is within `aim`, or progress or the budget ends. Return that gap, if reached."""
+        dual = self.dual
+        active = everyone = np.arange(len(dual.x))
+        best, stalled, recalled, blurred = np.inf, 0, False, single
+        while True:
+            now = self._look(active, single)
+            gap = now.gap / abs(dual.value) if dual.value else np.inf
+            self.monitor.estimate(gap)
+            if blurred and gap < 30 * self.monitor.tol:
+                # The steps from here on are small, and so are their errors. Clear the earlier ones
+                # where they decide the gap: near the margin.
+                dual.product.sharpen(np.unique(dual.point[active[np.abs(now.pull) <= now.violation]]))
+                blurred = False
+                continue
+            stuck = stalled > (1 if gap <= enough else _PATIENCE)
             if len(active) == len(everyone):
-                recall = _RECALL * now.violation
+                last_full_gap = min(gap, 1)
+            elif aim < gap < last_full_gap / 30:
+                # Before going on to more digits, check that the right variables are active.
+                active = everyone
+                continue
+            if gap <= aim or now.violation <= 0 or stuck:
+                if len(active) < len(everyone):
+                    # Being stuck earns one fresh look at all the variables.
+                    if stuck and not recalled:
+                        stalled, recalled = 0, True
+                    active = everyone
+                    continue
+                return gap if gap <= aim else np.inf
+            if not self.monitor.remaining():
+                return gap
+            before, finest = dual.value, 1e-4 if len(active) == len(everyone) else 1e-2
+            active = self._round(active, now, float(np.clip(aim / gap / 2, finest, 0.1)), single)
+            # Far from the end the gap jumps about, and it is the dual's rise that shows progress.
+            rising = gap > enough and dual.value - before > max(1e-4 * min(gap, 1) ** 2, 1e-14) * abs(
+                dual.value
+            )
+            best, stalled = (min(best, gap), 0) if gap < best / 2 or rising else (best, stalled + 1)
+
+    def _look(self, active: Array, single: bool) -> Standing:
+        self.dual.refresh(active, single)
+        return self.dual.standing(active)
+
+    def _round(self, active: Array, now: Standing, goal: float, single: bool) -> Array:
+        """Shrink, then improve one block. Return the variables that are still active."""
+        margin = 0.2 * now.violation
+        needed = (now.can_rise & (now.pull > -margin)) | (now.can_fall & (now.pull < margin))
+        if len(active) > _BLOCK and needed.mean() < 0.8:
             active = active[needed]
-            now = dual.standing(active)
-        kept = np.flatnonzero(last[active] & now.can_rise & now.can_fall)
-        if len(kept) > (most := int(_KEEP * _BLOCK)):
-            kept = kept[np.argpartition(np.abs(now.pull[kept]), -most)[-most:]]
-        chosen = _working_set(now, kept)
-        last[:] = False
-        last[active[chosen]] = True
-        before = dual.x.copy()
-        t1 = time.perf_counter()
-        goal = _REDUCTION if len(chosen) < len(active) else 0.01
-        steps = dual.improve(active[chosen], now.pull[chosen], now.violation, goal, single)
-        if DEBUG: print(f"{monitor.iterations} t={1e3*(t1-t0):.1f} inner={1e3*(time.perf_counter()-t1):.1f} active={len(active)} viol={now.violation:.2g} gap={gap:.2g} steps={steps} kept={len(kept)} changed={(before!=dual.x).sum()} free={(now.can_rise&now.can_fall).sum()}")
+            now = self.dual.standing(active)
+        chosen = _working_set(now, self.last_block[active], self.block)
+        self.last_block[:] = False
+        self.last_block[active[chosen]] = True
+        # A block that leaves violators out is not worth solving well.
+        whole = len(chosen) == len(active)
+        goal, most = (goal, min(200 * len(chosen) + 1000, 150_000)) if whole else (0.05, 20 * len(chosen))
+        most = min(most, self.monitor.remaining())
+        moves = self.dual.improve(active[chosen], now.pull[chosen], now.violation, goal, most, single)
+        self.monitor.advance(moves)
+        # Many moves for each variable show a strong coupling, which small blocks keep undoing.
+        if (
+            not whole
+            and moves > 8 * len(chosen)
+            and np.count_nonzero(now.can_rise & now.can_fall) > 0.7 * self.block
+        ):
+            self.block = min(int(_STRETCH * self.block), _LARGEST_BLOCK)
+        return active
+
+
+def _samples(dual: Dual) -> list[Array]:
+    """The variables of nested random samples of the rows, doubling from one block to half of all."""
+    turn = np.random.default_rng(0).random(dual.gram.shape[0])[dual.point]
+    halvings = int(np.ceil(np.log2(len(turn) / _WHOLE)))
+    return [np.flatnonzero(turn < 0.5**k) for k in range(halvings, 0, -1)]
+
+
+def _working_set(now: Standing, in_last_block: Array, size: int) -> Array:
+    """The last block's free variables, which stops zigzagging, and each group's worst violators on either side."""
+    if len(now.pull) <= _STRETCH * size:
+        return np.arange(len(now.pull))
+    chosen = np.zeros(len(now.pull), bool)
+    chosen[_largest(np.abs(now.pull), in_last_block & now.can_rise & now.can_fall, size // 2)] = True
+    groups = [slice(a, b) for a, b in pairwise(now.starts) if a < b]
+    quota = (size - np.count_nonzero(chosen)) // (2 * len(groups))
+    for group in groups:
+        for movable, need in (
+            (now.can_rise[group], now.pull[group]),
+            (now.can_fall[group], -now.pull[group]),
+        ):
+            chosen[group][_largest(need, movable & ~chosen[group], quota)] = True
+    return np.flatnonzero(chosen)
+
+
+def _largest(values: Array, among: Array, count: int) -> Array:
+    places = np.flatnonzero(among)
+    return places[np.argpartition(values[places], -count)[-count:]] if len(places) > count else places

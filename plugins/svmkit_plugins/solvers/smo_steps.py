@@ -1,11 +1,12 @@
-"""SMO's compiled loops. The problem and its symbols are those of `smo_blocks`."""
+"""Steps within one block of SMO. The problem and its symbols are those of `smo_dual`."""
 
 import numpy as np
+from scipy.linalg.lapack import dposv
 
 from svmkit import Array
 from svmkit_plugins.compiled import compiled
 
-MOST_VARIABLES = 2048
+MOST_VARIABLES = 4096
 _INDEX = MOST_VARIABLES - 1
 _BARRED = 1e30
 
@@ -22,16 +23,16 @@ def _key(value: float, index: int) -> int:
 
 
 @compiled
-def solve_block(
-    Q: Array, F: Array, x: Array, lo: Array, hi: Array, starts: Array, unit: float, goal: float, steps: int, work: Array
-) -> int:
+def move_pairs(
+    Q: Array, F: Array, x: Array, lo: Array, hi: Array, starts: Array, unit: float, goal: float, steps: int,
+    diagonal: Array, cannot_rise: Array, cannot_fall: Array, centres: Array,
+) -> int:  # fmt: skip
     """Move pairs of variables of one group, until no group's violation is above `goal`; count the moves.
 
     F is in multiples of `unit`, which keeps it within single precision's range. The second variable
-    of a pair is the one that gains most (Fan, Chen and Lin, 2005).
+    of a pair is the one that gains most (Fan, Chen and Lin, 2005). The last four arrays are scratch space.
     """
     real = Q.dtype.type
-    diagonal, cannot_rise, cannot_fall, centres = work[0], work[1], work[2], work[3]
     scale = real(0)
     for k in range(len(x)):
         diagonal[k] = Q[k, k]
@@ -77,3 +78,53 @@ def solve_block(
             F[k] -= change * (rising[k] - falling[k])
         taken, settled = taken + 1, 0
     return taken
+
+
+def move_free(Q: Array, F: Array, x: Array, lo: Array, hi: Array, starts: Array, unit: float) -> None:
+    """Newton steps on all the free variables at once, fixing each one that meets a bound.
+
+    Pairs crawl where Q is ill-conditioned, and these steps do not. With the right variables at
+    their bounds, one step is exact.
+    """
+    free = np.flatnonzero((lo < x) & (x < hi))
+    group = np.searchsorted(starts, free, side="right")
+    H, member = Q[np.ix_(free, free)].astype(float), (group[:, None] == np.unique(group)).astype(float)
+    if len(free) <= member.shape[1] or len(free) > 1200:
+        return
+    scale = H.diagonal().max() or 1.0
+    damped = H + scale * (1e-6 if Q.itemsize == 4 else 1e-11) * np.eye(len(free))
+    _, inverse, indefinite = dposv(damped, np.eye(len(free)))
+    if indefinite:
+        return
+    # P maps a gradient to the Newton direction that keeps each group's sum.
+    spread = inverse @ member
+    P = inverse - spread @ np.linalg.solve(member.T @ spread, spread.T)
+    point, slope, low, high, moving = (
+        x[free],
+        unit * F[free].astype(float),
+        lo[free],
+        hi[free],
+        np.ones(len(free)),
+    )
+    for _ in range(min(len(free), 200)):
+        within = member * moving[:, None]
+
+        def level(v: Array, within: Array = within) -> Array:
+            return (v - within @ (v @ within / np.maximum(within.sum(axis=0), 1))) * moving
+
+        d = level(P @ level(slope))
+        bend = H @ d
+        if not (rise := level(slope) @ d) > 0:
+            break
+        rooms = np.divide(np.where(d > 0, high, low) - point, d, out=np.full(len(d), np.inf), where=d != 0)
+        j, best = int(np.argmin(rooms)), rise / (d @ bend) if d @ bend > 0 else np.inf
+        if (t := min(rooms[j], best)) == np.inf:
+            break
+        point, slope = np.clip(point + t * d, low, high), slope - t * bend
+        if t == best:
+            break
+        point[j], moving[j] = high[j] if d[j] > 0 else low[j], 0
+        if P[j, j] > 0:
+            P -= np.outer(P[j], P[j] / P[j, j])
+    F -= ((point - x[free]) / unit).astype(F.dtype) @ Q[free]
+    x[free] = point

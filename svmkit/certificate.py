@@ -37,52 +37,83 @@ class Certificate:
 
 def certify(problem: Problem, solution: Solution, tol: float) -> Certificate:
     """Clean a solution of a convex problem, and bound its distance from the optimum."""
-    design = problem.design
+    design, normals = problem.design, list(solution.normals)
     a, balanced = dual.meet_equalities(problem, solution.multipliers, problem.offsets, problem.costs)
     v = problem.pull(a)
-    if solution.coef is None or isinstance(design, KernelDesign):
-        w = v / problem.regularizer.strength
+    given = None if isinstance(design, KernelDesign) else solution.coef
+    w, violation = _into_sets(problem, v / problem.regularizer.strength if given is None else given)
+    point = _Primal(problem, w, solution.scalars)
+
+    if not balanced:
+        bound, proved = -inf, bool(design.definite)
+    elif isinstance(design, KernelDesign):
+        point, bound = _kernel_bound(problem, design, a, point, tol)
+        proved = bool(design.definite)
     else:
-        w = solution.coef
-    w, violation = _into_sets(problem, w)
-    normals = list(solution.normals)
-
-    while True:
-        at_zero = problem.target - problem.apply(w)
-        scalars = best_scalars(problem, at_zero, solution.scalars)
-        u = at_zero - problem.offsets @ scalars
-        losses, penalty = problem.losses(u), problem.penalty(w)
-        objective = penalty + float(losses.sum() + problem.costs @ scalars) + problem.constant
-        if not isinstance(design, KernelDesign):
-            bound, proved = (
-                dual.feature_bound(problem, a, v, w, normals, objective, tol) if balanced else (-inf, True)
-            )
-            break
-        bound, proved = dual.loss_bound(problem, a) - penalty if balanced else -inf, bool(design.definite)
-        doubt = _doubt(problem, design, a, u, losses)
-        if doubt is None:
-            break
-        allowed = 0.05 * tol * abs(objective)
-        if doubt.sum() <= allowed or objective - bound > tol * abs(objective):
-            bound -= float(doubt.sum())
-            break
-        order = np.argsort(doubt)
-        design.product.sharpen(np.unique(problem.rows[order[np.cumsum(doubt[order]) > allowed / 2]]))
-
-    floor = dual.least_loss(problem)
-    if design.definite is not False and floor >= bound:
+        bound, proved = dual.feature_bound(problem, a, v, w, normals, point.objective, tol)
+    floor = dual.least_loss(problem) if design.definite is not False else -inf
+    perfect = point.is_perfect(floor)
+    if floor >= bound or perfect:
         bound, proved = floor, bool(design.definite)
-    distance = objective - bound
+
+    distance = point.objective - bound
     if problem.domain is not None:
-        excess = np.abs(u - np.clip(u, *problem.domain))
+        excess = np.abs(point.u - np.clip(point.u, *problem.domain))
         violation = max(violation, float(excess.max()))
         # Outside the constraints the objective can be too low, by what their multipliers charge.
         distance = max(distance, float(np.abs(a) @ excess))
-    gap = _relative(distance, objective, bound)
-    if gap > tol and distance <= _noise(problem, a, u, losses, objective):
+    gap = _relative(distance, point.objective, bound)
+    if gap > tol and (perfect or distance <= point.rounding(a)):
         gap = 0.0
     solved = gap <= tol and violation <= max(tol / 100, 1e-11)
-    return Certificate(a, w, scalars, normals, u, objective, bound, gap, violation, proved, solved)
+    return Certificate(
+        a, w, point.scalars, normals, point.u, point.objective, bound, gap, violation, proved, solved
+    )
+
+
+class _Primal:
+    """The objective at w, with the scalars that suit w best."""
+
+    def __init__(self, problem: Problem, w: Array, guess: Array | None) -> None:
+        self.problem, self.w, self.scores = problem, w, problem.apply(w)
+        self.scalars = best_scalars(problem, problem.target - self.scores, guess)
+        self.u = problem.target - self.scores - problem.offsets @ self.scalars
+        self.losses, self.penalty = problem.losses(self.u), problem.penalty(w)
+        self.objective = (
+            self.penalty + float(self.losses.sum() + problem.costs @ self.scalars) + problem.constant
+        )
+
+    def rounding(self, a: Array) -> float:
+        """How far rounding alone can set P and D apart."""
+        problem = self.problem
+        blur = _ROUNDING * (np.abs(problem.target) + np.abs(problem.target - self.u))
+        in_losses = np.maximum(problem.losses(self.u + blur), problem.losses(self.u - blur)) - self.losses
+        return float(in_losses.sum() + np.abs(a) @ blur + _ROUNDING * abs(self.objective))
+
+    def is_perfect(self, floor: float) -> bool:
+        """Whether the losses have all but vanished at no cost in R. No relative gap can show an optimum of 0."""
+        problem = self.problem
+        if floor == -inf or (
+            self.penalty and np.abs(self.scores).max() > 1e-6 * np.abs(problem.target).max()
+        ):
+            return False
+        untrained = problem.losses(problem.target).sum() + problem.constant
+        return bool(self.objective - floor <= 1e-11 * (untrained - floor))
+
+
+def _kernel_bound(
+    problem: Problem, design: KernelDesign, a: Array, point: _Primal, tol: float
+) -> tuple[_Primal, float]:
+    """The dual's value, less what errors in single precision could hide; and the point, if its scores improved."""
+    share = dual.loss_bound(problem, a)
+    while (error := design.product.error()) is not None:
+        doubt, enough = _doubt(problem, a, point, error[problem.rows]), tol * abs(point.objective)
+        if doubt.sum() <= enough / 20 or point.objective - (share - point.penalty) > enough:
+            return point, share - point.penalty - float(doubt.sum())
+        order = np.argsort(doubt)
+        design.product.sharpen(np.unique(problem.rows[order[np.cumsum(doubt[order]) > enough / 40]]))
+        point = _Primal(problem, point.w, point.scalars)
+    return point, share - point.penalty
 
 
 def evaluate(problem: Problem, point: Certificate) -> float:
@@ -112,24 +143,14 @@ def _into_sets(problem: Problem, w: Array) -> tuple[Array, float]:
     return w, violation
 
 
-def _doubt(problem: Problem, design: KernelDesign, a: Array, u: Array, losses: Array) -> Array | None:
-    """How much each row could add to the gap, given the error in single-precision scores.
+def _doubt(problem: Problem, a: Array, point: _Primal, error: Array) -> Array:
+    """How much each row could add to the gap, given the error in its score.
 
     A row's share of the gap is c·L(u) − a·u plus a constant. It is flat for most rows, so only the
     few near a kink ever need their scores in double precision.
     """
-    if (error := design.product.error()) is None:
-        return None
-    error = error[problem.rows]
-    above, below = problem.losses(u + error) - a * error, problem.losses(u - error) + a * error
-    doubt = np.where(error > 0, np.maximum(np.maximum(above, below) - losses, 0), 0)
+    above, below = problem.losses(point.u + error) - a * error, problem.losses(point.u - error) + a * error
+    doubt = np.where(error > 0, np.maximum(np.maximum(above, below) - point.losses, 0), 0)
     if problem.domain is not None:
         doubt[np.isfinite(problem.domain).any(axis=0) & (error > 0)] = inf
     return doubt
-
-
-def _noise(problem: Problem, a: Array, u: Array, losses: Array, objective: float) -> float:
-    """How far rounding alone can set P and D apart."""
-    blur = _ROUNDING * (np.abs(problem.target) + np.abs(problem.target - u))
-    in_losses = np.maximum(problem.losses(u + blur), problem.losses(u - blur)) - losses
-    return float(in_losses.sum() + np.abs(a) @ blur + _ROUNDING * abs(objective))

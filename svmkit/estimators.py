@@ -24,7 +24,7 @@ from svmkit.multiclass import class_scores
 from svmkit.parallel import threads
 from svmkit.parameters import Composed
 from svmkit.parts.solver import choose
-from svmkit.recipe import OPTIONS, Recipe, split_variant
+from svmkit.recipe import OPTIONS, Recipe, split_variant, task_of
 from svmkit.sample import Columns, Sample
 from svmkit.training import train
 
@@ -132,6 +132,7 @@ class Model(Composed):
         sample_weight: Any,
         columns: Columns | None = None,
         watch: Callable[[Progress], None] | None = None,
+        label_order: Callable[[Any], Any] | None = None,
     ) -> Self:
         recipe = self._checked_recipe()
         budget = validation.budget_of({name: getattr(self, name) for name in OPTIONS})
@@ -150,7 +151,7 @@ class Model(Composed):
         names = getattr(draft, "feature_names_in_", None)
         columns = columns or Columns(X.shape[1], None if names is None else list(names))
         sample = Sample(X, y, validation.sample_weights(sample_weight, rows), np.arange(rows), columns)
-        sample, class_weights = draft._targets(sample)
+        sample, class_weights = draft._targets(sample, label_order)
 
         with threads(self.n_jobs):
             trained = train(recipe, sample, class_weights, rows, budget)
@@ -178,7 +179,9 @@ class Model(Composed):
             )
         return recipe
 
-    def _targets(self, sample: Sample) -> tuple[Sample, Array | None]:
+    def _targets(
+        self, sample: Sample, label_order: Callable[[Any], Any] | None
+    ) -> tuple[Sample, Array | None]:
         """The rows that count, with y as `train` takes it; and the class weights, if there are classes."""
         raise NotImplementedError
 
@@ -221,7 +224,7 @@ class Classifier(ClassifierMixin, Model):
         scores = self.decision_function(X)
         return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)]
 
-    def _targets(self, sample: Sample) -> tuple[Sample, Array]:
+    def _targets(self, sample: Sample, label_order: Callable[[Any], Any] | None) -> tuple[Sample, Array]:
         try:
             with validation.as_input_errors():
                 check_classification_targets(sample.y)
@@ -230,6 +233,9 @@ class Classifier(ClassifierMixin, Model):
             raise InputError(
                 "The labels in y are of mixed types, or some are None. Give all as numbers or all as text."
             ) from None
+        if label_order:
+            order = sorted(range(len(labels)), key=lambda k: label_order(labels[k]))
+            labels, y = labels[order], np.argsort(order)[y]
         totals = np.bincount(y, sample.weight)
         factors = validation.class_weights(self.class_weight, labels, totals)
         present = totals * factors > 0
@@ -255,7 +261,7 @@ class Regressor(RegressorMixin, Model):
             return scores * self._preprocessing.target_scale + self._preprocessing.target_mean
         return scores
 
-    def _targets(self, sample: Sample) -> tuple[Sample, None]:
+    def _targets(self, sample: Sample, label_order: Callable[[Any], Any] | None) -> tuple[Sample, None]:
         try:
             y = sample.y.astype(np.float64)
         except (TypeError, ValueError) as error:
@@ -284,8 +290,7 @@ def compose(variant: Any = "svm", **arguments: Any) -> Any:
     """
     variant, given = split_variant(variant)
     given |= arguments
-    recipe = Recipe.of(variant, {"formulation": given.get("formulation")})
-    model = MODELS[recipe.formulation.task](variant, **given)
+    model = MODELS[task_of(variant, given.get("formulation"))](variant, **given)
     validation.budget_of(vars(model))
     recipe = model._checked_recipe()
     choose(recipe.solver, recipe.outline())

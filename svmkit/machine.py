@@ -35,6 +35,17 @@ class Machine:
             [self.formulation.decide(planes[:, k], norms) for k, norms in enumerate(self.norms)]
         )
 
+    def check(self, columns: int) -> None:
+        """Raise ValueError unless the arrays fit each other and X's columns. Compiled loops do not check."""
+        width = columns if self.centres is None else self.centres.shape[0]
+        centres_fit = self.centres is None or self.kernel.pairwise or self.centres.shape[1] == columns
+        if not (
+            centres_fit
+            and self.coef.shape == (self.intercept.size, width)
+            and self.norms.shape == self.intercept.shape
+        ):
+            raise ValueError("its arrays do not fit together")
+
     def _expand(self, X: Matrix) -> Array:
         planes, count = self.coef.shape
         if not count:

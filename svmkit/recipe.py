@@ -163,6 +163,12 @@ def split_variant(variant: Any) -> tuple[Any, dict[str, Any]]:
     return name, dict(named)
 
 
+def task_of(variant: Any, formulation: Any = None) -> str:
+    """What a variant is for, under its own formulation or another."""
+    variant, given = split_variant(variant)
+    return Recipe.of(variant, {"formulation": formulation or given.get("formulation")}).formulation.task
+
+
 def _constraints(given: Any) -> list[Constraint]:
     several = isinstance(given, Sequence) and not isinstance(given, str)
     return [Constraint.of(constraint) for constraint in (given if several else [given])]

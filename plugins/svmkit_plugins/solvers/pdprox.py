@@ -73,7 +73,7 @@ class Pdprox(Solver):
                     last_error = error
                     continue
                 awake = game.restless(anchor[0], x, y) | (awake & woke)
-                awake[0] |= not awake.any()
+                awake[0] |= not awake[: game.rows].any()
                 anchor = x, y
                 break
 

@@ -1,0 +1,3 @@
+from svmkit.cli import main
+
+main()

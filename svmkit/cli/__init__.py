@@ -1,0 +1,55 @@
+"""The `svmkit` command. Each command imports what is heavy only when it runs."""
+
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+from svmkit.cli import compare, models, parts
+from svmkit.cli.output import reporting
+
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+
+for name, command in {
+    "fit": models.fit,
+    "predict": models.predict,
+    "evaluate": models.evaluate,
+    "compare": compare.compare,
+    "explain": parts.explain,
+    "list": parts.list_parts,
+    "show": parts.show,
+    "plugins": parts.plugins,
+}.items():
+    app.command(name)(reporting(command))
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"svmkit {version('svmkit')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Compose, fit and compare support vector machines.
+
+    Results go to standard output, and progress and warnings to standard error. The exit code is 1
+    for a failed fit, 2 for bad input or incompatible parts, and 130 for Ctrl-C.
+    """
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        # Formulas and users' labels must survive a pipe, whatever the system's default encoding.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    app(prog_name="svmkit")

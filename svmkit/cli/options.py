@@ -1,0 +1,59 @@
+"""The options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from svmkit import spec
+from svmkit.errors import InputError
+
+
+def _part(kind: str, example: str) -> Any:
+    return Option(f"--{kind}", metavar="SPEC", help=f"The {kind}, such as {example}.")
+
+
+Variant = Annotated[str | None, _part("variant", 'rsvm_pdprox or "svm(loss=huber)"')]
+Loss = Annotated[str | None, _part("loss", '"pinball(tau=0.3)"')]
+Regularizer = Annotated[str | None, _part("regularizer", "l1")]
+Constraints = Annotated[list[str] | None, _part("constraint", "nonnegative; repeatable")]
+Kernel = Annotated[str | None, _part("kernel", '"rbf(gamma=0.1)"')]
+Weighting = Annotated[str | None, _part("weighting", "one from `svmkit list weighting`")]
+Solver = Annotated[str | None, _part("solver", '"hq(inner=osqp)"')]
+Settings = Annotated[
+    list[str] | None,
+    Option(
+        "--set", metavar="KEY=VALUE", help="Any argument of compose, such as C=10 or tol=1e-6; repeatable."
+    ),
+]
+
+Data = Annotated[Path, Argument(metavar="DATA", help="A CSV or svmlight file.")]
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
+Target = Annotated[
+    str | None, Option(metavar="COL", help="The column to predict, by name or position from 1.")
+]
+Ignore = Annotated[list[str] | None, Option(metavar="COL", help="A column to leave out; repeatable.")]
+Weight = Annotated[str | None, Option(metavar="COL", help="A column of sample weights.")]
+Task = Annotated[str | None, Option("--task", metavar="TASK", help="classification or regression.")]
+Header = Annotated[
+    bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")
+]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+def arguments(settings: list[str] | None, **parts: Any) -> dict[str, Any]:
+    """The arguments of `compose` that the options give."""
+    given = {name: part for name, part in parts.items() if part}
+    for setting in settings or ():
+        key, equals, value = (piece.strip() for piece in setting.partition("="))
+        if not (key and equals and value):
+            raise InputError(f"Cannot read --set {setting!r}. Write KEY=VALUE, as in --set C=10.")
+        if key in given or key == "variant":
+            raise InputError(f"{key} is given twice, or has an option of its own. Keep one.")
+        try:
+            given[key] = spec.parse_value(value)
+        except InputError:
+            raise InputError(
+                f"Cannot read the value in --set {setting!r}. Give a number, a word, a [list] or a part."
+            ) from None
+    return given

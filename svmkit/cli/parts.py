@@ -1,0 +1,122 @@
+"""The commands that describe parts: list, show, plugins and explain."""
+
+from typing import Annotated
+
+from typer import Argument
+
+from svmkit import catalogue
+from svmkit.cli import options
+from svmkit.cli.output import print_json, print_table
+from svmkit.errors import IncompatibleParts, InputError, suggestion
+from svmkit.plugins import KINDS, registry
+from svmkit.recipe import OPTIONS, Recipe, split_variant
+
+
+def list_parts(
+    kind: Annotated[str | None, Argument(metavar="[KIND]", help=f"One of: {', '.join(KINDS)}.")] = None,
+    json: options.Json = False,
+) -> None:
+    """List the installed parts."""
+    singular = {f"{name}es" if name.endswith("s") else f"{name}s": name for name in KINDS}
+    kinds = [singular.get(kind, kind)] if kind else KINDS
+    entries = {name: [catalogue.entry(part) for part in registry().parts(name).values()] for name in kinds}
+    if json:
+        return print_json([entry for group in entries.values() for entry in group])
+    for name, group in entries.items():
+        print_table(
+            [(entry["name"], entry["summary"]) for entry in group] or [("none installed", "")], title=name
+        )
+        print()
+
+
+def show(
+    name: Annotated[str, Argument(help="A name that `list` shows.")], json: options.Json = False
+) -> None:
+    """Describe a part and its arguments."""
+    parts = [part for kind in KINDS for part in registry().parts(kind).values()]
+    found = [catalogue.details(part) for part in parts if part.name == name.partition("(")[0].strip()]
+    if not found:
+        raise InputError(
+            f"There is no part called {name!r}. {suggestion(name, (part.name for part in parts), 100)}"
+        )
+    if json:
+        return print_json(found)
+    for part in found:
+        rows = [("", text) for text in (part["summary"], *part["description"])]
+        rows += part["parts"].items()
+        for argument in part["arguments"]:
+            default = "required" if argument["default"] is None else f"default {argument['default']}"
+            rows.append((argument["name"], f"{argument['takes']}; {default}"))
+        rows += [("example", example) for example in part["examples"]]
+        print_table(rows, title=f"{part['usage']}: a {part['kind']} from {part['package']}")
+        print()
+
+
+def plugins(json: options.Json = False) -> None:
+    """List the packages that supply parts, and any that failed to load."""
+    found = [
+        {
+            "package": plugin.package,
+            "version": plugin.version,
+            "parts": [{"name": part.name, "kind": part.kind} for part in plugin.parts],
+            "errors": plugin.errors,
+        }
+        for plugin in registry().plugins
+    ]
+    if json:
+        return print_json(found)
+    for plugin in registry().plugins:
+        names = {kind: ", ".join(part.name for part in plugin.parts if part.kind == kind) for kind in KINDS}
+        rows = [(kind, text) for kind, text in names.items() if text] + [
+            ("error", error) for error in plugin.errors
+        ]
+        print_table(rows or [("no parts", "")], title=f"{plugin.package} {plugin.version}")
+        print()
+
+
+def explain(
+    variant: options.Variant = None,
+    loss: options.Loss = None,
+    regularizer: options.Regularizer = None,
+    constraints: options.Constraints = None,
+    kernel: options.Kernel = None,
+    weighting: options.Weighting = None,
+    solver: options.Solver = None,
+    settings: options.Settings = None,
+    json: options.Json = False,
+) -> None:
+    """Print a composition's objective, and which solvers can fit it and why not."""
+    name, given = split_variant(variant or "svm")
+    given |= options.arguments(
+        settings,
+        loss=loss,
+        regularizer=regularizer,
+        constraints=constraints,
+        kernel=kernel,
+        weighting=weighting,
+        solver=solver,
+    )
+    choices = {key: value for key, value in given.items() if key not in (*OPTIONS, "class_weight")}
+    told = catalogue.explanation(Recipe.of(name, choices))
+    if json:
+        print_json(told)
+    else:
+        rows = [("minimise", told["objective"]), *(("subject to", text) for text in told["constraints"])]
+        symbols = {
+            "L(u)": "loss",
+            "R(w)": "regularizer",
+            "sᵢ": "weights",
+            "K(x, z)": "kernel",
+            "f": "features",
+        }
+        rows += [(symbol, told[key]) for symbol, key in symbols.items()] + [("form", told["formulation"])]
+        print_table(rows, title=f"{told['variant']}, for {told['task']}")
+        print()
+        verdicts = [
+            (s["name"], "yes" if s["accepts"] else "no", "; ".join(s["objections"])) for s in told["solvers"]
+        ]
+        print_table(verdicts, header=("solver", "can", "why not"))
+        if told["solver"]:
+            print(f"\nA fit would use {told['solver']}.")
+    if told["error"]:
+        raise IncompatibleParts(told["error"])

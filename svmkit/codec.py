@@ -1,0 +1,109 @@
+"""Values as JSON and plain arrays. What JSON lacks is an object with one key, which starts with `$`."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svmkit.arrays import Array
+from svmkit.errors import InputError
+from svmkit.parts.base import Part
+from svmkit.parts.solver import Auto
+from svmkit.plugins import registry
+
+
+def encode(value: Any, arrays: dict[str, Array]) -> Any:
+    """The value as strict JSON. Its numeric arrays are added to `arrays`, and referred to by name."""
+
+    def inner(item: Any) -> Any:
+        return encode(item, arrays)
+
+    match value:
+        case np.generic():
+            return inner(value.item())
+        case float() if not math.isfinite(value):
+            return {"$float": repr(value)}
+        case None | bool() | int() | float() | str():
+            return value
+        case list():
+            return list(map(inner, value))
+        case tuple() | range():
+            return {"$tuple": list(map(inner, value))}
+        case Mapping() if all(isinstance(key, str) and not key.startswith("$") for key in value):
+            return {key: inner(item) for key, item in value.items()}
+        case Mapping():
+            return {"$pairs": [[inner(key), inner(item)] for key, item in value.items()]}
+        case np.ndarray() if value.dtype == object:
+            return {"$objects": inner(value.tolist())}
+        case np.ndarray():
+            arrays[name := f"array{len(arrays)}"] = value
+            return {"$array": name}
+        case sparse.csr_array():
+            return {"$csr": inner([value.data, value.indices, value.indptr, list(value.shape)])}
+        case np.random.RandomState():
+            return {"$random": inner(value.get_state())}
+        case type() if issubclass(value, Part):
+            return inner(value.build())
+        case Auto():
+            return value.name
+        case Part():
+            return {"$part": [*identify(value), inner(value.arguments())]}
+    raise InputError(
+        f"A model file holds no code, so it cannot store {value!r}. "
+        "Use a named part, or pickle the model instead."
+    )
+
+
+def decode(value: Any, array: Callable[[str], Array]) -> Any:
+    """The inverse of `encode`. Parts come from the registry, so a file never causes an import."""
+    if isinstance(value, list):
+        return [decode(item, array) for item in value]
+    if not isinstance(value, dict):
+        return value
+    decoded = {key: decode(item, array) for key, item in value.items()}
+    match decoded:
+        case {"$float": text}:
+            return float(text)
+        case {"$tuple": items}:
+            return tuple(items)
+        case {"$pairs": pairs}:
+            return dict(pairs)
+        case {"$objects": items}:
+            return np.array(items, dtype=object)
+        case {"$array": name}:
+            return array(name)
+        case {"$csr": [data, indices, ends, shape]}:
+            matrix = sparse.csr_array((data, indices, ends), shape=tuple(shape))
+            # Compiled loops trust these indices.
+            matrix.check_format(full_check=True)
+            return matrix
+        case {"$random": state}:
+            (generator := np.random.RandomState()).set_state(state)
+            return generator
+        case {"$part": [kind, name, package, arguments]}:
+            return locate(kind, name, package).build(**arguments)
+    return decoded
+
+
+def identify(part: Part) -> tuple[str, str, str | None]:
+    """A part's kind, name and package."""
+    if registry().parts(part.kind).get(part.name) is not type(part):
+        raise InputError(
+            f"A model file holds no code, so it cannot store the {part.kind} {part.name}, which is not a "
+            "registered part. Add its class with svmkit.registry().add, or pickle the model instead."
+        )
+    return part.kind, part.name, registry().package(type(part))
+
+
+def locate(kind: str, name: str, package: str | None) -> Any:
+    """The class of a stored part, or an error that says what to install."""
+    if name not in registry().parts(kind):
+        remedy = (
+            f"Install or upgrade the package {package}"
+            if package
+            else "Register it with svmkit.registry().add"
+        )
+        raise InputError(f"The model uses the {kind} {name!r}, which is not installed. {remedy}.")
+    return registry().find(kind, name)

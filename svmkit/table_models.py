@@ -1,0 +1,110 @@
+"""Models of tables: a composed estimator, fitted through the preprocessing that it then keeps."""
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn import metrics
+
+from svmkit.arrays import Array
+from svmkit.data import Dataset, Preprocessing, Table, truth
+from svmkit.data.cells import parse_number
+from svmkit.errors import InputError
+from svmkit.estimators import Model
+from svmkit.monitor import Progress
+from svmkit.recipe import task_of
+from svmkit.sample import Columns
+
+DEFAULT_VARIANTS = {"classification": "svm", "regression": "svr"}
+_MOST_NAMED_COLUMNS = 10**6
+
+
+def dataset_for(table: Table, variants: Sequence[str], task: str | None, **roles: Any) -> Dataset:
+    """The table with its roles. The task is the given one, else the variants', else the target's own."""
+    tasks = {f"the variant {variant}": task_of(variant) for variant in variants} | (
+        {"--task": task} if task else {}
+    )
+    if len(set(tasks.values())) > 1:
+        claims = ", but ".join(f"{who} is for {what}" for who, what in tasks.items())
+        raise InputError(f"The task is in doubt: {claims}. Keep to one task.")
+    dataset = Dataset.from_table(table, task=next(iter(tasks.values()), None), **roles)
+    if variants and not task and dataset.task == "classification":
+        numbers = np.array([parse_number(label, ".,") for label in np.unique(dataset.y)])
+        if np.isfinite(numbers).all() and len(numbers) > (10 if (numbers % 1).any() else 100):
+            raise InputError(
+                f"The target {dataset.target_name!r} holds {len(numbers):,} different numbers, and {variants[0]} is a "
+                "classifier. Use a regression variant such as svr, or --task classification if they are classes."
+            )
+    return dataset
+
+
+def fit_dataset(
+    model: Model, dataset: Dataset, scale: bool = True, watch: Callable[[Progress], None] | None = None
+) -> Model:
+    """Learn the preprocessing, and fit the model on its output."""
+    # A precomputed kernel matrix has to stay as it is.
+    preprocessing = Preprocessing.learn(dataset, scale=scale and not model._recipe().kernel.pairwise)
+    X, y, table = preprocessing.transform(dataset.table), dataset.y, dataset.table
+    columns = Columns(X.shape[1])
+    if X.shape[1] <= _MOST_NAMED_COLUMNS:
+        name_at = str if table.sparse is not None else lambda position: table.name(str(position))
+        columns = Columns(X.shape[1], preprocessing.feature_names, name_at)
+    if dataset.task == "regression":
+        y = (y - preprocessing.target_mean) / preprocessing.target_scale
+    elif isinstance(model.class_weight, Mapping):
+        spellings = {_label_key(label): label for label in np.unique(y).tolist()}
+        model.class_weight = {spellings.get(_label_key(str(k)), k): v for k, v in model.class_weight.items()}
+    # Numbered classes go in numeric order, as they would in Python: +1 is the positive class, not −1.
+    model._fit(X, y, dataset.weights, columns, watch, label_order=_label_key)
+    model._preprocessing = preprocessing
+    return model
+
+
+def predict_table(model: Any, table: Table) -> Array:
+    """Predictions for each row. A model that was fitted in Python takes the numbers as they stand."""
+    if model._preprocessing:
+        return model.predict(table)
+    names = getattr(model, "feature_names_in_", None)
+    X = table.matrix(model.n_features_in_, list(names) if names is not None and table.has_header else None)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "X does not have valid feature names")
+        return model.predict(X)
+
+
+def evaluate_table(model: Any, table: Table, target: str | None = None) -> dict[str, Any]:
+    """The model's metrics on a table that has the right answers."""
+    classes = list(map(str, model.classes_)) if hasattr(model, "classes_") else None
+    predicted = predict_table(model, table)
+    if model._preprocessing:
+        right = model._preprocessing.truth(table, classes, target)
+    elif target is None and table.sparse is None and len(table.columns) == model.n_features_in_:
+        raise InputError(f"{table.source} has no target column. Add it, or name it with --target.")
+    else:
+        right = truth(table, classes, target)
+    if classes is None:
+        errors = predicted - right
+        r2 = float(metrics.r2_score(right, predicted)) if len(right) > 1 and np.ptp(right) else None
+        rmse, mae = float(np.sqrt(np.mean(errors**2))), float(np.mean(np.abs(errors)))
+        return {"rows": len(right), "rmse": rmse, "mae": mae, "r2": r2}
+
+    hits, present = predicted.astype(str) == right, sorted(np.unique(right).tolist(), key=_label_key)
+    if unknown := [label for label in present if label not in classes]:
+        message = f"The model's classes are {classes[:10]}, but {table.source} has the labels {unknown[:10]}."
+        if len(unknown) == len(present):
+            raise InputError(f"{message} Check the file, and --target.")
+        warnings.warn(f"{message} Those rows count as errors.", stacklevel=2)
+    recall = {label: float(hits[right == label].mean()) for label in present}
+    balanced = float(np.mean(list(recall.values())))
+    return {
+        "rows": len(right),
+        "accuracy": float(hits.mean()),
+        "balanced_accuracy": balanced,
+        "recall": recall,
+    }
+
+
+def _label_key(label: str) -> tuple[float, str]:
+    """Sorts numbers by value, before words; spellings of one number are equal."""
+    number = parse_number(label, ".,")
+    return (number, "") if np.isfinite(number) else (np.inf, label)

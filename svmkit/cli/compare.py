@@ -37,7 +37,7 @@ def compare(
         list[str] | None,
         Option("--noise", metavar="KIND=SHARE", help="flip=0.2, or outliers=0.1 in regression; repeatable."),
     ] = None,
-    repeats: Annotated[int, Option(min=1, help="The number of random splits.")] = 5,
+    repeats: Annotated[int, Option(min=1, help="The number of random splits.")] = 3,
     seed: Annotated[int, Option(min=0, max=2**31, help="Decides the splits and the noise.")] = 0,
     json: options.Json = False,
 ) -> None:

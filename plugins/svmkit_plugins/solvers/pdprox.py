@@ -50,6 +50,8 @@ class Pdprox(Solver):
     def _restarted(self, game: Game, anchor: Point, monitor: Monitor) -> None:
         """Run from an anchor, on the rows that may move, until a much better anchor turns up or another row moves."""
         awake = np.ones(len(anchor[1]), bool)
+        # A warm start's own size is the best first guess of the distances ahead.
+        game.rebalance(*anchor, trust=1)
         while not monitor.limit_reached:
             began, anchor_error, last_error = monitor.iterations, game.probe(*anchor)[0], np.inf
             resting = anchor[1] * ~awake
@@ -68,7 +70,7 @@ class Pdprox(Solver):
                 woke = (np.abs(y - resting) > 1e-12 * np.abs(resting))[~awake].any()
                 overdue = monitor.iterations - began >= 0.36 * monitor.iterations
                 if error <= 0.2 * anchor_error or last_error < error <= 0.8 * anchor_error or overdue:
-                    game.rebalance(x - anchor[0], y - anchor[1])
+                    game.rebalance(x - anchor[0], y - anchor[1], trust=0.5)
                 elif not woke:
                     last_error = error
                     continue

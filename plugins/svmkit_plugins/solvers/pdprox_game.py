@@ -81,11 +81,11 @@ class Game:
         self._w_step = self.x_step[: self.size] if self.problem.separable else self.x_step[0]
         self._width = self.problem.weight / self.y_step[: self.rows]
 
-    def rebalance(self, dx: Array, dy: Array) -> None:
+    def rebalance(self, dx: Array, dy: Array, trust: float) -> None:
         """Give the longer steps to the player that had farther to go."""
         primal, dual = np.sqrt(dx**2 @ (1 / self.x_scale)), np.sqrt(dy**2 @ (1 / self.y_scale))
         if primal > 0 and dual > 0:
-            self.balance *= float(np.clip(dual / primal / self.balance, 1e-2, 1e2)) ** 0.5
+            self.balance *= float(np.clip(dual / primal / self.balance, 1e-2, 1e2)) ** trust
             self._set_steps(self.gamma)
 
     def restless(self, earlier_x: Array, x: Array, y: Array) -> Array:

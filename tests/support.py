@@ -1,0 +1,79 @@
+"""What the tests share. Lists of parts come from the registry, so a new part joins the tests by itself."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from hypothesis import strategies as st
+
+import svmkit
+
+COLUMNS = 5
+
+
+def specs(kind, interface=object):
+    """Each installed part's examples, and its bare name if that is enough."""
+    found = []
+    for name, part in svmkit.registry().parts(kind).items():
+        if issubclass(part, interface):
+            found += [*([name] if len(part.defaults()) == len(part.annotations()) else []), *part.examples]
+    return found
+
+
+def build(kind, spec):
+    return getattr(svmkit, kind.capitalize()).of(spec)
+
+
+@st.composite
+def varied(draw, part):
+    """The part with each of its numbers scaled at random, as far as its own rules allow."""
+    for name, value in part.arguments().items():
+        if isinstance(value, float):
+            try:
+                part = replace(part, **{name: value * draw(st.floats(0.1, 3))})
+            except svmkit.InputError:
+                continue
+    return part
+
+
+def task_of(variant):
+    return svmkit.compose(variant).task
+
+
+def variants(*tasks):
+    return [name for name in svmkit.registry().parts("variant") if not tasks or task_of(name) in tasks]
+
+
+def make_data(task="classification", rows=60, seed=0, classes=2, columns=COLUMNS):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(rows, columns))
+    f = X @ np.linspace(1, -0.5, columns) + 0.7 * random.normal(size=rows)
+    if task == "regression":
+        return X, f
+    return X, np.argsort(np.argsort(f)) * classes // rows
+
+
+def data_for(variant, **options):
+    return make_data(task_of(variant), **options)
+
+
+def scores(model, X):
+    return model.decision_function(X) if hasattr(model, "decision_function") else model.predict(X)
+
+
+def accepting(variant, **arguments):
+    """A model for each solver that accepts the composition."""
+    models = {}
+    for solver in specs("solver"):
+        try:
+            models[solver] = svmkit.compose(variant, solver=solver, **arguments)
+        except svmkit.IncompatibleParts:
+            continue
+    return models
+
+
+def standardised(data_dir, name, regression=False):
+    """A real table, prepared as for the reference optima."""
+    table = pd.read_csv(data_dir / "tabular" / name).dropna()
+    X, y = table.iloc[:, :-1].to_numpy(float), table.iloc[:, -1].to_numpy()
+    return (X - X.mean(axis=0)) / X.std(axis=0), (y - y.mean()) / y.std() if regression else y

@@ -1,0 +1,217 @@
+"""The command line, as a user runs it."""
+
+import csv
+import io
+import json
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.datasets import dump_svmlight_file
+from support import make_data
+from typer.testing import CliRunner
+
+import svmkit
+from svmkit.cli import app
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    X, y = make_data(rows=100)
+    table = pd.DataFrame(X * [1, 10, 100, 1, 1] + 5, columns=list("abcde"))
+    table.assign(label=np.array(["no", "yes"])[y]).to_csv("classes.csv", index=False)
+    table.assign(price=1e4 * make_data("regression", rows=100)[1] + 5e4).to_csv("prices.csv", index=False)
+    dump_svmlight_file(X, 2 * y - 1, "light", zero_based=False)
+
+
+def run(command, *more, code=0):
+    result = CliRunner().invoke(app, [*command.split(), *more])
+    assert result.exit_code == code, result.output
+    assert "Traceback" not in result.output
+    return result
+
+
+def report(command, *more):
+    return json.loads(run(command, *more, "--json").stdout)
+
+
+def predictions(command):
+    return list(csv.DictReader(io.StringIO(run(command).stdout)))
+
+
+def test_fit_predict_and_evaluate_agree_with_the_library_on_scaled_columns():
+    table = pd.read_csv("classes.csv")
+    X = table.drop(columns="label")
+    scaled = ((X - X.mean()) / X.std(ddof=0)).to_numpy()
+    model = svmkit.compose(kernel="rbf(gamma=0.1)", C=10).fit(scaled, table.label)
+
+    fit = report("fit classes.csv --kernel rbf(gamma=0.1) --set C=10 -o m")
+    assert (fit["rows"], fit["columns"], fit["task"], fit["solver"]) == (100, 5, "classification", "smo")
+    assert {"status", "gap", "violation", "history", "iterations", "seconds"} <= fit.keys()
+    assert fit["objective"] == pytest.approx(model.report_.objective)
+    assert [row["prediction"] for row in predictions("predict m classes.csv")] == model.predict(
+        scaled
+    ).tolist()
+    assert report("evaluate m classes.csv")["accuracy"] == model.score(scaled, table.label)
+    assert_allclose(svmkit.load("m").decision_function(X), model.decision_function(scaled), atol=1e-7)
+    unscaled = svmkit.compose().fit(X, table.label).report_.objective
+    assert report("fit classes.csv --no-scale -o m")["objective"] == pytest.approx(unscaled)
+
+
+def test_a_continuous_target_selects_svr_and_comes_back_in_its_units():
+    assert "regression" in run("fit prices.csv -o m").stdout
+    predicted = np.array([row["prediction"] for row in report("predict m prices.csv")])
+    rmse = np.sqrt(np.mean((predicted - pd.read_csv("prices.csv").price) ** 2))
+    assert report("evaluate m prices.csv")["rmse"] == pytest.approx(rmse)
+    assert rmse < 8000
+
+
+def test_predict_matches_columns_by_name_and_keeps_text_as_text():
+    run("fit classes.csv -o m")
+    table = pd.read_csv("classes.csv")
+    table[list("edcba")].assign(id="=1+1").to_csv("new.csv", index=False)
+    rows = predictions("predict m new.csv --keep id")
+    assert rows == [{"id": "'=1+1", **row} for row in predictions("predict m classes.csv")]
+    table.drop(columns="c").to_csv("new.csv", index=False)
+    assert "'c'" in run("predict m new.csv", code=2).stderr
+
+
+def test_numbered_classes_keep_their_spelling_and_their_numeric_order(tmp_path):
+    (tmp_path / "light").write_text((tmp_path / "light").read_text().replace("\n1 ", "\n+1 "))
+    fit = report("fit light --constraint nonnegative --set class_weight={1:2} -o m")
+    model = svmkit.load("m")
+    assert [float(label) for label in fit["classes"]] == [-1, 1]
+    assert model.coef_[0, 0] > 1
+    assert set(model.weights_) == {1, 2}
+    assert {row["prediction"] for row in predictions("predict m light")} == set(fit["classes"])
+
+
+@pytest.mark.parametrize("column", ["a", "2"])
+def test_a_constraint_takes_a_column_by_name_or_by_position_from_1(column):
+    table = pd.read_csv("classes.csv")
+    table[["label", *"abcde"]].to_csv("first.csv", index=False)
+    run(f"fit first.csv --target label --constraint monotone(decreasing={column}) -o m")
+    coef = svmkit.load("m").coef_[0]
+    assert coef[0] == 0
+    assert coef[1] > 0
+
+
+def test_a_model_saved_from_python_works_on_files():
+    table = pd.read_csv("classes.csv")
+    model = svmkit.compose().fit(table[list("edcba")], table.label)
+    svmkit.save(model, "m")
+    result = run("evaluate m classes.csv --json")
+    assert json.loads(result.stdout)["accuracy"] == model.score(table[list("edcba")], table.label)
+    assert result.stderr == ""
+
+
+def test_a_fit_that_stops_at_a_limit_warns_and_keeps_json_clean():
+    result = run("fit classes.csv --solver osqp --set max_iter=2 -o m --json")
+    assert json.loads(result.stdout)["status"] == "iteration_limit"
+    assert "Warning: The solver osqp stopped" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("fit classes.csv --loss hnige -o m", "Did you mean 'hinge'"),
+        ("fit classes.csv --loss rescaled_hinge --solver osqp -o m", "Use the solver hq"),
+        ("fit classes.csv --set C -o m", "KEY=VALUE"),
+        ("fit classes.csv --set C=-1 -o m", "positive"),
+        ("fit classes.csv --target lable -o m", "Did you mean 'label'"),
+        ("fit classes.csv --variant svr -o m", "line 2"),
+        ("fit classes.csv --variant svm --task regression -o m", "Keep to one task"),
+        ("fit prices.csv --variant svm -o m", "regression variant"),
+        ("fit absent.csv -o m", "absent.csv"),
+        ("fit classes.csv -o nowhere/m", "does not exist"),
+        ("fit classes.csv -o classes.csv", "overwrite the data"),
+        ("predict m classes.csv", "not an svmkit model"),
+        ("list lost", "Did you mean 'loss'"),
+        ("show pinbal", "Did you mean 'pinball'"),
+        ("explain --kernel rbf --constraint nonnegative", "input columns"),
+        ("explain --loss rescaled_hinge --solver osqp", "Use the solver hq"),
+        ("compare classes.csv --noise flop=0.1", "Did you mean 'flip'"),
+        ("compare classes.csv --noise flip=20", "from 0 to 1"),
+    ],
+)
+def test_bad_input_exits_with_2_and_leaves_the_model_file_alone(command, message, tmp_path):
+    (tmp_path / "m").write_text("old")
+    assert message in run(command, code=2).stderr
+    assert (tmp_path / "m").read_text() == "old"
+
+
+def test_a_failed_fit_exits_with_1(monkeypatch, tmp_path):
+    diverged = svmkit.Solution(np.full(100, np.nan))
+    monkeypatch.setattr(svmkit.registry().find("solver", "newton"), "solve", lambda *arguments: diverged)
+    assert "diverged" in run("fit classes.csv -o m", code=1).stderr
+    assert not (tmp_path / "m").exists()
+
+
+def test_a_long_fit_shows_progress_and_ctrl_c_exits_with_130(tmp_path):
+    (tmp_path / "m").write_text("old")
+    command = "fit classes.csv --solver pdprox(restarts=false) --set tol=1e-15 --set max_iter=1e9 --set time_limit=90 -o m"
+    with subprocess.Popen(
+        [sys.executable, "-m", "svmkit", *command.split()], stderr=subprocess.PIPE, text=True
+    ) as fit:
+        assert any("pdprox, iteration" in line for line in fit.stderr)
+        fit.send_signal(signal.SIGINT)
+        assert "Traceback" not in fit.stderr.read()
+    assert fit.returncode == 130
+    assert (tmp_path / "m").read_text() == "old"
+
+
+def test_labels_cannot_drive_the_terminal():
+    table = pd.read_csv("classes.csv")
+    table.replace({"yes": "[red]y\x1b[2J"}).to_csv("odd.csv", index=False)
+    printed = run("fit odd.csv -o m").stdout + run("evaluate m odd.csv").stdout
+    assert printed.count(r"[red]y\x1b[2J") == 2
+
+
+def test_every_listed_part_can_be_shown():
+    parts = report("list")
+    assert [part["name"] for part in report("list loss")] == list(svmkit.registry().parts("loss"))
+    assert "rescaled_hinge" in run("list losses").stdout
+    for part in parts:
+        assert part["summary"]
+        assert part["usage"] in run("show", part["name"]).stdout
+    assert report("plugins")[0]["package"] in run("plugins").stdout
+
+
+def test_explain_gives_the_objective_and_each_solvers_verdict():
+    command = "explain --loss pinball(tau=0.3) --regularizer l1 --constraint nonnegative"
+    verdicts = {solver["name"]: solver for solver in report(command)["solvers"]}
+    assert verdicts["osqp"]["accepts"]
+    assert verdicts["pdprox"]["accepts"]
+    assert ["l1" in text for text in verdicts["smo"]["objections"]] == [True, False]
+    assert all(text in run(command).stdout for text in ("max(u, −tau·u)", "tau = 0.3", "‖w‖₁", "w ≥ 0"))
+    assert "RKHS" in run("explain --kernel rbf").stdout
+    assert "columns K(x, z)" in run("explain --kernel rbf --regularizer l1").stdout
+
+
+def test_compare_corrupts_only_the_training_rows_and_alike_for_all():
+    rows = report("compare classes.csv --variant svm --variant svm(C=1) --noise flip=0 --noise flip=1")
+    (clean, same, flipped, _) = (row["mean"] for row in rows)
+    assert clean == same > 0.75
+    assert flipped == pytest.approx(1 - clean)
+    errors = report("compare prices.csv --variant svr(loss=squared) --noise outliers=0 --noise outliers=0.2")
+    assert errors[1]["mean"] > 2 * errors[0]["mean"]
+
+
+def test_compare_needs_no_arguments():
+    lines = run("compare --repeats 1").stdout.splitlines()
+    assert lines[1].split() == ["variant", "flip=0", "flip=0.1", "flip=0.2", "flip=0.3"]
+    assert lines[2].split()[0] == "svm"
+    assert float(lines[2].split()[1]) > 90
+
+
+def test_the_real_files_fit_on_the_fast_paths(data_dir):
+    magic = report("fit --kernel rbf(gamma=0.1) --set C=10 -o m", str(data_dir / "tabular" / "magic.csv"))
+    assert (magic["rows"], magic["solver"], magic["status"]) == (19_020, "smo", "optimal")
+    adult = report("fit -o m", str(data_dir / "libsvm" / "a9a"))
+    assert (adult["columns"], adult["solver"], adult["status"]) == (123, "newton", "optimal")
+    assert report("evaluate m", str(data_dir / "libsvm" / "a9a.t"))["accuracy"] > 0.845

@@ -31,8 +31,8 @@ from svmkit.parts.solver import Auto, Objection, Outline, Solver
 from svmkit.parts.variant import Variant
 from svmkit.parts.weighting import Weighting
 from svmkit.pieces import Piece
-from svmkit.problem import Problem, Solution
 from svmkit.plugins import Registry, hookimpl, registry
+from svmkit.problem import Problem, Solution
 from svmkit.report import Report
 from svmkit.sample import Columns, Sample
 

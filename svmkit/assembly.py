@@ -75,19 +75,21 @@ class Assembler:
         if isinstance(design, FeatureDesign):
             self._add_sets(design, sample)
 
-    def problem(self, risk: Risk) -> tuple[Problem, list[str]]:
-        """The problem of one plane, and the names of its free scalars."""
+    def problem(self, risk: Risk) -> tuple[Problem, dict[str, float]]:
+        """The problem of one plane, and the level from which it measures each free scalar, by name."""
         stretches = []
         for term in risk.terms:
             rows = np.flatnonzero(term.weight > 0)
             target, sign = self._at(rows, term.target), self._at(rows, term.sign)
             offsets = {name: -self._at(rows, e) for name, e in term.scalars.items()} | {INTERCEPT: sign}
             stretches.append(_Stretch(term.loss, rows, term.weight[rows], target, sign, offsets))
+        # A free intercept absorbs any shift of the targets. Centred ones keep their digits, and their scale.
+        levels = np.concatenate([stretch.sign * stretch.target for stretch in stretches])
+        quartiles = [len(levels) // 4, 3 * len(levels) // 4]
+        level = float(np.partition(levels, quartiles)[quartiles].mean()) if self._free else 0.0
         # A wall's weight only sets the scale of its multiplier, which must balance all the losses.
         total = sum(stretch.weight.sum() for stretch in stretches)
-        stretches += [
-            _Stretch(w.loss, w.rows, total * w.weight, w.target, w.sign, w.offsets) for w in self._walls
-        ]
+        stretches += [_Stretch(w.loss, w.rows, total * w.weight, w.target, w.sign, w.offsets) for w in self._walls]
         stretches = [stretch for stretch in stretches if len(stretch.rows)]
 
         names = sorted({name for s in stretches for name in s.offsets if name != INTERCEPT or self._free})
@@ -96,6 +98,9 @@ class Assembler:
         for stretch, span in zip(stretches, where, strict=True):
             for k, name in enumerate(names):
                 all_offsets[span, k] = stretch.offsets.get(name, 0)
+        origins = {name: level * (name == INTERCEPT) for name in names}
+        vectors = {f: np.concatenate([getattr(s, f) for s in stretches]) for f in ("rows", "weight", "target", "sign")}
+        vectors["target"] -= all_offsets @ list(origins.values())
         problem = Problem(
             self.design,
             self._regularizer,
@@ -105,14 +110,11 @@ class Assembler:
             constant=risk.constant,
             bounds=self._bounds,
             sets=self._sets,
-            **{
-                f: np.concatenate([getattr(s, f) for s in stretches])
-                for f in ("rows", "weight", "target", "sign")
-            },
+            **vectors,
         )
         if not is_feasible(problem):
             raise self._infeasible()
-        return problem, names
+        return problem, origins
 
     def _at(self, rows: Array, values: Array | float) -> Array:
         return np.asarray(values, dtype=float)[rows] if np.ndim(values) else np.full(len(rows), float(values))
@@ -126,9 +128,7 @@ class Assembler:
             self.design = self.design.with_combinations(M)
             share = M.sum(axis=1)
             limits.append((lower, upper, np.where(np.abs(share) > 1e-12 * np.abs(M).sum(axis=1), share, 0)))
-        on_coefficients = [
-            c.rows(sample.columns) for c in self.constraints if isinstance(c, LinearConstraint)
-        ]
+        on_coefficients = [c.rows(sample.columns) for c in self.constraints if isinstance(c, LinearConstraint)]
         if on_coefficients:
             assert isinstance(self.design, FeatureDesign)
             A, lower, upper = _stacked(on_coefficients)
@@ -146,9 +146,7 @@ class Assembler:
         for limit, sign, chosen in ((lower, 1.0, equal), (lower, 1.0, ~equal), (upper, -1.0, ~equal)):
             k = np.flatnonzero(chosen & np.isfinite(limit))
             ones, offsets = np.ones(len(k)), {INTERCEPT: sign * share[k]}
-            walls.append(
-                _Stretch(Wall(chosen is equal), self._count + k, ones, sign * limit[k], sign * ones, offsets)
-            )
+            walls.append(_Stretch(Wall(chosen is equal), self._count + k, ones, sign * limit[k], sign * ones, offsets))
         return walls
 
     def _add_sets(self, design: FeatureDesign, sample: Sample) -> None:
@@ -173,9 +171,7 @@ class Assembler:
 
     def _infeasible(self) -> IncompatibleParts:
         names = ", ".join(constraint.name for constraint in self.constraints)
-        return IncompatibleParts(
-            f"The constraints are infeasible: no model meets all of {names}. Loosen or drop one."
-        )
+        return IncompatibleParts(f"The constraints are infeasible: no model meets all of {names}. Loosen or drop one.")
 
 
 def _project_inputs(constraint: ProjectionConstraint, inputs: int, w: Array) -> Array:

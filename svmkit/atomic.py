@@ -37,8 +37,6 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             shutil.copymode(path, draft)
         draft.replace(path)
     except OSError as error:
-        raise InputError(
-            f"Cannot write {path}: {error.strerror}. Free some space, or choose another place."
-        ) from None
+        raise InputError(f"Cannot write {path}: {error.strerror}. Free some space, or choose another place.") from None
     finally:
         draft.unlink(missing_ok=True)

@@ -66,9 +66,7 @@ def certify(problem: Problem, solution: Solution, tol: float) -> Certificate:
     if gap > tol and (perfect or distance <= point.rounding(a)):
         gap = 0.0
     solved = gap <= tol and violation <= max(tol / 100, 1e-11)
-    return Certificate(
-        a, w, point.scalars, normals, point.u, point.objective, bound, gap, violation, proved, solved
-    )
+    return Certificate(a, w, point.scalars, normals, point.u, point.objective, bound, gap, violation, proved, solved)
 
 
 class _Primal:
@@ -79,9 +77,7 @@ class _Primal:
         self.scalars = best_scalars(problem, problem.target - self.scores, guess)
         self.u = problem.target - self.scores - problem.offsets @ self.scalars
         self.losses, self.penalty = problem.losses(self.u), problem.penalty(w)
-        self.objective = (
-            self.penalty + float(self.losses.sum() + problem.costs @ self.scalars) + problem.constant
-        )
+        self.objective = self.penalty + float(self.losses.sum() + problem.costs @ self.scalars) + problem.constant
 
     def rounding(self, a: Array) -> float:
         """How far rounding alone can set P and D apart."""
@@ -93,9 +89,7 @@ class _Primal:
     def is_perfect(self, floor: float) -> bool:
         """Whether the losses have all but vanished at no cost in R. No relative gap can show an optimum of 0."""
         problem = self.problem
-        if floor == -inf or (
-            self.penalty and np.abs(self.scores).max() > 1e-6 * np.abs(problem.target).max()
-        ):
+        if floor == -inf or (self.penalty and np.abs(self.scores).max() > 1e-6 * np.abs(problem.target).max()):
             return False
         untrained = problem.losses(problem.target).sum() + problem.constant
         return bool(self.objective - floor <= 1e-11 * (untrained - floor))

@@ -51,8 +51,7 @@ def encode(value: Any, arrays: dict[str, Array]) -> Any:
         case Part():
             return {"$part": [*identify(value), inner(value.arguments())]}
     raise InputError(
-        f"A model file holds no code, so it cannot store {value!r}. "
-        "Use a named part, or pickle the model instead."
+        f"A model file holds no code, so it cannot store {value!r}. Use a named part, or pickle the model instead."
     )
 
 
@@ -100,10 +99,6 @@ def identify(part: Part) -> tuple[str, str, str | None]:
 def locate(kind: str, name: str, package: str | None) -> Any:
     """The class of a stored part, or an error that says what to install."""
     if name not in registry().parts(kind):
-        remedy = (
-            f"Install or upgrade the package {package}"
-            if package
-            else "Register it with svmkit.registry().add"
-        )
+        remedy = f"Install or upgrade the package {package}" if package else "Register it with svmkit.registry().add"
         raise InputError(f"The model uses the {kind} {name!r}, which is not installed. {remedy}.")
     return registry().find(kind, name)

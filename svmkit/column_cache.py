@@ -31,9 +31,7 @@ class CachedGram(Gram):
         if len(missing := np.flatnonzero(slots < 0)) == len(rows):
             return self.gram.tile(rows, columns, out)
         if len(missing):
-            out[missing] = self.gram.tile(
-                rows[missing], columns, np.empty((len(missing), len(columns)), out.dtype)
-            )
+            out[missing] = self.gram.tile(rows[missing], columns, np.empty((len(missing), len(columns)), out.dtype))
         for k in np.flatnonzero(slots >= 0):
             self._store[slots[k]].take(columns, out=out[k], mode="wrap")
         return out
@@ -65,9 +63,7 @@ class CachedGram(Gram):
 
     def _admit(self, columns: Array) -> None:
         """Compute columns into the slots that have gone unused longest, as far as those last."""
-        stale = np.argsort(self._used, kind="stable")[
-            : min(len(columns), np.count_nonzero(self._used < self._clock))
-        ]
+        stale = np.argsort(self._used, kind="stable")[: min(len(columns), np.count_nonzero(self._used < self._clock))]
         everyone = np.arange(self.shape[0])
         buffer = np.empty((min(_BATCH, len(stale)), len(everyone)), self._store.dtype)
         for start in range(0, len(stale), _BATCH):

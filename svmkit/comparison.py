@@ -9,15 +9,15 @@ from pathlib import Path
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.datasets import load_breast_cancer
+from sklearn.datasets import load_breast_cancer, load_diabetes
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import ShuffleSplit, StratifiedShuffleSplit
 
 from svmkit.arrays import Array
-from svmkit.data import Dataset, Table, read_table
+from svmkit.data import Dataset, Table, UnseenData, read_table
 from svmkit.errors import InputError, suggestion
 from svmkit.estimators import Model
-from svmkit.table_models import evaluate_table, fit_dataset
+from svmkit.table_models import ConstantModel, evaluate_table, fit_dataset
 
 TEST_SHARE = 0.3
 
@@ -83,7 +83,6 @@ class Score:
 
 
 def compare(
-    name: str,
     dataset: Dataset,
     models: Mapping[str, Model],
     noises: Sequence[Noise],
@@ -98,38 +97,35 @@ def compare(
         for variant, model in models.items():
             runs = []
             for k, (train, test) in enumerate(splits):
-                announce(f"{name}: {variant}, {noise}, split {k + 1} of {repeats}")
+                announce(f"{dataset.table.source}: {variant}, {noise}, split {k + 1} of {repeats}")
                 with warnings.catch_warnings():
-                    warnings.simplefilter("ignore", ConvergenceWarning)
+                    # Unconverged fits are counted, and the others are a matter of the split.
+                    for category in (ConvergenceWarning, ConstantModel, UnseenData):
+                        warnings.simplefilter("ignore", category)
                     fitted = fit_dataset(clone(model), noise.corrupt(dataset.take(train), seed + k))
-                score = evaluate_table(fitted, dataset.table.take(test), dataset.target_name)[metric]
-                runs.append(
-                    (score, fitted.report_.seconds, len(fitted.support_), not fitted.report_.finished)
-                )
+                    score = evaluate_table(fitted, dataset.table.take(test), dataset.target_name)[metric]
+                runs.append((score, fitted.report_.seconds, len(fitted.support_), not fitted.report_.finished))
             scores, seconds, supports, unconverged = np.transpose(runs)
-            summary = map(float, (scores.mean(), scores.std(), np.median(seconds), supports.mean()))
-            yield Score(name, variant, str(noise), metric, *summary, int(unconverged.sum()))  # type: ignore[call-arg]
+            mean, std, time, support = map(float, (scores.mean(), scores.std(), np.median(seconds), supports.mean()))
+            source = dataset.table.source
+            yield Score(source, variant, str(noise), metric, mean, std, time, support, int(unconverged.sum()))
 
 
 def _splits(dataset: Dataset, repeats: int, seed: int) -> list[tuple[Array, Array]]:
     if len(dataset) < 10:
         raise InputError(f"{dataset.table.source} has {len(dataset)} rows. A comparison needs at least 10.")
     counts = np.unique(dataset.y, return_counts=True)[1]
-    stratify = (
-        dataset.task == "classification" and counts.min() > 1 and len(counts) <= TEST_SHARE * len(dataset)
-    )
-    splitter = (StratifiedShuffleSplit if stratify else ShuffleSplit)(
-        repeats, test_size=TEST_SHARE, random_state=seed
-    )
+    stratify = dataset.task == "classification" and counts.min() > 1 and len(counts) <= TEST_SHARE * len(dataset)
+    splitter = (StratifiedShuffleSplit if stratify else ShuffleSplit)(repeats, test_size=TEST_SHARE, random_state=seed)
     return list(splitter.split(dataset.y, dataset.y))
 
 
-def bundled_table() -> Table:
-    """The Wisconsin breast cancer data, which comes with scikit-learn, read as a user's file would be."""
-    data = load_breast_cancer()
+def bundled_table(task: str) -> Table:
+    """A data set that comes with scikit-learn, read as a user's file would be."""
+    name, load = ("diabetes", load_diabetes) if task == "regression" else ("breast_cancer", load_breast_cancer)
+    data = load()
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "breast_cancer")
+        path = Path(folder, name)
         with path.open("w", newline="", encoding="utf-8") as file:
-            rows = ([*x, data.target_names[y]] for x, y in zip(data.data.tolist(), data.target, strict=True))
-            csv.writer(file).writerows([[*data.feature_names, "diagnosis"], *rows])
-        return read_table(path)
+            csv.writer(file).writerows([[*data.feature_names, "target"], *np.c_[data.data, data.target].tolist()])
+        return replace(read_table(path), source=name)

@@ -65,7 +65,7 @@ class FeatureDesign:
         """Φᵀ·weights: the coefficients of a weighted sum of the rows."""
         if not isinstance(self.matrix, np.ndarray):
             return weights @ self.matrix
-        return sum(spread(lambda share: weights[share] @ self.matrix[share], self.rows, self._pass_cost))
+        return np.add.reduce(spread(lambda share: weights[share] @ self.matrix[share], self.rows, self._pass_cost))
 
     def moment(self, rows: Array, weights: Array, extra: Array) -> Array:
         """Bᵀ·diag(weights)·B, where B is the given rows of Φ beside the columns `extra`."""
@@ -82,7 +82,7 @@ class FeatureDesign:
                 total += B.T @ B
             return total
 
-        return sum(spread(partial, len(rows), len(rows) * size * (size + 100)))
+        return np.add.reduce(spread(partial, len(rows), len(rows) * size * (size + 100)))
 
     def column_squares(self, weights: Array) -> Array:
         """Σᵢ weightsᵢ·Φᵢⱼ² for each column j."""
@@ -132,16 +132,18 @@ class KernelDesign:
 
     @classmethod
     def of(cls, gram: Gram, definite: bool | None, intercept: str) -> Self:
-        if not definite and gram.shape[0] <= _MOST_ROWS_TESTED:
-            definite = _is_semidefinite(gram.whole())
+        if not definite:
+            # A part of a large matrix can show that it is not semidefinite, but never that it is.
+            size = gram.shape[0]
+            rows = np.arange(0, size, 1 if size <= _MOST_ROWS_TESTED else size // 1500)
+            passed = is_semidefinite(gram.block(rows, rows))
+            definite = None if passed and len(rows) < size else passed
         constant = intercept == "penalized"
         return cls(ShiftedGram(gram) if constant else gram, definite, constant)
 
     def with_combinations(self, combinations: Array) -> "KernelDesign":
         """The design with further rows, each a combination of the present ones."""
-        return KernelDesign(
-            BorderedGram(self._uncached, combinations), self.definite, self._constant, combinations
-        )
+        return KernelDesign(BorderedGram(self._uncached, combinations), self.definite, self._constant, combinations)
 
     def scores(self, coef: Array) -> Array:
         """K·coef, which costs nothing if it was the last product."""
@@ -169,7 +171,8 @@ class KernelDesign:
         if self.definite is False:
             raise IncompatibleParts(
                 "The kernel matrix is not positive semidefinite, so it has no features for this solver to "
-                "work on. Use the solver smo, or the kernel nystroem(kernel=...), which drops its negative part."
+                "work on. Wrap the kernel in nystroem, which drops its negative part, or use a piecewise "
+                "loss and the solver smo."
             )
         factor, order, rank, _ = dpstrf(self.gram.whole().T, lower=True, overwrite_a=True)
         matrix = np.zeros((self.rows, max(rank, 1)))
@@ -184,7 +187,7 @@ class KernelDesign:
 Design: TypeAlias = FeatureDesign | KernelDesign
 
 
-def _is_semidefinite(K: Array) -> bool:
+def is_semidefinite(K: Array) -> bool:
     """Whether K is symmetric and positive semidefinite, but for rounding in single precision."""
     from scipy.linalg import issymmetric
     from scipy.linalg.lapack import dpotrf

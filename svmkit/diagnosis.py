@@ -24,7 +24,7 @@ def kernel_trouble(kernel: Kernel, sample: Sample) -> str | None:
 
 def unfinished(report: Report, sample: Sample) -> str:
     """Why a fit stopped at a limit, and what to do."""
-    gap = "" if report.gap is None else f", at a relative gap of {report.gap:.2g}"
+    gap = "" if report.gap is None or np.isinf(report.gap) else f", at a relative gap of {report.gap:.2g}"
     limit = "time_limit" if report.status == "time_limit" else "max_iter"
     message = f"The solver {report.solver} stopped short of tol after {report.iterations:,} iterations{gap}. "
     X = sample.X
@@ -33,8 +33,5 @@ def unfinished(report: Report, sample: Sample) -> str:
     if spreads[widest] > 1e3 * usual:
         name = repr(sample.columns.names[widest]) if sample.columns.names else widest
         size = np.abs(dense(X[:, [widest]])).max()
-        return (
-            message
-            + f"Column {name} reaches {size:.0e}, far beyond the scale of the others. Scale the columns."
-        )
+        return message + f"Column {name} reaches {size:.0e}, far beyond the scale of the others. Scale the columns."
     return message + f"Scale the columns, lower C, or raise {limit} or tol."

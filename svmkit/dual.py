@@ -91,10 +91,9 @@ def feature_bound(
             pulled = problem.pull(moved)
             new_rest, new_support = without_sets(problem, pulled, w, normals)
             # What is left of an equality that was met is rounding.
-            new_rest[
-                np.abs(new_rest)
-                <= 1e-11 * np.sqrt(problem.design.column_squares(problem.by_design_row(moved**2)) * len(a))
-            ] = 0
+            assert isinstance(problem.design, FeatureDesign)
+            summed = np.sqrt(len(a) * problem.design.column_squares(problem.by_design_row(moved**2)))
+            new_rest[np.abs(new_rest) <= 1e-11 * summed] = 0
             proof = max(proof, bound(moved, new_rest, new_support))
     if proof > -inf:
         return proof, True

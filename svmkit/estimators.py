@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from sklearn import exceptions
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from svmkit import validation
 from svmkit.arrays import Array, Matrix, dense
 from svmkit.diagnosis import unfinished
 from svmkit.errors import IncompatibleParts, InputError, SvmkitError
+from svmkit.labels import class_weights, classes_of, plain_labels
 from svmkit.machine import Machine
 from svmkit.monitor import Progress
 from svmkit.multiclass import class_scores
@@ -52,6 +52,7 @@ class Model(Composed):
 
     def __init__(
         self,
+        /,
         variant: Any,
         *,
         formulation: Any = None,
@@ -139,22 +140,21 @@ class Model(Composed):
         budget = replace(budget, watch=watch or (_printer() if self.verbose else None))
         # The fit goes into a copy, so that an error or Ctrl-C leaves this model as it was.
         draft = object.__new__(type(self))
-        vars(draft).update(vars(self), _preprocessing=None)
-        with validation.as_input_errors():
+        draft.__dict__.update(vars(self), _preprocessing=None)
+        y = plain_labels(y) if self.task == "classification" else y
+        with validation.as_input_errors(X):
             X, y = validate_data(draft, X, y, accept_sparse="csr", dtype=np.float64)
         X, rows = validation.canonical(X), len(y)
         validation.check_magnitude(X)
         if recipe.kernel.pairwise and X.shape[1] != rows:
-            raise InputError(
-                f"A precomputed kernel matrix must be square at fit, train × train, but X is {X.shape}."
-            )
+            raise InputError(f"A precomputed kernel matrix must be square at fit, train × train, but X is {X.shape}.")
         names = getattr(draft, "feature_names_in_", None)
         columns = columns or Columns(X.shape[1], None if names is None else list(names))
         sample = Sample(X, y, validation.sample_weights(sample_weight, rows), np.arange(rows), columns)
-        sample, class_weights = draft._targets(sample, label_order)
+        sample, factors = draft._targets(sample, label_order)
 
         with threads(self.n_jobs):
-            trained = train(recipe, sample, class_weights, rows, budget)
+            trained = train(recipe, sample, factors, rows, budget)
         draft._machine, draft.report_, draft.n_iter_ = (
             trained.machine,
             trained.report,
@@ -163,7 +163,7 @@ class Model(Composed):
         draft.support_, draft.weights_ = trained.support, trained.weights
         if not trained.report.finished:
             warnings.warn(unfinished(trained.report, sample), exceptions.ConvergenceWarning, stacklevel=3)
-        self.__dict__ = vars(draft)
+        self.__dict__ = draft.__dict__
         return self
 
     def _checked_recipe(self) -> Recipe:
@@ -179,9 +179,7 @@ class Model(Composed):
             )
         return recipe
 
-    def _targets(
-        self, sample: Sample, label_order: Callable[[Any], Any] | None
-    ) -> tuple[Sample, Array | None]:
+    def _targets(self, sample: Sample, label_order: Callable[[Any], Any] | None) -> tuple[Sample, Array | None]:
         """The rows that count, with y as `train` takes it; and the class weights, if there are classes."""
         raise NotImplementedError
 
@@ -194,16 +192,15 @@ class Model(Composed):
         machine = self._fitted_machine()
         if self._preprocessing:
             X = self._preprocessing.transform(X)
-        shape = getattr(X, "shape", ())
-        if machine.kernel.pairwise and len(shape) == 2 and shape[1] != self.n_features_in_:
-            raise InputError(
-                f"X has {shape[1]} features, but {type(self).__name__} is expecting {self.n_features_in_} features as input: "
-                f"a precomputed kernel matrix must be test × train, here {(shape[0], self.n_features_in_)}, not {shape}."
-            )
-        with validation.as_input_errors():
-            X = validation.canonical(
-                validate_data(self, X, reset=False, accept_sparse="csr", dtype=np.float64)
-            )
+        try:
+            with validation.as_input_errors(X):
+                X = validation.canonical(validate_data(self, X, reset=False, accept_sparse="csr", dtype=np.float64))
+        except InputError as error:
+            shape, width = np.shape(X), self.n_features_in_
+            if machine.kernel.pairwise and len(shape) == 2 and shape[1] != width:
+                needed = f"A precomputed kernel matrix must be test × train, here {(shape[0], width)}, not {shape}."
+                raise InputError(f"{error} {needed}") from None
+            raise
         validation.check_magnitude(X)
         with threads(self.n_jobs):
             return machine.scores(X)
@@ -225,25 +222,13 @@ class Classifier(ClassifierMixin, Model):
         return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)]
 
     def _targets(self, sample: Sample, label_order: Callable[[Any], Any] | None) -> tuple[Sample, Array]:
-        try:
-            with validation.as_input_errors():
-                check_classification_targets(sample.y)
-            labels, y = np.unique(sample.y, return_inverse=True)
-        except TypeError:
-            raise InputError(
-                "The labels in y are of mixed types, or some are None. Give all as numbers or all as text."
-            ) from None
-        if label_order:
-            order = sorted(range(len(labels)), key=lambda k: label_order(labels[k]))
-            labels, y = labels[order], np.argsort(order)[y]
+        labels, y = classes_of(sample.y, label_order)
         totals = np.bincount(y, sample.weight)
-        factors = validation.class_weights(self.class_weight, labels, totals)
+        factors = class_weights(self.class_weight, labels, totals)
         present = totals * factors > 0
         if present.sum() < 2:
             found = f"only one class, {labels[present].tolist()[0]!r}" if present.any() else "no class"
-            raise InputError(
-                f"The rows of positive weight have {found}. A classifier needs at least two classes."
-            )
+            raise InputError(f"The rows of positive weight have {found}. A classifier needs at least two classes.")
         self.classes_ = labels[present]
         counted = np.flatnonzero(present[y] & (sample.weight > 0))
         return replace(sample, y=(np.cumsum(present) - 1)[y]).take(counted), factors[present]

@@ -35,9 +35,7 @@ def is_feasible(problem: Problem) -> bool:
 
     start = np.clip(0, *limits)
     options = {"ftol": 0, "gtol": 0, "maxiter": 1000}
-    x = minimize(
-        squared_distance, start, jac=True, method="L-BFGS-B", bounds=Bounds(*limits), options=options
-    ).x
+    x = minimize(squared_distance, start, jac=True, method="L-BFGS-B", bounds=Bounds(*limits), options=options).x
     value, gradient = squared_distance(x)
     distance = np.sqrt(2 * value)
     at_rest = np.linalg.norm(x - np.clip(x - gradient, *limits)) <= 1e-5 * distance

@@ -35,9 +35,7 @@ class Gram(ABC):
         product = np.zeros((len(rows), *vector.shape[1:]))
         for r in _tiles(len(rows), _TILE):
             for c in _tiles(len(columns), _TILE):
-                product[r] += (
-                    self.tile(rows[r], columns[c], np.empty((len(rows[r]), len(columns[c])))) @ vector[c]
-                )
+                product[r] += self.tile(rows[r], columns[c], np.empty((len(rows[r]), len(columns[c])))) @ vector[c]
         return product
 
     def block(self, rows: Array, columns: Array, out: Array | None = None) -> Array:

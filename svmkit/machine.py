@@ -31,19 +31,14 @@ class Machine:
         """The formulation's score, in a column for each problem."""
         products = dense(X @ self.coef.T) if self.centres is None else self._expand(X)
         planes = products.reshape(X.shape[0], *self.intercept.shape) + self.intercept
-        return np.column_stack(
-            [self.formulation.decide(planes[:, k], norms) for k, norms in enumerate(self.norms)]
-        )
+        return np.column_stack([self.formulation.decide(planes[:, k], norms) for k, norms in enumerate(self.norms)])
 
-    def check(self, columns: int) -> None:
+    def check(self, columns: int, problems: int) -> None:
         """Raise ValueError unless the arrays fit each other and X's columns. Compiled loops do not check."""
         width = columns if self.centres is None else self.centres.shape[0]
         centres_fit = self.centres is None or self.kernel.pairwise or self.centres.shape[1] == columns
-        if not (
-            centres_fit
-            and self.coef.shape == (self.intercept.size, width)
-            and self.norms.shape == self.intercept.shape
-        ):
+        planes_fit = self.norms.shape == self.intercept.shape and len(self.norms) == problems
+        if not (centres_fit and planes_fit and self.coef.shape == (self.intercept.size, width)):
             raise ValueError("its arrays do not fit together")
 
     def _expand(self, X: Matrix) -> Array:

@@ -29,15 +29,11 @@ _FITTED = ("n_features_in_", "feature_names_in_", "classes_", "support_", "weigh
 def save(model: Model, path: str | os.PathLike[str]) -> None:
     """Write a fitted model. An existing file is replaced only once the new one is whole."""
     if not isinstance(model, Model):
-        raise InputError(
-            f"save takes a model from svmkit.compose and then a path, not a {type(model).__name__}."
-        )
+        raise InputError(f"save takes a model from svmkit.compose and then a path, not a {type(model).__name__}.")
     machine, preprocessing = model._fitted_machine(), model._preprocessing
     content = {
         "task": model.task,
-        "parts": [
-            list(codec.identify(part)) for part in model._recipe().parts() if not isinstance(part, Auto)
-        ],
+        "parts": [list(codec.identify(part)) for part in model._recipe().parts() if not isinstance(part, Auto)],
         "parameters": model.get_params(deep=False),
         "fitted": {name: getattr(model, name) for name in _FITTED if hasattr(model, name)},
         "report": asdict(model.report_),
@@ -80,12 +76,8 @@ def load(path: str | os.PathLike[str]) -> Any:
         MemoryError,
     ) as error:
         if _DOCUMENT.encode() not in head and (len(head) > 64 or not head.startswith(b"PK")):
-            raise InputError(
-                f"{path} is not an svmkit model. Give a file from `svmkit fit` or svmkit.save."
-            ) from None
-        raise InputError(
-            f"The model {path} is truncated or damaged ({error}). Copy it again, or refit."
-        ) from None
+            raise InputError(f"{path} is not an svmkit model. Give a file from `svmkit fit` or svmkit.save.") from None
+        raise InputError(f"The model {path} is truncated or damaged ({error}). Copy it again, or refit.") from None
 
 
 def _read(archive: zipfile.ZipFile, path: Path) -> Model:
@@ -94,9 +86,7 @@ def _read(archive: zipfile.ZipFile, path: Path) -> Model:
             return np.lib.format.read_array(member, allow_pickle=False)
 
     if memory_shortage(sum(member.file_size for member in archive.infolist()) // 8, 1):
-        raise InputError(
-            f"The model {path} unpacks to more than the free memory. Load it on a larger machine."
-        )
+        raise InputError(f"The model {path} unpacks to more than the free memory. Load it on a larger machine.")
     document = json.loads(archive.read(_DOCUMENT))
     if document["format"] > FORMAT:
         raise InputError(
@@ -107,8 +97,9 @@ def _read(archive: zipfile.ZipFile, path: Path) -> Model:
         codec.locate(*part)
     content = codec.decode(document, array)
     model = MODELS[content["task"]](**content["parameters"])
-    vars(model).update({name: content["fitted"][name] for name in _FITTED if name in content["fitted"]})
+    model.__dict__.update({name: content["fitted"][name] for name in _FITTED if name in content["fitted"]})
     model.report_, model._machine = Report(**content["report"]), Machine(**content["machine"])
     model._preprocessing = content["preprocessing"] and Preprocessing.from_state(content["preprocessing"])
-    model._machine.check(model.n_features_in_)
+    classes = len(model.classes_) if model.task == "classification" else 2
+    model._machine.check(model.n_features_in_, problems=classes * (classes - 1) // 2)
     return model

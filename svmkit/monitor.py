@@ -24,7 +24,7 @@ class Progress(NamedTuple):
     gap: float | None
 
     def __str__(self) -> str:
-        gap = "" if self.gap is None else f", gap {self.gap:.1e}"
+        gap = "" if self.gap is None or not self.gap < 1e6 else f", gap {self.gap:.1e}"
         return f"{self.solver}, iteration {self.iterations:,}{gap}"
 
 
@@ -133,9 +133,7 @@ def solve(problem: Problem, solver: "Solver", budget: Budget, start: Solution | 
         monitor.certify(solution)
     point = monitor.best or monitor.certify(start)
     if not isfinite(point.objective):
-        raise FitError(
-            f"The objective overflowed under the solver {solver.name}. Scale the data, or lower C."
-        )
+        raise FitError(f"The objective overflowed under the solver {solver.name}. Scale the data, or lower C.")
     convex = problem.convex and problem.design.definite is not False
     if point.solved:
         status = "optimal" if point.proved else "converged" if convex else "stationary"

@@ -31,9 +31,7 @@ class Composed(BaseEstimator):
     def set_params(self, **params: Any) -> Self:
         """Set parameters. Replacing a part forgets the paths into the old one, but not the bare names."""
         fixed, current = self._get_param_names(), self.get_params()
-        changed = {
-            name: value for name, value in params.items() if name not in current or current[name] is not value
-        }
+        changed = {name: value for name, value in params.items() if name not in current or current[name] is not value}
         replaced = tuple(f"{name}__" for name in changed)
         settings = {name: value for name, value in self._settings.items() if not name.startswith(replaced)}
         fresh = {
@@ -46,12 +44,8 @@ class Composed(BaseEstimator):
             recipe = Recipe.of(params.get("variant", self.variant), choices | settings | fresh)
             # A new value also overrides the same field under its other name.
             paths = {recipe.path(name) for name in fresh if name not in recipe.switches}
-            settings = {
-                n: v for n, v in settings.items() if n in recipe.switches or recipe.path(n) not in paths
-            }
-        vars(self).update(
-            {name: params[name] for name in fixed if name in params}, _settings=settings | fresh
-        )
+            settings = {n: v for n, v in settings.items() if n in recipe.switches or recipe.path(n) not in paths}
+        self.__dict__.update({name: params[name] for name in fixed if name in params}, _settings=settings | fresh)
         return self
 
     def __getattr__(self, name: str) -> Any:
@@ -64,12 +58,9 @@ class Composed(BaseEstimator):
         return object.__getattribute__(self, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if (
-            self._may_be_setting(name)
-            and name not in vars(self)
-            and hasattr(self, name)
-            and not hasattr(type(self), name)
-        ):
+        """Assigning to a part or a hyperparameter is `set_params`."""
+        own = name in vars(self) or hasattr(type(self), name)
+        if self._may_be_setting(name) and (name in CHOICES or (not own and hasattr(self, name))):
             self.set_params(**{name: value})
         else:
             super().__setattr__(name, value)

@@ -60,9 +60,7 @@ class Piecewise:
             for s, anchor in zip(segments, self.anchors, strict=True)
         ]
         inside = np.clip(0.0, *self.domain)
-        self.constant = float(
-            sum(p.value(inside) for p in pieces) - sum(p.value(inside) for p in self.pieces)
-        )
+        self.constant = float(sum(p.value(inside) for p in pieces) - sum(p.value(inside) for p in self.pieces))
 
     def value(self, u: Array) -> Array:
         return sum((piece.value(u) for piece in self.pieces), np.asarray(self.constant))

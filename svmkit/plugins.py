@@ -85,9 +85,7 @@ class Registry:
             manager.register(entry.load())
             manager.check_pending()
             if not manager.hook.svmkit_register.get_hookimpls():
-                plugin.errors.append(
-                    f"{entry.value} has no function svmkit_register marked @svmkit.hookimpl."
-                )
+                plugin.errors.append(f"{entry.value} has no function svmkit_register marked @svmkit.hookimpl.")
             manager.hook.svmkit_register(registry=self)
         except Exception as error:
             plugin.errors.append(f"{type(error).__name__}: {error}")
@@ -113,8 +111,6 @@ def registry() -> Registry:
     """The registry of this process. svmkit's own parts load first, then other packages by name."""
     found = Registry()
     packages = {entry: entry.dist.name if entry.dist else "" for entry in entry_points(group="svmkit")}
-    for entry in sorted(
-        packages, key=lambda entry: (packages[entry] != "svmkit", packages[entry], entry.name)
-    ):
+    for entry in sorted(packages, key=lambda entry: (packages[entry] != "svmkit", packages[entry], entry.name)):
         found.load(entry)
     return found

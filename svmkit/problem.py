@@ -124,12 +124,10 @@ class Problem:
     def reweighted(self, losses: Sequence[Loss], weight: Array) -> Self:
         """The problem with other losses and weights, less the rows whose weight is now 0."""
         kept = weight > 0
-        counts = [np.count_nonzero(kept[span]) for _, span in self.terms]
+        counts = [int(kept[span].sum()) for _, span in self.terms]
         return replace(
             self,
-            terms=[
-                term for term, n in zip(zip(losses, spans(counts), strict=True), counts, strict=True) if n
-            ],
+            terms=[term for term, n in zip(zip(losses, spans(counts), strict=True), counts, strict=True) if n],
             weight=weight[kept],
             **{name: getattr(self, name)[kept] for name in ("rows", "target", "sign", "offsets")},
         )

@@ -18,6 +18,7 @@ from svmkit.parts.regularizer import Regularizer, SquaredNorm
 from svmkit.parts.solver import Auto, Objection, Outline, Solver
 from svmkit.parts.variant import Variant
 from svmkit.parts.weighting import Weighting
+from svmkit.plugins import registry
 
 SLOTS: Mapping[str, type[Part]] = {
     kind.kind: kind for kind in (Formulation, Loss, Regularizer, Kernel, Weighting, Solver)
@@ -34,7 +35,7 @@ class Space(Enum):
     FEATURES = "w holds a coefficient for each of the kernel's explicit features"
     RKHS = "w lies in the kernel's feature space, and ‖w‖ is the RKHS norm"
     SPAN = "w lies in the span of the training rows in the kernel's feature space, and ‖w‖ is the RKHS norm"
-    COLUMNS = "the features are the columns K(x, z), one for each distinct training row z, and w holds their coefficients"
+    COLUMNS = "the features are the columns K(x, z), one for each distinct training row z, with coefficients w"
 
 
 @dataclass(frozen=True)
@@ -65,12 +66,8 @@ class Recipe:
         given.pop("constraints", None)
         intercept = given.pop("intercept", "free")
         if not (isinstance(intercept, str) and intercept in _INTERCEPTS):
-            raise InputError(
-                f"There is no intercept {intercept!r}. {suggestion(str(intercept), _INTERCEPTS)}"
-            )
-        parts: dict[str, Any] = {
-            slot: kind.of(given.pop(slot)) for slot, kind in SLOTS.items() if slot in given
-        }
+            raise InputError(f"There is no intercept {intercept!r}. {suggestion(str(intercept), _INTERCEPTS)}")
+        parts: dict[str, Any] = {slot: kind.of(given.pop(slot)) for slot, kind in SLOTS.items() if slot in given}
         if missing := {"formulation", "loss", "regularizer", "kernel"} - parts.keys():
             raise InputError(f"The variant {variant.name} must name its {' and '.join(sorted(missing))}.")
         recipe = cls(variant, constraints=constraints, intercept=intercept, **parts)
@@ -101,9 +98,13 @@ class Recipe:
             bare = dict.fromkeys(path.rpartition("__")[2] for path in paths)
             known = paths if "__" in name else [*bare, *CHOICES, *OPTIONS]
             parts = ", ".join(part.name for _, part in self._slots())
-            raise InputError(
-                f"No part of this model ({parts}) has an argument {name!r}. {suggestion(name, known)}"
+            others = [p for kind in SLOTS for p in registry().parts(kind).values() if name in p.annotations()]
+            advice = (
+                f"It belongs to a part such as the {others[0].kind} {others[0].name}({name}=...)."
+                if others
+                else suggestion(name, known)
             )
+            raise InputError(f"No part of this model ({parts}) has an argument {name!r}. {advice}")
         return owners[0]
 
     @property
@@ -119,9 +120,7 @@ class Recipe:
             return Space.FEATURES
         if not isinstance(self.regularizer, SquaredNorm):
             return Space.COLUMNS
-        return (
-            Space.SPAN if any(isinstance(c, ProjectionConstraint) for c in self.constraints) else Space.RKHS
-        )
+        return Space.SPAN if any(isinstance(c, ProjectionConstraint) for c in self.constraints) else Space.RKHS
 
     def objections(self) -> Iterator[Objection]:
         """Why these parts make no sense together, whatever the solver."""

@@ -27,9 +27,7 @@ class Columns:
                 raise InputError(f"There is no column {column}. Give an index from 0 to {self.count - 1}.")
             return column
         if self.names is None:
-            raise InputError(
-                f"X has no column names, so give the index of {column!r}, or fit on a data frame."
-            )
+            raise InputError(f"X has no column names, so give the index of {column!r}, or fit on a data frame.")
         if column not in self.names:
             raise InputError(f"There is no input column {column!r}. {suggestion(column, self.names)}")
         return self.names.index(column)
@@ -55,9 +53,7 @@ class Sample:
         """The rows at increasing indices. Taking all of them copies nothing."""
         if len(rows) == len(self):
             return self
-        return replace(
-            self, X=self.X[rows], y=self.y[rows], weight=self.weight[rows], origin=self.origin[rows]
-        )
+        return replace(self, X=self.X[rows], y=self.y[rows], weight=self.weight[rows], origin=self.origin[rows])
 
     def column(self, column: int | str) -> Array:
         """The values in one input column."""

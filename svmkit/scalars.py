@@ -96,6 +96,4 @@ def _within(domain: tuple[Array, Array], r: Array, e: Array, beta: float) -> flo
     """The nearest β at which the hard constraints that it moves hold."""
     moved = e != 0
     ends = [(r[moved] - limit[moved]) / e[moved] for limit in domain]
-    return float(
-        min(max(beta, np.minimum(*ends).max(initial=-np.inf)), np.maximum(*ends).min(initial=np.inf))
-    )
+    return float(min(max(beta, np.minimum(*ends).max(initial=-np.inf)), np.maximum(*ends).min(initial=np.inf)))

@@ -66,9 +66,7 @@ def _value(node: ast.expr, text: str) -> Any:
         case ast.Dict(keys=keys, values=values) if all(
             isinstance(k, ast.Constant | ast.Name | ast.UnaryOp) for k in keys
         ):
-            return {
-                _value(key, text): _value(value, text) for key, value in zip(keys, values, strict=True) if key
-            }
+            return {_value(key, text): _value(value, text) for key, value in zip(keys, values, strict=True) if key}
         case ast.Call(func=ast.Name()):
             return ast.unparse(node)
         case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):

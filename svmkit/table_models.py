@@ -8,7 +8,7 @@ import numpy as np
 from sklearn import metrics
 
 from svmkit.arrays import Array
-from svmkit.data import Dataset, Preprocessing, Table, truth
+from svmkit.data import Dataset, Preprocessing, Table, UnseenData, truth
 from svmkit.data.cells import parse_number
 from svmkit.errors import InputError
 from svmkit.estimators import Model
@@ -20,11 +20,13 @@ DEFAULT_VARIANTS = {"classification": "svm", "regression": "svr"}
 _MOST_NAMED_COLUMNS = 10**6
 
 
+class ConstantModel(UserWarning):
+    """A fit came out as w = 0."""
+
+
 def dataset_for(table: Table, variants: Sequence[str], task: str | None, **roles: Any) -> Dataset:
     """The table with its roles. The task is the given one, else the variants', else the target's own."""
-    tasks = {f"the variant {variant}": task_of(variant) for variant in variants} | (
-        {"--task": task} if task else {}
-    )
+    tasks = {f"the variant {variant}": task_of(variant) for variant in variants} | ({"--task": task} if task else {})
     if len(set(tasks.values())) > 1:
         claims = ", but ".join(f"{who} is for {what}" for who, what in tasks.items())
         raise InputError(f"The task is in doubt: {claims}. Keep to one task.")
@@ -45,7 +47,10 @@ def fit_dataset(
     """Learn the preprocessing, and fit the model on its output."""
     # A precomputed kernel matrix has to stay as it is.
     preprocessing = Preprocessing.learn(dataset, scale=scale and not model._recipe().kernel.pairwise)
-    X, y, table = preprocessing.transform(dataset.table), dataset.y, dataset.table
+    with warnings.catch_warnings():
+        # Only rows of weight 0 can be unseen here.
+        warnings.simplefilter("ignore", UnseenData)
+        X, y, table = preprocessing.transform(dataset.table), dataset.y, dataset.table
     columns = Columns(X.shape[1])
     if X.shape[1] <= _MOST_NAMED_COLUMNS:
         name_at = str if table.sparse is not None else lambda position: table.name(str(position))
@@ -57,6 +62,11 @@ def fit_dataset(
         model.class_weight = {spellings.get(_label_key(str(k)), k): v for k, v in model.class_weight.items()}
     # Numbered classes go in numeric order, as they would in Python: +1 is the positive class, not −1.
     model._fit(X, y, dataset.weights, columns, watch, label_order=_label_key)
+    if model.report_.finished and np.ptp(model._scores(X[:: 1 + len(y) // 500]), axis=0).max() < 1e-6:
+        remedy = (
+            "Raise C, or use a loss that counts errors of both signs" if dataset.task == "regression" else "Raise C"
+        )
+        warnings.warn(f"The model gives every row the same score. {remedy}.", ConstantModel, stacklevel=2)
     model._preprocessing = preprocessing
     return model
 

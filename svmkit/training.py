@@ -11,7 +11,7 @@ from scipy import sparse
 from svmkit import multiclass
 from svmkit.arrays import Array
 from svmkit.assembly import INTERCEPT, Assembler
-from svmkit.design import Design, FeatureDesign, KernelDesign
+from svmkit.design import Design, FeatureDesign, KernelDesign, is_semidefinite
 from svmkit.diagnosis import kernel_trouble
 from svmkit.errors import IncompatibleParts, InputError
 from svmkit.machine import Machine
@@ -42,14 +42,9 @@ def train(recipe: Recipe, sample: Sample, class_weights: Array | None, rows: int
     solver = choose(recipe.solver, recipe.outline(largest, sample.X.shape[1]))
     # The kernel's scale is resolved once, before any weight but the caller's own is applied.
     kernel = recipe.kernel.fit(sample)
-    if recipe.space is not Space.INPUTS and not isinstance(kernel, ExplicitKernel):
-        if trouble := kernel_trouble(kernel, sample):
-            warnings.warn(trouble, stacklevel=4)
-    shared = (
-        kernel.basis(sample, np.random.default_rng(budget.seed))
-        if isinstance(kernel, ExplicitKernel)
-        else None
-    )
+    if recipe.space not in (Space.INPUTS, Space.FEATURES) and (trouble := kernel_trouble(kernel, sample)):
+        warnings.warn(trouble, stacklevel=4)
+    shared = kernel.basis(sample, np.random.default_rng(budget.seed)) if isinstance(kernel, ExplicitKernel) else None
     weighted = _weighted(recipe, kernel, sample, class_weights)
     subsets = [weighted] if class_weights is None else multiclass.pairs(weighted, len(class_weights))
 
@@ -60,11 +55,11 @@ def train(recipe: Recipe, sample: Sample, class_weights: Array | None, rows: int
         design, basis = _design(recipe, kernel, subset, shared)
         assembler = Assembler(design, subset, recipe.regularizer, recipe.constraints, recipe.intercept)
         for risk in recipe.formulation.risks(subset.y, subset.weight, recipe.loss):
-            problem, names = assembler.problem(risk)
+            problem, origins = assembler.problem(risk)
             results.append(solve(problem, solver, budget))
             point = results[-1].point
             coef, intercept = problem.design.plane(point.coef)
-            scalars = dict(zip(names, map(float, point.scalars), strict=True))
+            scalars = {name: float(origins[name] + value) for name, value in zip(origins, point.scalars, strict=True)}
             intercept += scalars.pop(INTERCEPT, 0.0)
             if basis is not None and basis.mixing is not None:
                 coef = basis.mixing @ coef
@@ -75,9 +70,7 @@ def train(recipe: Recipe, sample: Sample, class_weights: Array | None, rows: int
             real = problem.rows < len(subset)
             origin = subset.origin[problem.rows[real]]
             supports[origin[point.multipliers[real] != 0]] = True
-            np.minimum.at(
-                discounts, origin, problem.each(lambda loss, u: loss.discount(u), point.residuals)[real]
-            )
+            np.minimum.at(discounts, origin, problem.each(lambda loss, u: loss.discount(u), point.residuals)[real])
 
     problems = 1 if class_weights is None else len(class_weights) * (len(class_weights) - 1) // 2
     machine, centres = _machine(recipe, shared.kernel if shared else kernel, sample, planes, problems)
@@ -94,14 +87,13 @@ def _weighted(recipe: Recipe, kernel: Kernel, sample: Sample, class_weights: Arr
         left = np.bincount(sample.y, weight) if class_weights is not None else weight.sum(keepdims=True)
         if not left.all():
             raise InputError(
-                f"The weighting {recipe.weighting} leaves a class, or all rows, without weight. Raise its floor, or lower prune."
+                f"The weighting {recipe.weighting} leaves a class, or all rows, without weight. "
+                "Raise its floor, or lower prune."
             )
     return replace(sample, weight=weight).take(np.flatnonzero(weight))
 
 
-def _design(
-    recipe: Recipe, kernel: Kernel, sample: Sample, basis: Basis | None
-) -> tuple[Design, Basis | None]:
+def _design(recipe: Recipe, kernel: Kernel, sample: Sample, basis: Basis | None) -> tuple[Design, Basis | None]:
     """The design of one problem, and the basis of its features unless they are the inputs or implicit."""
     space = recipe.space
     if space is Space.RKHS:
@@ -112,6 +104,13 @@ def _design(
             raise IncompatibleParts(
                 f"These parts need the whole kernel matrix: {shortage}. "
                 f"Use the kernel nystroem(kernel={recipe.kernel}), or plain l2 with the solver smo."
+            )
+        if space is Space.SPAN and not (
+            kernel.definite or is_semidefinite(kernel.gram(sample.X, kernel.centres(sample)).whole())
+        ):
+            raise IncompatibleParts(
+                "The kernel matrix is not positive semidefinite, so there is no RKHS norm to constrain. "
+                f"Use the kernel nystroem(kernel={recipe.kernel}), which drops its negative part."
             )
         basis = (Basis.columns if space is Space.COLUMNS else Basis.orthonormal)(kernel, sample)
     features = sample.X if basis is None else basis.features(sample.X)

@@ -11,9 +11,9 @@ from scipy import sparse
 from sklearn.utils import check_array, check_random_state
 
 from svmkit.arrays import Array, Matrix
-from svmkit.errors import InputError, SvmkitError, suggestion
+from svmkit.errors import InputError, SvmkitError
 from svmkit.monitor import Budget
-from svmkit.parts.fields import Count, Mismatch, NonNegative, Positive, Rule, conform, describe
+from svmkit.parts.fields import Count, Mismatch, Positive, Rule, conform, describe
 
 _OPTIONS: Mapping[str, Any] = {
     "tol": Positive,
@@ -24,18 +24,25 @@ _OPTIONS: Mapping[str, Any] = {
 }
 
 
+class WrongType(InputError, TypeError):
+    """Input of a type that cannot be used, which scikit-learn's protocol wants as a TypeError."""
+
+
 @contextmanager
-def as_input_errors() -> Iterator[None]:
-    """Pass on scikit-learn's complaints about input as svmkit's own error."""
+def as_input_errors(X: Any = None) -> Iterator[None]:
+    """Pass on scikit-learn's complaints about input as svmkit's own, naming a data frame's faulty columns."""
     try:
         yield
     except SvmkitError:
         raise
-    except ValueError as error:
+    except (TypeError, ValueError) as error:
         # Its advice on missing values is to use one of its other estimators.
         first, advice, _ = str(error).partition("does not accept missing values")
         message = f"{first.splitlines()[0]} Impute or drop those rows." if advice else str(error)
-        raise InputError(message) from None
+        kinds = X.dtypes.items() if hasattr(getattr(X, "dtypes", None), "items") else ()
+        if others := [name for name, kind in kinds if getattr(kind, "kind", "O") not in "biuf"]:
+            message = f"The columns {others[:5]} do not hold numbers. Encode them, or drop them. ({message})"
+        raise (WrongType if isinstance(error, TypeError) else InputError)(message) from None
 
 
 def budget_of(options: Mapping[str, Any]) -> Budget:
@@ -78,33 +85,10 @@ def sample_weights(given: Any, rows: int) -> Array:
         given = np.full(rows, given) if np.isscalar(given) else given
         weights = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
     if weights.shape != (rows,):
-        raise InputError(
-            f"sample_weight has the shape {weights.shape}. Give one weight for each of the {rows} rows."
-        )
+        raise InputError(f"sample_weight has the shape {weights.shape}. Give one weight for each of the {rows} rows.")
     if (weights < 0).any():
         row = int(np.argmax(weights < 0))
         raise InputError(f"sample_weight[{row}] is negative ({weights[row]:g}). Use 0 to leave a row out.")
     if not weights.any():
         raise InputError("Every sample weight is zero. Give at least some rows a positive weight.")
     return weights
-
-
-def class_weights(given: Any, classes: Array, totals: Array) -> Array:
-    """A factor for each class, from its total sample weight. A class of total 0 does not count."""
-    if given is None:
-        return np.ones(len(classes))
-    if isinstance(given, str) and given == "balanced":
-        return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, inf)
-    if not isinstance(given, Mapping):
-        raise InputError(f"class_weight must be 'balanced' or a dict from labels to weights, not {given!r}.")
-    labels = classes.tolist()
-    # A fold may lack a class, so an unknown label is a mistake only while some class goes unnamed.
-    if (unknown := [label for label in given if label not in labels]) and not set(labels) <= given.keys():
-        advice = suggestion(repr(unknown[0]), map(repr, labels))
-        raise InputError(f"class_weight names {unknown[0]!r}, which is not a class. {advice}")
-    try:
-        return np.array([conform(given.get(label, 1), NonNegative) for label in labels])
-    except Mismatch:
-        raise InputError(
-            f"Each class weight must be a finite number of at least 0, but class_weight is {given}."
-        ) from None

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC, SVR
-from support import accepting, make_data, scores, specs, standardised, task_of, variants
 
 import svmkit
+from support import accepting, make_data, scores, specs, standardised, task_of, variants
 
 
 @st.composite
@@ -48,8 +48,7 @@ def test_all_solvers_that_accept_a_composition_reach_one_objective(variant, part
         assert report.violation <= 1e-6
         # A violation within the tolerance can lower an objective by about as much.
         assert (
-            report.objective - best
-            <= ((report.gap or 0) + 1e-5 if report.gap is not None else 1e-4) * abs(best) + 1e-8
+            report.objective - best <= ((report.gap or 0) + 1e-5 if report.gap is not None else 1e-4) * abs(best) + 1e-8
         )
 
 
@@ -66,9 +65,7 @@ REGULARIZERS = {
     "l1(strength=2)": lambda w: 2 * cp.norm1(w),
     "l2_norm(strength=2)": lambda w: 2 * cp.norm2(w),
     "elastic_net(0.3)": lambda w: 0.3 * cp.norm1(w) + 0.35 * cp.sum_squares(w),
-    "group_lasso([[0, 1], [2, 3]], strength=4)": lambda w: (
-        4 * (cp.norm2(w[:2]) + cp.norm2(w[2:4]) + cp.norm1(w[4:]))
-    ),
+    "group_lasso([[0, 1], [2, 3]], strength=4)": lambda w: 4 * (cp.norm2(w[:2]) + cp.norm2(w[2:4]) + cp.norm1(w[4:])),
     "none": lambda w: 0,
 }
 CONSTRAINTS = {
@@ -88,9 +85,7 @@ CONSTRAINTS = {
     st.lists(st.sampled_from(list(CONSTRAINTS)), max_size=3, unique=True),
     st.sampled_from(["free", "penalized", "none"]),
 )
-def test_a_linear_model_is_cvxpys_and_its_attributes_give_its_objective(
-    loss, regularizer, constraints, intercept
-):
+def test_a_linear_model_is_cvxpys_and_its_attributes_give_its_objective(loss, regularizer, constraints, intercept):
     X, y = make_data(rows=50)
     X, s = X + 0.3, np.linspace(0.5, 2, 50)
     w, b = cp.Variable(5), cp.Variable(1)
@@ -100,9 +95,7 @@ def test_a_linear_model_is_cvxpys_and_its_attributes_give_its_objective(
     limits = [limit for name in constraints for limit in CONSTRAINTS[name](w, f, centred)]
     optimum = cp.Problem(cp.Minimize(objective), limits + [b == 0] * (intercept == "none")).solve(cp.CLARABEL)
 
-    model = svmkit.compose(
-        loss=loss, regularizer=regularizer, constraints=constraints, intercept=intercept, C=2
-    )
+    model = svmkit.compose(loss=loss, regularizer=regularizer, constraints=constraints, intercept=intercept, C=2)
     report = model.fit(X, y, s).report_
     w.value, b.value = model.coef_[0], model.intercept_
     assert report.objective == pytest.approx(optimum, rel=1e-4)
@@ -123,9 +116,7 @@ def test_a_constrained_kernel_model_is_cvxpys(constraint, intercept):
     )
     limits = CONSTRAINTS[constraint](w, f, (X[:, 0] - X[:, 0].mean()) / 40) + [b == 0] * (intercept == "none")
     optimum = cp.Problem(cp.Minimize(objective), limits).solve(cp.CLARABEL)
-    for model in accepting(
-        "svm", kernel="rbf(0.2)", constraints=constraint, intercept=intercept, tol=1e-6
-    ).values():
+    for model in accepting("svm", kernel="rbf(0.2)", constraints=constraint, intercept=intercept, tol=1e-6).values():
         assert model.fit(X, y).report_.objective == pytest.approx(optimum, rel=2e-6)
         assert_allclose(model.decision_function(X), f.value, atol=1e-2)
 
@@ -147,17 +138,11 @@ def test_the_objective_and_the_scores_are_libsvms(variant, peer, ours, theirs, r
 
 
 def test_every_reference_optimum_by_every_solver_that_accepts_it(data_dir):
-    rows = [
-        row
-        for row in json.loads((data_dir.parent / "optima.json").read_text())
-        if row["variant"] in variants()
-    ]
+    rows = [row for row in json.loads((data_dir.parent / "optima.json").read_text()) if row["variant"] in variants()]
     assert len(rows) >= 18
     for row in rows:
         X, y = standardised(data_dir, row["data"], regression=task_of(row["variant"]) == "regression")
-        models = {"auto": svmkit.compose(row["variant"], **row["params"])} | accepting(
-            row["variant"], **row["params"]
-        )
+        models = {"auto": svmkit.compose(row["variant"], **row["params"])} | accepting(row["variant"], **row["params"])
         for solver, model in models.items():
             if "(" not in solver:
                 report = model.fit(X, y).report_

@@ -12,10 +12,10 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.datasets import dump_svmlight_file
-from support import make_data
 from typer.testing import CliRunner
 
 import svmkit
+from support import make_data
 from svmkit.cli import app
 
 
@@ -54,9 +54,7 @@ def test_fit_predict_and_evaluate_agree_with_the_library_on_scaled_columns():
     assert (fit["rows"], fit["columns"], fit["task"], fit["solver"]) == (100, 5, "classification", "smo")
     assert {"status", "gap", "violation", "history", "iterations", "seconds"} <= fit.keys()
     assert fit["objective"] == pytest.approx(model.report_.objective)
-    assert [row["prediction"] for row in predictions("predict m classes.csv")] == model.predict(
-        scaled
-    ).tolist()
+    assert [row["prediction"] for row in predictions("predict m classes.csv")] == model.predict(scaled).tolist()
     assert report("evaluate m classes.csv")["accuracy"] == model.score(scaled, table.label)
     assert_allclose(svmkit.load("m").decision_function(X), model.decision_function(scaled), atol=1e-7)
     unscaled = svmkit.compose().fit(X, table.label).report_.objective
@@ -99,6 +97,23 @@ def test_a_constraint_takes_a_column_by_name_or_by_position_from_1(column):
     coef = svmkit.load("m").coef_[0]
     assert coef[0] == 0
     assert coef[1] > 0
+
+
+def test_weights_count_as_repeated_rows_in_the_preprocessing_too():
+    table = pd.read_csv("prices.csv").assign(w=np.arange(100) % 3, kind=["odd", *"pq" * 49, "p"])
+    table.loc[0, "a"], table.loc[4, "b"] = 1e6, None
+    table.to_csv("weighted.csv", index=False)
+    table.loc[table.index.repeat(table.w)].drop(columns="w").to_csv("repeated.csv", index=False)
+    weighted = report("fit weighted.csv --target price --weight w --kernel rbf -o m")
+    assert weighted["objective"] == pytest.approx(
+        report("fit repeated.csv --target price --kernel rbf -o m")["objective"]
+    )
+    assert "'odd', in no training category" in run("predict m weighted.csv").stderr
+
+
+@pytest.mark.parametrize("command", ["prices.csv --loss hinge", "classes.csv --regularizer l1 --set C=1e-4"])
+def test_a_constant_model_is_pointed_out(command):
+    assert "every row the same score. Raise C" in run(f"fit {command} -o m").stderr
 
 
 def test_a_model_saved_from_python_works_on_files():
@@ -154,10 +169,8 @@ def test_a_failed_fit_exits_with_1(monkeypatch, tmp_path):
 
 def test_a_long_fit_shows_progress_and_ctrl_c_exits_with_130(tmp_path):
     (tmp_path / "m").write_text("old")
-    command = "fit classes.csv --solver pdprox(restarts=false) --set tol=1e-15 --set max_iter=1e9 --set time_limit=90 -o m"
-    with subprocess.Popen(
-        [sys.executable, "-m", "svmkit", *command.split()], stderr=subprocess.PIPE, text=True
-    ) as fit:
+    command = "fit classes.csv --solver pdprox(restarts=false) --variant svm(tol=1e-15,max_iter=1e9,time_limit=90) -o m"
+    with subprocess.Popen([sys.executable, "-m", "svmkit", *command.split()], stderr=subprocess.PIPE, text=True) as fit:
         assert any("pdprox, iteration" in line for line in fit.stderr)
         fit.send_signal(signal.SIGINT)
         assert "Traceback" not in fit.stderr.read()
@@ -207,6 +220,7 @@ def test_compare_needs_no_arguments():
     assert lines[1].split() == ["variant", "flip=0", "flip=0.1", "flip=0.2", "flip=0.3"]
     assert lines[2].split()[0] == "svm"
     assert float(lines[2].split()[1]) > 90
+    assert report("compare --variant svr --repeats 1")[0]["data"] == "diabetes"
 
 
 def test_the_real_files_fit_on_the_fast_paths(data_dir):

@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn.exceptions import ConvergenceWarning
-from support import accepting, build, make_data, specs
 
 import svmkit
+from support import accepting, build, make_data, specs
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,7 @@ class Guess(svmkit.Solver):
     def solve(self, problem, start, monitor):
         random, size = np.random.default_rng(self.seed), problem.design.features.size
         normals = [random.normal(size=size) for _ in problem.sets]
-        guess = svmkit.Solution(
-            random.normal(size=len(problem.rows)), random.normal(size=size), None, normals
-        )
+        guess = svmkit.Solution(random.normal(size=len(problem.rows)), random.normal(size=size), None, normals)
         self.seen.append(monitor.certify(guess))
 
 
@@ -37,9 +35,7 @@ class Guess(svmkit.Solver):
 @given(
     st.sampled_from(specs("loss", svmkit.ConvexLoss)),
     st.sampled_from(specs("regularizer")),
-    st.lists(
-        st.sampled_from(["nonnegative", "box(-0.2, 0.3)", "norm_ball(0.5)", "fairness(0, 0.1)"]), max_size=2
-    ),
+    st.lists(st.sampled_from(["nonnegative", "box(-0.2, 0.3)", "norm_ball(0.5)", "fairness(0, 0.1)"]), max_size=2),
     st.integers(0, 1000),
 )
 def test_weak_duality_holds_for_any_multipliers(loss, regularizer, constraints, seed):
@@ -67,9 +63,7 @@ def test_plain_pdprox_closes_the_averaged_gap_within_its_bound(variant, iteratio
             monitor.certify = lambda solution: seen.append(solution) or certify(solution)
             super().solve(problem, start, monitor)
 
-    model = svmkit.compose(
-        solver=Watched(variant, restarts=False), intercept="none", max_iter=iterations, tol=1e-14
-    )
+    model = svmkit.compose(solver=Watched(variant, restarts=False), intercept="none", max_iter=iterations, tol=1e-14)
     with pytest.warns(ConvergenceWarning):
         model.fit(X, y)
     w, a = seen[-1].coef, seen[-1].multipliers
@@ -141,9 +135,7 @@ def test_a_fit_without_a_certificate_converges_and_claims_no_gap():
     X, y = make_data()
     report = svmkit.compose(regularizer=ValueAndProx()).fit(X, y).report_
     assert (report.status, report.gap, report.solver) == ("converged", None, "pdprox")
-    assert report.objective == pytest.approx(
-        svmkit.compose(regularizer="l1").fit(X, y).report_.objective, rel=1e-4
-    )
+    assert report.objective == pytest.approx(svmkit.compose(regularizer="l1").fit(X, y).report_.objective, rel=1e-4)
 
 
 @pytest.mark.parametrize("solver", ["smo", "newton", "osqp", "pdprox"])

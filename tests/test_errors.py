@@ -1,10 +1,11 @@
 """Bad input gets an error of svmkit's own, which names the cause and the remedy."""
 
 import numpy as np
+import pandas as pd
 import pytest
-from support import data_for, make_data, variants
 
 import svmkit
+from support import data_for, make_data, variants
 from svmkit import spec
 
 
@@ -29,6 +30,7 @@ from svmkit import spec
         ({"constraints": ["box", "box"], "lower": 0}, "constraints__0__lower or constraints__1__lower"),
         ({"C": 0}, "C .* positive"),
         ({"C": float("nan")}, "C .* positive"),
+        ({"self": 1}, "No part"),
         ({"tol": -1}, "tol must be"),
         ({"max_iter": 0}, "max_iter must be"),
         ({"n_jobs": 0}, "n_jobs must be"),
@@ -106,12 +108,21 @@ def test_bad_data_is_named(variant):
             svmkit.compose(variant).fit(*data)
 
 
+@pytest.mark.parametrize("cells", [list("wxyz"), pd.date_range("2020", periods=4)])
+def test_a_frames_column_that_is_not_numbers_is_named(cells):
+    with pytest.raises(svmkit.InputError, match=r"columns \['b'\] do not hold numbers"):
+        svmkit.compose().fit(pd.DataFrame({"a": [1, 2, 3, 4], "b": cells}), [0, 1, 0, 1])
+
+
 def test_bad_targets_are_named():
     X, y = make_data(rows=4)
     for model, target, message in [
         (svmkit.compose(), [1, 1, 1, 1], "only one class"),
         (svmkit.compose(), [0.5, 1.5, 2.5, 0.1], "continuous"),
         (svmkit.compose(), np.array(["a", None, "b", "a"]), "None"),
+        (svmkit.compose(), ["a", np.nan, "b", "a"], r"y\[1\] is nan"),
+        (svmkit.compose(), pd.Series(["a", "b", None, "a"], dtype="string"), r"y\[2\] is <NA>"),
+        (svmkit.compose(), ["a", 1, "b", "a"], "mix text and numbers"),
         (svmkit.compose("svr"), list("abcd"), "must be numbers"),
         (svmkit.compose(class_weight={7: 2}), y, "names 7, which is not a class"),
         (svmkit.compose(class_weight={0: -2}), y, "at least 0"),

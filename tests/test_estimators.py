@@ -14,9 +14,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from support import build, data_for, make_data, scores, variants
 
 import svmkit
+from support import build, data_for, make_data, scores, variants
 
 
 @pytest.mark.filterwarnings("ignore:.*occurred during set_params", "ignore:The kernel .* Scale the columns")
@@ -57,6 +57,8 @@ def test_replacing_a_part_forgets_paths_into_it_and_keeps_bare_names():
     assert "loss__tau" not in model.get_params()
     assert model.get_params()["kernel__gamma"] == 2
     assert model.set_params(loss="huber", loss__delta=3).delta == 3
+    model.loss = "hinge"
+    assert "loss__delta" not in model.get_params()
 
 
 def test_a_variant_spec_carries_arguments_that_explicit_ones_override():
@@ -82,9 +84,7 @@ def test_constraints_add_to_a_variants_own_and_replace_those_of_their_type():
 def test_constraints_name_the_columns_of_a_data_frame():
     X, y = make_data()
     frame = pd.DataFrame(X, columns=list("abcde"))
-    model = svmkit.compose(constraints=["monotone(increasing=[e], decreasing=a)", "fairness(b, 0.01)"]).fit(
-        frame, y
-    )
+    model = svmkit.compose(constraints=["monotone(increasing=[e], decreasing=a)", "fairness(b, 0.01)"]).fit(frame, y)
     assert model.coef_[0, 4] >= 0 >= model.coef_[0, 0]
     assert abs(np.cov(model.decision_function(frame), X[:, 1], bias=True)[0, 1]) <= 0.01 + 2e-6
     with pytest.raises(svmkit.InputError, match="feature names"):
@@ -122,10 +122,7 @@ def test_precomputed_callable_and_full_rank_nystroem_kernels_match_the_named_one
         model = svmkit.compose(kernel=kernel).fit(data, y)
         assert model.report_.status == "optimal"
         assert_allclose(model.decision_function(data), expected, atol=1e-6)
-    folds = [
-        cross_val_score(svmkit.compose(kernel=k), data, y)
-        for k, data in [("precomputed", K), ("rbf(0.2)", X)]
-    ]
+    folds = [cross_val_score(svmkit.compose(kernel=k), data, y) for k, data in [("precomputed", K), ("rbf(0.2)", X)]]
     assert_array_equal(*folds)
 
 
@@ -146,9 +143,7 @@ def test_a_model_pickles_and_works_in_a_parallel_pipeline(variant):
 
 def test_a_grid_search_runs_in_worker_processes():
     X, y = make_data()
-    results = [
-        GridSearchCV(svmkit.compose(), {"C": [0.01, 1]}, n_jobs=n).fit(X, y).cv_results_ for n in (1, 2)
-    ]
+    results = [GridSearchCV(svmkit.compose(), {"C": [0.01, 1]}, n_jobs=n).fit(X, y).cv_results_ for n in (1, 2)]
     assert_array_equal(*(result["mean_test_score"] for result in results))
 
 
@@ -160,9 +155,7 @@ def test_a_weighting_part_multiplies_the_weights():
             return np.linspace(0, 1, len(sample))
 
     X, y = make_data(rows=40)
-    model = svmkit.compose(weighting=ByRank(floor=0.5, prune=0.1), class_weight={0: 2}).fit(
-        X, y, np.full(40, 3)
-    )
+    model = svmkit.compose(weighting=ByRank(floor=0.5, prune=0.1), class_weight={0: 2}).fit(X, y, np.full(40, 3))
     expected = 3 * np.where(y == 0, 2, 1) * np.where(np.arange(40) < 4, 0, np.linspace(0, 1, 40).clip(0.5))
     assert_allclose(model.weights_, expected)
     assert_allclose(model.coef_, svmkit.compose().fit(X, y, expected).coef_)

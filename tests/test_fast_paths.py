@@ -12,9 +12,9 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.metrics.pairwise import rbf_kernel
-from support import build, make_data
 
 import svmkit
+from support import build, make_data
 from svmkit import column_cache
 from svmkit.product import RunningProduct
 
@@ -71,9 +71,7 @@ def test_a_single_precision_certificate_holds_in_double(kind, loss):
 )
 def test_single_and_double_precision_agree_without_the_usual_equality(parts):
     X, y = make_data(rows=2000)
-    single, double = (
-        svmkit.compose(kernel="rbf", tol=tol, **parts).fit(X, y).report_ for tol in (1e-4, 1e-8)
-    )
+    single, double = (svmkit.compose(kernel="rbf", tol=tol, **parts).fit(X, y).report_ for tol in (1e-4, 1e-8))
     assert single.status == double.status == "optimal"
     assert single.objective == pytest.approx(double.objective, rel=single.gap + 1e-6)
 
@@ -82,9 +80,7 @@ def test_a_small_column_cache_gives_the_same_fit_as_a_large_one(monkeypatch):
     X, y = make_data(rows=1600)
     large = svmkit.compose(kernel="laplacian").fit(X, y).report_
     monkeypatch.setattr(column_cache, "CACHE_BYTES", 8 * 1600 * 100)
-    assert svmkit.compose(kernel="laplacian").fit(X, y).report_.objective == pytest.approx(
-        large.objective, rel=1e-5
-    )
+    assert svmkit.compose(kernel="laplacian").fit(X, y).report_.objective == pytest.approx(large.objective, rel=1e-5)
 
 
 def test_smo_never_allocates_the_kernel_matrix():

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose
 from scipy import sparse
-from support import COLUMNS, build, make_data, specs, varied
 
 import svmkit
+from support import COLUMNS, build, make_data, specs, varied
 from svmkit import Piece
 from svmkit.pieces import Piecewise
 
@@ -36,9 +36,7 @@ def test_a_convex_loss_has_an_optimal_prox_and_a_tight_conjugate(spec, data, z, 
     u, a = loss.prox(z, step), loss.multiplier(z, step)
     rivals = np.vstack([GRID + 0 * z, u + 1e-4, u - 1e-4])
 
-    assert (
-        step * loss.value(u) + (u - z) ** 2 / 2 <= step * loss.value(rivals) + (rivals - z) ** 2 / 2 + 1e-9
-    ).all()
+    assert (step * loss.value(u) + (u - z) ** 2 / 2 <= step * loss.value(rivals) + (rivals - z) ** 2 / 2 + 1e-9).all()
     assert_allclose(u + step * a, z, atol=1e-7)
     assert_allclose(loss.value(u) + loss.conjugate(a), a * u, atol=1e-7)
     assert (a * GRID - loss.value(GRID) <= loss.conjugate(a) + 1e-7).all()
@@ -116,9 +114,7 @@ def test_a_value_with_a_slope_or_a_prox_is_enough_for_a_certified_fit(plain, bui
     X, y = make_data(rows=30)
     report = svmkit.compose(loss=plain, solver=solver).fit(X, y).report_
     assert report.status == "optimal"
-    assert report.objective == pytest.approx(
-        svmkit.compose(loss=built_in).fit(X, y).report_.objective, rel=1e-4
-    )
+    assert report.objective == pytest.approx(svmkit.compose(loss=built_in).fit(X, y).report_.objective, rel=1e-4)
 
 
 @pytest.mark.parametrize("spec", specs("loss", svmkit.RescaledLoss))
@@ -196,14 +192,10 @@ def test_a_kernel_is_scikit_learns(spec, name, arguments):
     from sklearn.metrics.pairwise import pairwise_kernels
 
     X, _ = make_data()
-    assert_allclose(
-        build("kernel", spec)(X, X[:7]), pairwise_kernels(X, X[:7], name, **arguments), atol=1e-12
-    )
+    assert_allclose(build("kernel", spec)(X, X[:7]), pairwise_kernels(X, X[:7], name, **arguments), atol=1e-12)
 
 
-@pytest.mark.parametrize(
-    "kind", ["loss", "regularizer", "constraint", "kernel", "weighting", "formulation", "solver"]
-)
+@pytest.mark.parametrize("kind", ["loss", "regularizer", "constraint", "kernel", "weighting", "formulation", "solver"])
 def test_a_part_is_rebuilt_from_its_own_spec_string(kind):
     parts = [build(kind, spec) for spec in specs(kind)]
     assert [build(kind, str(part)) for part in parts] == parts

@@ -10,12 +10,12 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from support import build, data_for, make_data, scores, variants
 
 import svmkit
+from support import build, data_for, make_data, scores, variants
 
 FIXTURES = Path(__file__).parent / "fixtures"
-ATTRIBUTES = "classes_ coef_ dual_coef_ intercept_ support_ support_vectors_ weights_ n_iter_ n_features_in_ feature_names_in_"
+ATTRIBUTES = "classes_ coef_ dual_coef_ intercept_ support_ support_vectors_ weights_ n_iter_ n_features_in_"
 
 
 @pytest.fixture
@@ -31,16 +31,14 @@ def assert_round_trip(model, X, path):
     assert loaded.get_params() == model.get_params()
     assert_array_equal(scores(loaded, X), scores(model, X), strict=True)
     assert_array_equal(loaded.predict(X), model.predict(X), strict=True)
-    for name in ATTRIBUTES.split():
+    for name in [*ATTRIBUTES.split(), "feature_names_in_"]:
         assert hasattr(loaded, name) == hasattr(model, name)
         if hasattr(model, name) and not sparse.issparse(getattr(model, name)):
             assert_array_equal(getattr(loaded, name), getattr(model, name), strict=True)
 
 
 @pytest.mark.parametrize("variant", variants())
-@pytest.mark.parametrize(
-    "kernel", ["linear", "rbf(gamma=0.12345678901234567)", "nystroem(rank=9)", "precomputed"]
-)
+@pytest.mark.parametrize("kernel", ["linear", "rbf(gamma=0.12345678901234567)", "nystroem(rank=9)", "precomputed"])
 def test_a_model_comes_back_identical(variant, kernel, path):
     X, y = data_for(variant, classes=3, rows=30)
     X = X @ X.T if kernel == "precomputed" else X

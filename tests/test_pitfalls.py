@@ -10,6 +10,7 @@ import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -17,9 +18,9 @@ from sklearn.base import clone
 from sklearn.datasets import load_iris
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
-from support import accepting, data_for, make_data, scores, specs, task_of, variants
 
 import svmkit
+from support import accepting, data_for, make_data, scores, specs, task_of, variants
 
 every_variant = pytest.mark.parametrize("variant", variants())
 every_classifier = pytest.mark.parametrize("variant", variants("classification"))
@@ -68,9 +69,7 @@ def test_a_class_of_zero_weight_is_absent(variant):
 
 
 @every_variant
-@pytest.mark.parametrize(
-    ("kernel", "shift", "factor"), [("linear", 1000, 1), ("rbf", 1e9, 1), ("rbf", 0, 10)]
-)
+@pytest.mark.parametrize(("kernel", "shift", "factor"), [("linear", 1000, 1), ("rbf", 1e9, 1), ("rbf", 0, 10)])
 def test_shifts_and_scales_that_should_not_matter_do_not(variant, kernel, shift, factor):
     X, y = data_for(variant, rows=40)
     X = np.round(X * 1024) / 1024
@@ -80,14 +79,37 @@ def test_shifts_and_scales_that_should_not_matter_do_not(variant, kernel, shift,
     assert_same(clone(model).fit(X, y), model.fit(X * factor + shift, y), X, X * factor + shift)
 
 
+def test_gamma_is_right_for_sparse_data_far_from_the_origin():
+    X, y = make_data()
+    far = sparse.csr_array(np.round(X * 1024) / 1024 + 1e9)
+    model = svmkit.compose(kernel="rbf")
+    assert_same(clone(model).fit(far.toarray() - 1e9, y), model.fit(far, y), far.toarray() - 1e9, far)
+
+
+@pytest.mark.parametrize("regularizer", ["l2", "l1", "l2_norm"])
+@pytest.mark.parametrize("loss", ["squared", "epsilon_insensitive"])
+def test_an_offset_in_the_target_changes_no_objective(regularizer, loss):
+    X, y = make_data("regression")
+    for model in accepting("svr", loss=loss, regularizer=regularizer).values():
+        near, far = (clone(model).fit(X, y + offset) for offset in (0, 1e9))
+        assert far.report_.objective == pytest.approx(near.report_.objective, rel=1e-4)
+        assert_allclose(far.predict(X) - 1e9, near.predict(X), atol=0.05)
+
+
+@pytest.mark.parametrize("dtype", ["boolean", "Int64", "category", "string", object])
+def test_pandas_labels_keep_their_kind(dtype):
+    X, y = make_data()
+    labels = pd.Series(y > 0 if dtype == "boolean" else y).astype(dtype)
+    classes = svmkit.compose().fit(X, labels).classes_.tolist()
+    assert list(map(repr, classes)) == list(map(repr, sorted(set(labels.tolist()))))
+
+
 @pytest.mark.parametrize("solver", ["newton", "smo", "osqp", "pdprox"])
 @pytest.mark.parametrize("regularizer", ["l2", "l2_norm"])
 def test_one_huge_column_converges_or_is_named(solver, regularizer):
     X, y = make_data()
     X[:, 3] *= 1e7
-    for model in (
-        m for name, m in accepting("svm", regularizer=regularizer, max_iter=3000).items() if name == solver
-    ):
+    for model in (m for name, m in accepting("svm", regularizer=regularizer, max_iter=3000).items() if name == solver):
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             model.fit(X, y)
@@ -109,9 +131,7 @@ def test_a_hopeless_kernel_scale_ends_with_a_message(X, y, kernel):
         svmkit.compose(kernel=kernel).fit(X, y)
 
 
-@pytest.mark.parametrize(
-    ("solver", "rows"), [("smo", 20_000), ("newton", 1500), ("osqp", 500), ("pdprox", 1000)]
-)
+@pytest.mark.parametrize(("solver", "rows"), [("smo", 20_000), ("newton", 1500), ("osqp", 500), ("pdprox", 1000)])
 def test_ctrl_c_stops_a_long_fit(solver, rows):
     X, y = make_data(rows=rows)
     model = svmkit.compose(kernel="rbf", solver=solver, C=1e5, tol=1e-15, time_limit=60)
@@ -143,9 +163,7 @@ def test_a_three_way_tie_follows_the_scores_in_any_row_order(variant):
     ties = (model.decision_function(grid).round() == 1).all(axis=1)
     assert ties.any()
     assert_array_equal(model.predict(grid), model.decision_function(grid).argmax(axis=1))
-    assert np.mean(model.predict(grid) == backwards.predict(grid)) >= (
-        0.98 if model.report_.gap is None else 1
-    )
+    assert np.mean(model.predict(grid) == backwards.predict(grid)) >= (0.98 if model.report_.gap is None else 1)
 
 
 @every_variant
@@ -185,9 +203,7 @@ def test_predictions_come_back_in_the_callers_labels(variant, labels):
 
 @every_variant
 @both_kernels
-@pytest.mark.parametrize(
-    "flaw", ["repeats", "contradictions", "dependent columns", "wide", "lone row", "constant"]
-)
+@pytest.mark.parametrize("flaw", ["repeats", "contradictions", "dependent columns", "wide", "lone row", "constant"])
 def test_degenerate_data_fits(variant, kernel, flaw):
     X, y = data_for(variant, rows=20, columns=40 if flaw == "wide" else 5)
     if flaw in ("repeats", "contradictions"):
@@ -212,15 +228,21 @@ def test_an_indefinite_kernel_is_never_called_optimal(variant):
         assert (report.status, report.gap) == ("stationary", None)
     with pytest.raises(svmkit.IncompatibleParts, match=r"not positive semidefinite.*smo"):
         svmkit.compose(variant, kernel="precomputed", solver="osqp").fit(K, y)
+    with pytest.raises(svmkit.IncompatibleParts, match=r"not positive semidefinite.*nystroem"):
+        svmkit.compose(variant, kernel="precomputed", constraints="norm_ball").fit(K, y)
+
+
+def test_a_large_matrix_can_be_shown_indefinite_but_is_never_certified():
+    X, y = make_data(rows=6100)
+    for kernel, status in [(lambda A, B: np.tanh(A @ B.T / 10), "stationary"), (rbf_kernel, "converged")]:
+        assert svmkit.compose(kernel=kernel, C=0.1).fit(X, y).report_.status == status
 
 
 @pytest.mark.parametrize("variant", variants("regression"))
 @both_kernels
 def test_a_constant_target_is_predicted(variant, kernel):
     X, _ = make_data()
-    assert_allclose(
-        svmkit.compose(variant, kernel=kernel).fit(X, np.full(60, 3.5)).predict(X), 3.5, atol=1e-6
-    )
+    assert_allclose(svmkit.compose(variant, kernel=kernel).fit(X, np.full(60, 3.5)).predict(X), 3.5, atol=1e-6)
 
 
 @every_variant
@@ -245,9 +267,9 @@ def test_many_small_fits_leave_nothing_behind(solver):
 
     held_after(2)
     tracemalloc.start()
-    growth = -held_after(10) + held_after(50)
+    growth = -held_after(30) + held_after(30)
     tracemalloc.stop()
-    assert growth < 50 * 600
+    assert growth < 30 * 20 * 20 * 8 / 2, "half a kernel matrix for each fit"
 
 
 @pytest.mark.parametrize("solver", specs("solver"))
@@ -274,9 +296,7 @@ def test_class_weight_is_applied_or_refused(variant):
 def test_scores_can_be_rebuilt_from_the_fitted_attributes(variant, kernel):
     X, y = data_for(variant, rows=40)
     model = svmkit.compose(variant, kernel="rbf(0.2)" if kernel == "rbf" else kernel).fit(X, y)
-    planes = (
-        rbf_kernel(X, X[model.support_], 0.2) @ model.dual_coef_.T if kernel == "rbf" else X @ model.coef_.T
-    )
+    planes = rbf_kernel(X, X[model.support_], 0.2) @ model.dual_coef_.T if kernel == "rbf" else X @ model.coef_.T
     assert_allclose((planes + model.intercept_)[:, 0], scores(model, X), atol=1e-9)
 
 

@@ -74,9 +74,7 @@ def test_each_broken_plugin_is_reported_and_harms_no_other(run_with_plugins):
 def test_a_plugins_loss_takes_the_fast_path_and_its_model_names_the_package(run_with_plugins, tmp_path):
     (tmp_path / "data.csv").write_text("x,y\n" + "".join(f"{k},{'ab'[k > 9]}\n" for k in range(20)))
     model = tmp_path / "model.svmkit"
-    fit = run_with_plugins(
-        "fit", tmp_path / "data.csv", "--loss", "leaky(leak=0.2)", "--kernel", "rbf", "-o", model
-    )
+    fit = run_with_plugins("fit", tmp_path / "data.csv", "--loss", "leaky(leak=0.2)", "--kernel", "rbf", "-o", model)
     assert (fit["solver"], fit["status"]) == ("smo", "optimal")
     with pytest.raises(svmkit.InputError, match=r"loss 'leaky'.*package svmkit-good"):
         svmkit.load(model)
@@ -100,6 +98,8 @@ def test_the_core_imports_no_built_in_and_the_built_ins_only_public_names():
 
 def test_listing_the_parts_imports_nothing_heavy():
     script = "import sys, svmkit.cli; svmkit.cli.app(['list'], standalone_mode=False); print(*sys.modules)"
-    loaded = set(subprocess.check_output([sys.executable, "-X", "utf8", "-c", script]).decode().split())
+    loaded = set(
+        subprocess.check_output([sys.executable, "-X", "utf8", "-c", script]).decode().splitlines()[-1].split()
+    )
     assert "svmkit_plugins" in loaded
     assert not loaded & {"scipy", "sklearn", "numba", "osqp", "duckdb", "pandas"}

@@ -66,9 +66,7 @@ class Monotone(BoundConstraint):
     def bounds(self, columns: Columns) -> tuple[Array, Array]:
         lower, upper = np.full(columns.count, -inf), np.full(columns.count, inf)
         for limit, named in ((lower, self.increasing), (upper, self.decreasing)):
-            limit[
-                [columns.index(column) for column in ([named] if isinstance(named, int | str) else named)]
-            ] = 0
+            limit[[columns.index(column) for column in ([named] if isinstance(named, int | str) else named)]] = 0
         return lower, upper
 
 

@@ -123,7 +123,7 @@ class GroupLasso(Norm):
         """The columns that are in a group, and their groups' numbers."""
         if self._labelled:
             return np.arange(len(self.groups)), np.unique(np.array(self.groups, str), return_inverse=True)[1]
-        pairs = [(column, k) for k, group in enumerate(self.groups) for column in group]  # type: ignore[arg-type]
+        pairs = [(column, k) for k, group in enumerate(self.groups) for column in group]  # type: ignore[union-attr]
         columns, numbers = np.array(pairs, int).reshape(-1, 2).T
         return columns, numbers
 

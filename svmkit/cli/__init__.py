@@ -2,6 +2,7 @@
 
 import io
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -9,11 +10,9 @@ import typer
 from svmkit.cli import compare, models, parts
 from svmkit.cli.output import reporting
 
-app = typer.Typer(
-    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
-)
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
-for name, command in {
+_COMMANDS: dict[str, Callable[..., None]] = {
     "fit": models.fit,
     "predict": models.predict,
     "evaluate": models.evaluate,
@@ -22,7 +21,8 @@ for name, command in {
     "list": parts.list_parts,
     "show": parts.show,
     "plugins": parts.plugins,
-}.items():
+}
+for name, command in _COMMANDS.items():
     app.command(name)(reporting(command))
 
 
@@ -36,9 +36,7 @@ def _print_version(asked: bool) -> None:
 
 @app.callback()
 def _root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
-    ] = False,
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
     """Compose, fit and compare support vector machines.
 

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from svmkit.cli import options
 from svmkit.cli.output import print_json, print_table, progress
+from svmkit.recipe import task_of
 
 if TYPE_CHECKING:
     from svmkit.comparison import Score
@@ -44,7 +45,7 @@ def compare(
     """Compare variants as the training rows get noisier.
 
     Every variant sees the same splits and the same corruptions, and is scored on clean test rows.
-    With no file, this uses the breast cancer data that comes with scikit-learn.
+    With no file, this uses scikit-learn's breast cancer data, or its diabetes data in regression.
     """
     results = []
     with progress("Reading") as show:
@@ -54,14 +55,12 @@ def compare(
 
         # Every file and name is checked before the first fit.
         plans = []
-        tables = {str(path): read_table(path, header=header) for path in data or ()}
-        for name, table in (tables or {"breast_cancer": comparison.bundled_table()}).items():
-            dataset = dataset_for(
-                table, variants or (), task, target=target, ignore=ignore or (), weight=weight
-            )
+        tables = [read_table(path, header=header) for path in data or ()]
+        for table in tables or [comparison.bundled_table(task or task_of(variants[0] if variants else "svm"))]:
+            dataset = dataset_for(table, variants or (), task, target=target, ignore=ignore or (), weight=weight)
             models = {variant: compose(variant) for variant in variants or _VARIANTS[dataset.task]}
             levels = [comparison.Noise.parse(text, dataset.task) for text in noises or _NOISES[dataset.task]]
-            plans.append((name, dataset, models, list(dict.fromkeys(levels))))
+            plans.append((dataset, models, list(dict.fromkeys(levels))))
         for plan in plans:
             results.append(list(comparison.compare(*plan, repeats, seed, show)))
     if json:
@@ -73,9 +72,9 @@ def compare(
 def _print_scores(scores: list["Score"], repeats: int) -> None:
     def cell(score: "Score") -> str:
         percent = f"{100 * score.mean:.1f} ± {100 * score.std:.1f}"
-        return (
-            percent if score.metric == "accuracy" else f"{score.mean:.4g} ± {score.std:.2g}"
-        ) + "*" * bool(score.unconverged)
+        return (percent if score.metric == "accuracy" else f"{score.mean:.4g} ± {score.std:.2g}") + "*" * bool(
+            score.unconverged
+        )
 
     variants, noises = dict.fromkeys(s.variant for s in scores), dict.fromkeys(s.noise for s in scores)
     metric = "accuracy in %" if scores[0].metric == "accuracy" else "RMSE"

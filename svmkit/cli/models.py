@@ -82,11 +82,7 @@ def fit(
     if model._preprocessing.target_scale != 1:
         about = f"fitted in units of its standard deviation, {model._preprocessing.target_scale:.4g}"
     parts = [recipe.loss, recipe.regularizer, *recipe.constraints, recipe.kernel, recipe.weighting]
-    values = [
-        f"{name}={value:g}"
-        for name, value in recipe.formulation.arguments().items()
-        if isinstance(value, float)
-    ]
+    values = [f"{name}={value:g}" for name, value in recipe.formulation.arguments().items() if isinstance(value, float)]
     gap = "" if report.gap is None else f", gap {report.gap:.1e}"
     print_table(
         [
@@ -110,9 +106,7 @@ def fit(
 def predict(
     model_file: options.ModelFile,
     data: options.Data,
-    keep: Annotated[
-        list[str] | None, Option(metavar="COL", help="A column to copy to the output; repeatable.")
-    ] = None,
+    keep: Annotated[list[str] | None, Option(metavar="COL", help="A column to copy to the output; repeatable.")] = None,
     header: options.Header = None,
     json: options.Json = False,
 ) -> None:
@@ -126,9 +120,7 @@ def predict(
         raise InputError("The kept column 'prediction' would clash with the output's own. Rename it.")
     columns["prediction"] = predict_table(model, table).tolist()
     if json:
-        return print_json(
-            [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-        )
+        return print_json([dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)])
     text = inert if sys.stdout.isatty() else str
     write_csv(sys.stdout, {text(name): list(map(text, cells)) for name, cells in columns.items()})
 

@@ -22,28 +22,22 @@ Weighting = Annotated[str | None, _part("weighting", "one from `svmkit list weig
 Solver = Annotated[str | None, _part("solver", '"hq(inner=osqp)"')]
 Settings = Annotated[
     list[str] | None,
-    Option(
-        "--set", metavar="KEY=VALUE", help="Any argument of compose, such as C=10 or tol=1e-6; repeatable."
-    ),
+    Option("--set", metavar="KEY=VALUE", help="Any argument of compose, such as C=10 or tol=1e-6; repeatable."),
 ]
 
 Data = Annotated[Path, Argument(metavar="DATA", help="A CSV or svmlight file.")]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
-Target = Annotated[
-    str | None, Option(metavar="COL", help="The column to predict, by name or position from 1.")
-]
+Target = Annotated[str | None, Option(metavar="COL", help="The column to predict, by name or position from 1.")]
 Ignore = Annotated[list[str] | None, Option(metavar="COL", help="A column to leave out; repeatable.")]
 Weight = Annotated[str | None, Option(metavar="COL", help="A column of sample weights.")]
 Task = Annotated[str | None, Option("--task", metavar="TASK", help="classification or regression.")]
-Header = Annotated[
-    bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")
-]
+Header = Annotated[bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
 def arguments(settings: list[str] | None, **parts: Any) -> dict[str, Any]:
     """The arguments of `compose` that the options give."""
-    given = {name: part for name, part in parts.items() if part}
+    given = {name: part for name, part in parts.items() if part is not None}
     for setting in settings or ():
         key, equals, value = (piece.strip() for piece in setting.partition("="))
         if not (key and equals and value):

@@ -59,11 +59,11 @@ def print_table(rows: Iterable[Sequence[object]], header: Sequence[str] = (), ti
     """Aligned columns, the first in bold."""
     from rich.table import Table
 
-    out, rows = console(), [list(map(inert, row)) for row in rows]
+    out, cells = console(), [list(map(inert, row)) for row in rows]
     table = Table(box=None, show_header=bool(header), pad_edge=False, header_style="underline")
-    for k, name in enumerate(header or [""] * len(rows[0])):
+    for k, name in enumerate(header or [""] * len(cells[0])):
         table.add_column(inert(name), style="" if k else "bold", overflow="fold")
-    for row in rows:
+    for row in cells:
         table.add_row(*row)
     if title:
         out.print(inert(title), style="bold cyan")
@@ -79,9 +79,7 @@ def progress(first: str) -> Iterator[Callable[[object], None]]:
         from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
         columns = SpinnerColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
-        with Progress(
-            *columns, console=console(stderr=True), transient=True, redirect_stdout=False
-        ) as display:
+        with Progress(*columns, console=console(stderr=True), transient=True, redirect_stdout=False) as display:
             task = display.add_task(first)
             yield lambda state: display.update(task, description=inert(state))
         return
@@ -103,6 +101,7 @@ def reporting(command: Callable[..., None]) -> Callable[..., None]:
     def run(*arguments: Any, **options: Any) -> None:
         try:
             with warnings.catch_warnings():
+                warnings.simplefilter("default", UserWarning)
                 warnings.showwarning = lambda message, *_, **__: say("Warning", message)
                 command(*arguments, **options)
             sys.stdout.flush()
@@ -126,6 +125,4 @@ def _message(error: Exception) -> str:
         return str(error)
     if isinstance(error, MemoryError):
         return "Out of memory. Use fewer rows or columns, or the kernel nystroem with a lower rank."
-    return (
-        f"{type(error).__name__}: {error}. This is a fault in svmkit or a plugin; SVMKIT_DEBUG=1 shows where."
-    )
+    return f"{type(error).__name__}: {error}. This is a fault in svmkit or a plugin; SVMKIT_DEBUG=1 shows where."

@@ -8,6 +8,7 @@ from svmkit import catalogue
 from svmkit.cli import options
 from svmkit.cli.output import print_json, print_table
 from svmkit.errors import IncompatibleParts, InputError, suggestion
+from svmkit.parts.solver import Auto
 from svmkit.plugins import KINDS, registry
 from svmkit.recipe import OPTIONS, Recipe, split_variant
 
@@ -23,22 +24,16 @@ def list_parts(
     if json:
         return print_json([entry for group in entries.values() for entry in group])
     for name, group in entries.items():
-        print_table(
-            [(entry["name"], entry["summary"]) for entry in group] or [("none installed", "")], title=name
-        )
+        print_table([(entry["name"], entry["summary"]) for entry in group] or [("none installed", "")], title=name)
         print()
 
 
-def show(
-    name: Annotated[str, Argument(help="A name that `list` shows.")], json: options.Json = False
-) -> None:
+def show(name: Annotated[str, Argument(help="A name that `list` shows.")], json: options.Json = False) -> None:
     """Describe a part and its arguments."""
-    parts = [part for kind in KINDS for part in registry().parts(kind).values()]
+    parts = [part for kind in KINDS for part in registry().parts(kind).values()] + [Auto]
     found = [catalogue.details(part) for part in parts if part.name == name.partition("(")[0].strip()]
     if not found:
-        raise InputError(
-            f"There is no part called {name!r}. {suggestion(name, (part.name for part in parts), 100)}"
-        )
+        raise InputError(f"There is no part called {name!r}. {suggestion(name, (part.name for part in parts), 100)}")
     if json:
         return print_json(found)
     for part in found:
@@ -48,7 +43,7 @@ def show(
             default = "required" if argument["default"] is None else f"default {argument['default']}"
             rows.append((argument["name"], f"{argument['takes']}; {default}"))
         rows += [("example", example) for example in part["examples"]]
-        print_table(rows, title=f"{part['usage']}: a {part['kind']} from {part['package']}")
+        print_table(rows, title=f"{part['usage']}: a {part['kind']} from {part['package'] or 'svmkit'}")
         print()
 
 
@@ -67,9 +62,7 @@ def plugins(json: options.Json = False) -> None:
         return print_json(found)
     for plugin in registry().plugins:
         names = {kind: ", ".join(part.name for part in plugin.parts if part.kind == kind) for kind in KINDS}
-        rows = [(kind, text) for kind, text in names.items() if text] + [
-            ("error", error) for error in plugin.errors
-        ]
+        rows = [(kind, text) for kind, text in names.items() if text] + [("error", error) for error in plugin.errors]
         print_table(rows or [("no parts", "")], title=f"{plugin.package} {plugin.version}")
         print()
 
@@ -112,9 +105,7 @@ def explain(
         rows += [(symbol, told[key]) for symbol, key in symbols.items()] + [("form", told["formulation"])]
         print_table(rows, title=f"{told['variant']}, for {told['task']}")
         print()
-        verdicts = [
-            (s["name"], "yes" if s["accepts"] else "no", "; ".join(s["objections"])) for s in told["solvers"]
-        ]
+        verdicts = [(s["name"], "yes" if s["accepts"] else "no", "; ".join(s["objections"])) for s in told["solvers"]]
         print_table(verdicts, header=("solver", "can", "why not"))
         if told["solver"]:
             print(f"\nA fit would use {told['solver']}.")

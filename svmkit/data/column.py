@@ -92,9 +92,7 @@ class Column:
         """The cells, with another spelling of a known value (`1.0` for `+1`) replaced by the known one."""
         exact, spellings = set(known), _first_spellings(known, self.decimal_marks)
         respelt = {
-            word: spellings.get(_meaning(word, self.decimal_marks), word)
-            for word in self.counts
-            if word not in exact
+            word: spellings.get(_meaning(word, self.decimal_marks), word) for word in self.counts if word not in exact
         }
         return [respelt.get(word, word) for word in self.words]
 

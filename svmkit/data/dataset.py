@@ -107,9 +107,7 @@ def _notes(inputs: Sequence[Column], text_features: frozenset[str]) -> list[str]
     text = [column for column in inputs if column.name in text_features]
     numeric = [column for column in inputs if column.name not in text_features]
     topics = {
-        "Categories of text columns, one-hot encoded": {
-            column.name: len(column.distinct()) for column in text
-        },
+        "Categories of text columns, one-hot encoded": {column.name: len(column.distinct()) for column in text},
         "Empty cells, filled with the median": {column.name: column.empty.sum() for column in numeric},
         "Empty text cells, given no category": {column.name: column.empty.sum() for column in text},
     }

@@ -1,11 +1,16 @@
 """How one input becomes numbers. The fields of these classes are stored in model files."""
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
 
 from svmkit.arrays import Array, Matrix
 from svmkit.data.column import Column
+
+
+class UnseenData(UserWarning):
+    """New rows hold something that the training rows did not, which the model cannot use."""
 
 
 @dataclass(frozen=True)
@@ -18,10 +23,9 @@ class Numeric:
     scale: float
 
     @classmethod
-    def learn(cls, column: Column, scale: bool) -> "Numeric":
-        filled = column.numbers()[~column.empty]
-        fill = 2 * float(np.median(filled / 2)) if len(filled) else 0.0  # halves cannot overflow
-        mean, deviation = moments(np.where(column.empty, fill, column.values)) if scale else (0.0, 1.0)
+    def learn(cls, column: Column, weights: Array, scale: bool) -> "Numeric":
+        fill = median(column.numbers()[~column.empty], weights[~column.empty])
+        mean, deviation = moments(np.where(column.empty, fill, column.values), weights) if scale else (0.0, 1.0)
         return cls(column.name, fill, mean, deviation)
 
     @property
@@ -55,6 +59,10 @@ class OneHot:
     def encode(self, column: Column) -> Array:
         code = {category: position for position, category in enumerate(self.categories)}
         codes = np.array([code.get(word, -1) for word in column.spelt_as(self.categories)])
+        if (unseen := (codes < 0) & ~column.empty).any():
+            first = column.words[int(unseen.argmax())][:40]
+            message = f"Column {column.name!r} has {unseen.sum():,} cells, such as {first!r}, in no training category."
+            warnings.warn(f"{message} They count as empty.", UnseenData, stacklevel=2)
         return codes[:, None] == np.arange(len(code))
 
 
@@ -85,11 +93,23 @@ class SparseScaling:
         return scaled
 
 
-def moments(values: Array) -> tuple[float, float]:
+def median(values: Array, weights: Array) -> float:
+    """The median, where a weight of k counts as k equal values; 0 for none."""
+    if not len(values):
+        return 0.0
+    order = np.argsort(values)
+    reached = np.cumsum(weights[order])
+    below, above = (values[order[np.searchsorted(reached, reached[-1] / 2, side)]] for side in ("left", "right"))
+    return float(below / 2 + above / 2)  # halves cannot overflow
+
+
+def moments(values: Array, weights: Array) -> tuple[float, float]:
     """The mean and the population standard deviation, which is 1 for a constant."""
     if values.min() == values.max():
         return float(values[0]), 1.0  # a computed mean would round, and leave a deviation of pure noise
     # Dividing by a power of two is exact, and keeps the squares from overflowing or vanishing.
     exponent = np.frexp(abs(values).max())[1]
     unit = np.ldexp(values, -exponent)
-    return float(np.ldexp(unit.mean(), exponent)), float(np.ldexp(unit.std(), exponent)) or 1.0
+    mean = np.average(unit, weights=weights)
+    deviation = np.sqrt(np.average((unit - mean) ** 2, weights=weights))
+    return float(np.ldexp(mean, exponent)), float(np.ldexp(deviation, exponent)) or 1.0

@@ -1,5 +1,6 @@
 """What a model file remembers of its training table, to turn new rows into the same features."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from svmkit.arrays import Array, Matrix
 from svmkit.data.column import Column
 from svmkit.data.dataset import Dataset
-from svmkit.data.encoders import Numeric, OneHot, SparseScaling, moments
+from svmkit.data.encoders import Numeric, OneHot, SparseScaling, UnseenData, moments
 from svmkit.data.table import Table
 from svmkit.data.targets import truth
 from svmkit.errors import InputError
@@ -34,7 +35,11 @@ class Preprocessing:
 
     @classmethod
     def learn(cls, dataset: Dataset, *, scale: bool = True) -> "Preprocessing":
-        """Learn from these rows. Without `scale`, cells are still imputed and encoded."""
+        """Learn from these rows, under their weights. Without `scale`, cells are still imputed and encoded."""
+        weights = np.ones(len(dataset))
+        if dataset.weights is not None and dataset.weights.any():
+            counted = dataset.weights > 0
+            weights, dataset = dataset.weights[counted], dataset.take(counted)
         table, features = dataset.table, dataset.features
         encoders: list[Numeric | OneHot] = []
         sparse = None
@@ -42,10 +47,10 @@ class Preprocessing:
             sparse = SparseScaling.learn(table.sparse_features(features), features.start, scale)
         else:
             encoders = [
-                OneHot.learn(column) if column.name in dataset.text_features else Numeric.learn(column, scale)
+                OneHot.learn(column) if column.name in dataset.text_features else Numeric.learn(column, weights, scale)
                 for column in table.named(features)
             ]
-        mean, deviation = moments(dataset.y) if scale and dataset.task == "regression" else (0.0, 1.0)
+        mean, deviation = moments(dataset.y, weights) if scale and dataset.task == "regression" else (0.0, 1.0)
         header = None if sparse else table.has_header
         return cls(table.names, header, encoders, sparse, dataset.target_name, mean, deviation)
 
@@ -122,6 +127,9 @@ class Preprocessing:
 def _sparse_input(data: Any, indices: range) -> Matrix:
     """Any data that `transform` takes, as the columns of the training svmlight file."""
     if isinstance(data, Table):
+        if data.sparse is not None and data.indices.start < indices.start:
+            message = f"{data.source} has an index 0, but the training file counted from 1."
+            warnings.warn(f"{message} If this file counts from 0, its columns are shifted.", UnseenData, stacklevel=2)
         return data.matrix(len(indices)) if data.sparse is None else data.sparse_features(indices)
     matrix = data if hasattr(data, "toarray") else np.atleast_2d(np.asarray(data, dtype=float))
     if matrix.shape[-1] != len(indices):

@@ -39,6 +39,7 @@ def _filled(column: Column) -> Column:
     if column.empty.any():
         raise column.error(
             int(column.empty.argmax()),
-            "leaves the row without a target. Fill it in, remove the row, or choose another --target.",
+            "leaves the row without a target. Fill it in, remove the row, or choose another --target. "
+            "A class with a name like NA needs another name.",
         )
     return column

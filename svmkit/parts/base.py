@@ -1,7 +1,7 @@
 """What every part has: a kind, a name, hyperparameters and a spec string."""
 
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import MISSING, dataclass, fields
 from functools import cache
 from typing import Any, ClassVar, Self, get_type_hints
@@ -52,9 +52,7 @@ class Part:
         elif isinstance(given, type) and issubclass(given, Part):
             given = given.build()
         if not isinstance(given, cls):
-            raise InputError(
-                f"{given!r} is not a {cls.kind}. Give a name that `svmkit list {cls.kind}` shows."
-            )
+            raise InputError(f"{given!r} is not a {cls.kind}. Give a name that `svmkit list {cls.kind}` shows.")
         return given
 
     @classmethod
@@ -95,10 +93,10 @@ class Part:
         return f"{self.name}({', '.join(changed)})" if changed else self.name
 
 
-_signature = cache(inspect.signature)
-
-
-@cache
-def _annotations(part: type) -> Mapping[str, Any]:
+def _read_annotations(part: type) -> Mapping[str, Any]:
     hints = get_type_hints(part, include_extras=True)
     return {name: hints[name] for name in _signature(part).parameters}
+
+
+_signature: Callable[[type], inspect.Signature] = cache(inspect.signature)
+_annotations: Callable[[type], Mapping[str, Any]] = cache(_read_annotations)

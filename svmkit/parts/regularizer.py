@@ -81,9 +81,7 @@ class PiecewiseRegularizer(Regularizer):
         theta = max([1.0, *(float(reach / end) if end else inf for reach, end in ends if reach)])
         if theta == inf:
             return inf
-        return theta * float(self.table.conjugate(v / theta).sum()) + (
-            budget * (theta - 1) if theta > 1 else 0
-        )
+        return theta * float(self.table.conjugate(v / theta).sum()) + (budget * (theta - 1) if theta > 1 else 0)
 
 
 class SquaredNorm(PiecewiseRegularizer):

@@ -85,7 +85,10 @@ class Auto(Solver):
     name = "auto"
 
     def objections(self, outline: Outline) -> Iterable[Objection]:
-        return [] if any(_willing(outline)) else min(verdicts(outline).values(), key=len)
+        if any(_willing(outline)):
+            return []
+        fewest = sorted(verdicts(outline).values(), key=len)
+        return fewest[0] if fewest else [Objection(self, "has no installed solver to choose", "reinstall svmkit")]
 
     def resolve(self, outline: Outline) -> Solver:
         return next(_willing(outline)).resolve(outline)
@@ -116,9 +119,7 @@ def choose(solver: Solver, outline: Outline) -> Solver:
         return solver.resolve(outline)
     if names := " or ".join(other.name for other in _willing(outline)):
         raise IncompatibleParts(f"The solver {solver} cannot fit this: {objections}. Use the solver {names}.")
-    reasons = "".join(
-        f"\n  {other}: {'; '.join(map(str, found))}" for other, found in verdicts(outline).items()
-    )
+    reasons = "".join(f"\n  {other}: {'; '.join(map(str, found))}" for other, found in verdicts(outline).items())
     raise IncompatibleParts(f"No solver can fit these parts together:{reasons}")
 
 

@@ -21,9 +21,7 @@ class Weighting(Part, ABC):
     kind = "weighting"
 
     floor: Fraction = field(default=0.0, kw_only=True)
-    prune: Annotated[float, Rule("from 0 to below 1", lambda x: 0 <= x < 1)] = field(
-        default=0.0, kw_only=True
-    )
+    prune: Annotated[float, Rule("from 0 to below 1", lambda x: 0 <= x < 1)] = field(default=0.0, kw_only=True)
 
     @abstractmethod
     def membership(self, sample: Sample, kernel: Kernel, task: str) -> Array:

@@ -44,7 +44,9 @@ class _Scaled(Kernel):
         if isinstance(X, np.ndarray):
             variance = share @ squared_norms(X - mean) / columns
         else:
-            variance = share @ squared_norms(X) / columns - mean**2
+            stored, deviations = np.diff(X.indptr), X.copy()
+            deviations.data = deviations.data - mean
+            variance = share @ (squared_norms(deviations) + (columns - stored) * mean**2) / columns
         varies = self.gamma == "scale" and variance > max(1e-28 * mean**2, 1e-300)
         return replace(self, gamma=1 / (columns * (variance if varies else 1)))  # type: ignore[call-arg]
 
@@ -54,9 +56,7 @@ class _Scaled(Kernel):
     @property
     def _gamma(self) -> float:
         if isinstance(self.gamma, str):
-            raise TypeError(
-                f"gamma={self.gamma!r} depends on the data. Fit the kernel first, or give a number."
-            )
+            raise TypeError(f"gamma={self.gamma!r} depends on the data. Fit the kernel first, or give a number.")
         return self.gamma
 
 

@@ -64,9 +64,7 @@ class _DenseGram(_GaussianGram):
     def tile(self, rows: Array, columns: Array, out: Array) -> Array:
         X, h, Z, k = self._operands(out.dtype == np.float32)
         everyone = len(columns) == len(Z) and np.array_equal(columns, np.arange(len(Z)))
-        loops.exponentiate(
-            np.matmul(X[rows], (Z if everyone else Z[columns]).T, out=out), h[rows], k[columns]
-        )
+        loops.exponentiate(np.matmul(X[rows], (Z if everyone else Z[columns]).T, out=out), h[rows], k[columns])
         return out
 
     def tile_dot(self, rows: Array, columns: Array, vector: Array, single: bool) -> Array:
@@ -78,9 +76,7 @@ class _DenseGram(_GaussianGram):
         gathered, space = np.empty((128, X.shape[1]), X.dtype), aligned_zeros((128 * 512,), X.dtype)
         for start in range(0, len(columns), 512):
             some = slice(start, start + 512)
-            loops.dense_dot(
-                X, h, rows, Z[columns[some]], k[columns[some]], weights[some], gathered, space, product
-            )
+            loops.dense_dot(X, h, rows, Z[columns[some]], k[columns[some]], weights[some], gathered, space, product)
         return product
 
 
@@ -89,9 +85,7 @@ class _SparseGram(_GaussianGram):
 
     def _shifted(self, rows: Matrix, centre: Array) -> Matrix:
         if sparse.issparse(rows):
-            return sparse.csr_array(
-                rows - sparse.csr_array(np.ones((rows.shape[0], 1))) @ sparse.csr_array([centre])
-            )
+            return sparse.csr_array(rows - sparse.csr_array(np.ones((rows.shape[0], 1))) @ sparse.csr_array([centre]))
         cells = np.flatnonzero(rows != centre)
         columns, ends = cells % len(centre), np.searchsorted(cells, len(centre) * np.arange(len(rows) + 1))
         return sparse.csr_array((rows.ravel()[cells] - centre[columns], columns, ends), shape=rows.shape)
@@ -114,9 +108,7 @@ class _SparseGram(_GaussianGram):
         transposed = aligned_zeros((width + 3, longest), weights.dtype)
         # One index type, so that the loop is compiled once.
         left, right = self._indices
-        loops.sparse_sweep(
-            *left, X.data, h, rows, *right, Z.data, k, columns, weights, transposed, block, product
-        )
+        loops.sparse_sweep(*left, X.data, h, rows, *right, Z.data, k, columns, weights, transposed, block, product)
 
     @cached_property
     def _indices(self) -> list[tuple[Array, Array]]:

@@ -17,14 +17,14 @@ def _exp2(t: Any) -> Any:
 
 @overload(_exp2, jit_options={**OPTIONS, "fastmath": {"contract", "nnan", "nsz"}})
 def _exp2_for(t: Any) -> Any:
+    real: Any
+    integer: Any
     real, integer, bias, mantissa, degree = (
         (np.float32, np.int32, 127, 23, 5) if t == float32 else (np.float64, np.int64, 1023, 52, 12)
     )
     # Interpolating at Chebyshev points comes within a bit of the best polynomial of this degree.
     series = (
-        np.polynomial.Chebyshev.interpolate(np.exp2, degree, (-0.5, 0.5))
-        .convert(kind=np.polynomial.Polynomial)
-        .coef
+        np.polynomial.Chebyshev.interpolate(np.exp2, degree, (-0.5, 0.5)).convert(kind=np.polynomial.Polynomial).coef
     )
     if t != float32:
         # In double precision the interpolation's own rounding would show, and Taylor's series is exact.

@@ -57,7 +57,7 @@ class HalfQuadratic(Solver):
         settled = np.sqrt(monitor.tol) / 10
         factors, slopes = np.ones(len(problem.rows)), start.multipliers / problem.weight
         # Early rounds need little accuracy, as their weights are about to change.
-        tol = monitor.tol if problem.convex else max(monitor.tol, 1e-2)
+        tol = monitor.tol if problem.convex else max(monitor.tol, min(100 * monitor.tol, 1e-2))
         for _ in monitor:
             weight = problem.weight * np.where(factors > _LIGHTEST * factors.max(), factors, 0)
             kept = weight > 0

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from svmkit import Array, ConvexLoss, PiecewiseLoss, spread
+from svmkit import Array, ConvexLoss, Loss, PiecewiseLoss, spread
 from svmkit_plugins.compiled import compiled
 
 
-def smoothed_slopes(loss: ConvexLoss, z: Array, step: float) -> tuple[Array, Array]:
+def smoothed_slopes(loss: Loss, z: Array, step: float) -> tuple[Array, Array]:
     """`loss.multiplier(z, step)`, and its derivative in z."""
     if not isinstance(loss, PiecewiseLoss):
+        assert isinstance(loss, ConvexLoss)
         slope, nudge = loss.multiplier(z, step), 1e-6 * (step + np.abs(z))
         return slope, np.clip((loss.multiplier(z + nudge, step) - slope) / nudge, 0, 1 / step)
     slope, bend = np.zeros(len(z)), np.zeros(len(z))
@@ -21,7 +22,7 @@ def smoothed_slopes(loss: ConvexLoss, z: Array, step: float) -> tuple[Array, Arr
     return slope, bend
 
 
-def along_line(loss: ConvexLoss, z: Array, dz: Array, c: Array, step: float, t: float) -> Array:
+def along_line(loss: Loss, z: Array, dz: Array, c: Array, step: float, t: float) -> Array:
     """The first two derivatives in t of the smoothed Σ c·L(z + t·dz)."""
     if not isinstance(loss, PiecewiseLoss):
         slope, bend = smoothed_slopes(loss, z + t * dz, step)

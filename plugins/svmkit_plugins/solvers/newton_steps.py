@@ -42,9 +42,7 @@ class _Lagrangian:
 
     def widths(self) -> list[float]:
         """A loss without kinks needs no smoothing."""
-        smooth = (
-            isinstance(L, PiecewiseLoss) and all(p.q for p in L.table.pieces) for L, _ in self.problem.terms
-        )
+        smooth = (isinstance(L, PiecewiseLoss) and all(p.q for p in L.table.pieces) for L, _ in self.problem.terms)
         return [min(1e-8, self.width) if flag else self.width for flag in smooth]
 
     def regularizer(self, w: Array) -> tuple[Array, Array, Array]:
@@ -126,11 +124,7 @@ def _line_minimum(derivatives: Callable[[float], Array], descent: float) -> floa
             t = min(t, 100 * low)
         elif not low < t < high:
             secant = low + (high - low) * low_slope / (low_slope - high_slope)
-            t = (
-                np.clip(secant, low + 1e-3 * (high - low), (low + high) / 2)
-                if low == 0
-                else np.sqrt(low * high)
-            )
+            t = np.clip(secant, low + 1e-3 * (high - low), (low + high) / 2) if low == 0 else np.sqrt(low * high)
     return low
 
 
@@ -151,7 +145,9 @@ def solve(problem: Problem, start: Solution, monitor: Monitor) -> None:
         best, point = monitor.best, monitor.certify(state.solution())
         rounds_without_gain = 0 if best is None or point.gap < 0.9 * best.gap else rounds_without_gain + 1
         # A small problem is solved to rounding, if that comes easily, so that row order does not show.
-        if monitor.best.solved and (len(problem.rows) > 1000 or point.gap < 1e-11 or rounds_without_gain):
+        if (point.solved or (best and best.solved)) and (
+            len(problem.rows) > 1000 or point.gap < 1e-11 or rounds_without_gain
+        ):
             return
         if rounds_without_gain > 40:
             return

@@ -10,9 +10,7 @@ from svmkit import Array, FeatureDesign, dense
 _LARGEST_FACTORED = 2500
 
 
-def solve_system(
-    design: FeatureDesign, rows: Array, extra: Array, weights: Array, diagonal: Array, b: Array
-) -> Array:
+def solve_system(design: FeatureDesign, rows: Array, extra: Array, weights: Array, diagonal: Array, b: Array) -> Array:
     """B is the design's `rows` beside the columns `extra`. Factor the smaller side, unless both are large."""
     size = len(diagonal)
     is_sparse = sparse.issparse(design.matrix)

@@ -1,9 +1,11 @@
 """The reference solver: the OSQP library, on the dual as a quadratic program."""
 
+import ctypes
 import io
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import redirect_stdout
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -53,7 +55,7 @@ class Osqp(Solver):
         program = _Program(problem.on_features())
         engine, accuracy = osqp.OSQP(), 1e-3
         settings = {"verbose": False, "polishing": True, "eps_prim_inf": 1e-12, "eps_dual_inf": 1e-12}
-        _quietly(engine.setup, *program.data, **settings, eps_abs=accuracy, eps_rel=accuracy)
+        engine.setup(*program.data, **settings, eps_abs=accuracy, eps_rel=accuracy)
         if start.multipliers.any():
             engine.warm_start(*program.point(start))
         # OSQP has no callback, so it runs in chunks. Its step size adapts only every 50 iterations.
@@ -61,17 +63,13 @@ class Osqp(Solver):
         while remaining := monitor.remaining():
             allowed = min(chunk, remaining)
             engine.update_settings(max_iter=allowed, eps_abs=accuracy, eps_rel=accuracy)
-            result = _quietly(engine.solve, raise_error=False)
-            if result.info.status_val == status.OSQP_SIGINT:
-                raise KeyboardInterrupt
+            result = _solve(engine)
             if result.info.status_val in (
                 status.OSQP_PRIMAL_INFEASIBLE,
                 status.OSQP_DUAL_INFEASIBLE,
                 status.OSQP_NON_CVX,
             ):
-                raise FitError(
-                    f"OSQP found the dual problem {result.info.status}. Scale the columns, or use newton."
-                )
+                raise FitError(f"OSQP found the dual problem {result.info.status}. Scale the columns, or use newton.")
             monitor.advance(max(result.info.iter, 1))
             # A "solved" may be left over from an earlier chunk, so only the certificate counts.
             if monitor.certify(program.solution(result.x, result.y)).solved:
@@ -80,10 +78,22 @@ class Osqp(Solver):
                 accuracy = max(accuracy / 10, 1e-14)
 
 
-def _quietly(call: Any, *arguments: Any, **options: Any) -> Any:
-    """Even with verbose=False, OSQP prints some lines, which would corrupt a program's output."""
+def _solve(engine: Any) -> Any:
+    """One chunk, without the lines that OSQP prints even when told not to, and with the Ctrl-C that it swallows."""
+    from osqp import SolverStatus
+
     with _ONE_AT_A_TIME, redirect_stdout(io.StringIO()):
-        return call(*arguments, **options)
+        result = engine.solve(raise_error=False)
+        flag = _interrupt_flag(engine.ext.__file__)()
+    if flag or result.info.status_val == SolverStatus.OSQP_SIGINT:
+        raise KeyboardInterrupt
+    return result
+
+
+@cache
+def _interrupt_flag(library: str) -> Callable[[], int]:
+    """A Ctrl-C during polishing never reaches OSQP's status, only this flag, which some builds do not export."""
+    return getattr(ctypes.CDLL(library), "osqp_is_interrupted", lambda: 0)
 
 
 class _Program:
@@ -103,23 +113,18 @@ class _Program:
         V, everywhere = self.variables, np.arange(design.size)
         # Each block is the coefficients that it acts on, then lo, hi, kink and curvature.
         blocks: list[Any] = [
-            (everywhere, R.strength * lo, R.strength * hi, kink, q / R.strength)
-            for lo, hi, kink, q in R.table.pieces
+            (everywhere, R.strength * lo, R.strength * hi, kink, q / R.strength) for lo, hi, kink, q in R.table.pieces
         ]
-        for bound, lo, hi in zip(problem.bounds or (), (-np.inf, 0), (0, np.inf), strict=False):
-            blocks.append((np.flatnonzero(np.isfinite(bound)), lo, hi, bound[np.isfinite(bound)], 0))
+        for bound, *box in zip(problem.bounds or (), (-np.inf, 0), (0, np.inf), strict=False):
+            blocks.append((np.flatnonzero(np.isfinite(bound)), *box, bound[np.isfinite(bound)], 0))
         columns, lo, hi, kink, q = (
             np.concatenate([np.broadcast_to(block[k], len(block[0])) for block in blocks]) for k in range(5)
         )
         self.columns, self.force_box = columns, (lo, hi)
 
-        signed = sparse.diags_array(problem.sign[V.row]) @ sparse.csr_array(
-            design.matrix[problem.rows[V.row]]
-        )
+        signed = sparse.diags_array(problem.sign[V.row]) @ sparse.csr_array(design.matrix[problem.rows[V.row]])
         forces = -sparse.eye_array(design.size, format="csc")[:, columns]
-        equalities = sparse.block_array(
-            [[signed.T, forces], [sparse.csr_array(problem.offsets[V.row].T), None]]
-        )
+        equalities = sparse.block_array([[signed.T, forces], [sparse.csr_array(problem.offsets[V.row].T), None]])
         wanted = np.append(np.zeros(design.size), problem.costs)
         self.data = (
             _csc(sparse.diags_array(np.append(V.curvature, q))),

@@ -55,9 +55,7 @@ class Pdprox(Solver):
         while not monitor.limit_reached:
             began, anchor_error, last_error = monitor.iterations, game.probe(*anchor)[0], np.inf
             resting = anchor[1] * ~awake
-            for points in self._run(
-                game.restricted(awake, anchor[1]), (anchor[0], anchor[1][awake]), monitor
-            ):
+            for points in self._run(game.restricted(awake, anchor[1]), (anchor[0], anchor[1][awake]), monitor):
                 probes = []
                 for x, moving in points:
                     y = resting.copy()

@@ -95,9 +95,7 @@ class Game:
         drift = np.abs(u - self.dual_slope(earlier_x)[:n])
         reach = drift + np.median(drift)
         # The prox's argument has to leave the slope where it is on both sides.
-        moves = [
-            np.abs(self._slopes(u + self._width * slopes + side * reach) - slopes) > 1e-12 for side in (1, -1)
-        ]
+        moves = [np.abs(self._slopes(u + self._width * slopes + side * reach) - slopes) > 1e-12 for side in (1, -1)]
         return np.append(moves[0] | moves[1], np.ones(len(y) - n, bool))
 
     def restricted(self, awake: Array, y: Array) -> Self:
@@ -154,11 +152,7 @@ class Game:
 
     def point(self, start: Solution) -> Point:
         problem = self.problem
-        w = (
-            problem.pull(start.multipliers) / problem.regularizer.strength
-            if start.coef is None
-            else start.coef
-        )
+        w = problem.pull(start.multipliers) / problem.regularizer.strength if start.coef is None else start.coef
         x = np.append(w, np.zeros(len(problem.costs)) if start.scalars is None else start.scalars)
         pushes = [-z for z in start.normals] or [np.zeros(self.sets * self.size)]
         return x, np.concatenate([start.multipliers, *pushes])

@@ -100,9 +100,7 @@ class _Rounds:
             before, finest = dual.value, 1e-4 if len(active) == len(everyone) else 1e-2
             active = self._round(active, now, float(np.clip(aim / gap / 2, finest, 0.1)), single)
             # Far from the end the gap jumps about, and it is the dual's rise that shows progress.
-            rising = gap > enough and dual.value - before > max(1e-4 * min(gap, 1) ** 2, 1e-14) * abs(
-                dual.value
-            )
+            rising = gap > enough and dual.value - before > max(1e-4 * min(gap, 1) ** 2, 1e-14) * abs(dual.value)
             best, stalled = (min(best, gap), 0) if gap < best / 2 or rising else (best, stalled + 1)
 
     def _look(self, active: Array, single: bool) -> Standing:
@@ -126,11 +124,7 @@ class _Rounds:
         moves = self.dual.improve(active[chosen], now.pull[chosen], now.violation, goal, most, single)
         self.monitor.advance(moves)
         # Many moves for each variable show a strong coupling, which small blocks keep undoing.
-        if (
-            not whole
-            and moves > 8 * len(chosen)
-            and np.count_nonzero(now.can_rise & now.can_fall) > 0.7 * self.block
-        ):
+        if not whole and moves > 8 * len(chosen) and np.count_nonzero(now.can_rise & now.can_fall) > 0.7 * self.block:
             self.block = min(int(_STRETCH * self.block), _LARGEST_BLOCK)
         return active
 
@@ -149,7 +143,7 @@ def _working_set(now: Standing, in_last_block: Array, size: int) -> Array:
     chosen = np.zeros(len(now.pull), bool)
     chosen[_largest(np.abs(now.pull), in_last_block & now.can_rise & now.can_fall, size // 2)] = True
     groups = [slice(a, b) for a, b in pairwise(now.starts) if a < b]
-    quota = (size - np.count_nonzero(chosen)) // (2 * len(groups))
+    quota = (size - int(chosen.sum())) // (2 * len(groups))
     for group in groups:
         for movable, need in (
             (now.can_rise[group], now.pull[group]),

@@ -38,9 +38,7 @@ class Dual:
         V, scalars = self.variables, len(problem.costs)
         touched = problem.offsets != 0
         if scalars > 1 and touched.sum(axis=1).max() > 1:
-            raise IncompatibleParts(
-                "The solver smo cannot fit rows that have two free scalars. Use the solver newton."
-            )
+            raise IncompatibleParts("The solver smo cannot fit rows that have two free scalars. Use the solver newton.")
         group = np.where(touched.any(axis=1), touched @ np.arange(scalars), scalars)[V.row]
         self.order = np.argsort(group, kind="stable")
         self.starts = np.searchsorted(group[self.order], np.arange(scalars + 2))
@@ -83,9 +81,7 @@ class Dual:
             wanted = np.zeros(len(coef), bool)
             wanted[points] = True
         scores = self.product.update(coef, wanted, single)[points]
-        self.F[active] = (
-            self.linear[active] - self.s[active] * scores - self.curvature[active] * self.x[active]
-        )
+        self.F[active] = self.linear[active] - self.s[active] * scores - self.curvature[active] * self.x[active]
         if wanted is None:
             self.value = float(self.x @ (self.linear + self.F)) / 2 + self.problem.constant
 
@@ -111,14 +107,10 @@ class Dual:
         move = np.minimum(np.where(pull > 0, headroom, footroom), self.reach[active])
         if curvature.any():
             move = np.minimum(move, np.divide(size, curvature, out=move.copy(), where=curvature > 0))
-        return Standing(
-            pull, can_rise, can_fall, starts, violation, float(move @ (size - curvature * move / 2))
-        )
+        return Standing(pull, can_rise, can_fall, starts, violation, float(move @ (size - curvature * move / 2)))
 
-    def improve(
-        self, chosen: Array, pull: Array, violation: float, goal: float, most: int, single: bool
-    ) -> int:
-        """Solve the block of the chosen variables until its violation falls by the factor `goal`, or `most` moves are made."""
+    def improve(self, chosen: Array, pull: Array, violation: float, goal: float, most: int, single: bool) -> int:
+        """Cut the chosen variables' violation by the factor `goal`, in at most `most` moves. Count the moves."""
         starts, n = np.searchsorted(chosen, self.starts), len(chosen)
         # Fixed dummies fill the block up to whole vectors. If a group has no equality, the first
         # dummy is its slack: free and without effect, it gives that group one like the others.
@@ -126,7 +118,7 @@ class Dual:
         starts[starts == n] = size
         padded, ridge = np.pad(chosen, (0, size - n), mode="edge"), self.problem.ridge
         points, s = self.point[padded], self.s[padded]
-        Q = self.space.view(np.float32 if single else np.float64)[: size**2].reshape(size, size)
+        Q: Array = self.space.view(np.float32 if single else np.float64)[: size**2].reshape(size, size)
         self.gram.block(points, points, Q)
         if (s != 1).any():
             Q *= np.outer(s, s)

@@ -12,14 +12,14 @@ _BARRED = 1e30
 
 
 @compiled
-def _key(value: float, index: int) -> int:
+def _key(value: float, index: int) -> np.int32:
     """An integer that sorts as the value does, with the index in its lowest bits.
 
     The maximum of such keys vectorises, where a search for the position of a maximum does not.
     """
     bits = np.float32(value).view(np.int32)
     ordered = np.int32(bits ^ np.int32(np.int32(bits >> 31) & 0x7FFFFFFF))
-    return np.int32(np.int32(ordered & ~_INDEX) | np.int32(index))  # type: ignore[return-value]
+    return np.int32(np.int32(ordered & ~_INDEX) | np.int32(index))
 
 
 @compiled

@@ -102,10 +102,11 @@ def _kernel_bound(
     share = dual.loss_bound(problem, a)
     while (error := design.product.error()) is not None:
         doubt, enough = _doubt(problem, a, point, error[problem.rows]), tol * abs(point.objective)
-        if doubt.sum() <= enough / 20 or point.objective - (share - point.penalty) > enough:
+        room = enough - (point.objective - (share - point.penalty))
+        if doubt.sum() <= room / 2 or room <= 0:
             return point, share - point.penalty - float(doubt.sum())
         order = np.argsort(doubt)
-        design.product.sharpen(np.unique(problem.rows[order[np.cumsum(doubt[order]) > enough / 40]]))
+        design.product.sharpen(np.unique(problem.rows[order[np.cumsum(doubt[order]) > room / 4]]))
         point = _Primal(problem, point.w, point.scalars)
     return point, share - point.penalty
 

@@ -36,9 +36,10 @@ def plain_labels(y: Any) -> Any:
 
 def classes_of(y: Array, order: Callable[[Any], Any] | None) -> tuple[Array, Array]:
     """The distinct labels, sorted by `order` or else by value, and each row's index among them."""
-    with as_input_errors():
-        check_classification_targets(y)
     labels, codes = np.unique(y, return_inverse=True)
+    if y.dtype.kind not in "biU" or 2 * len(labels) > len(y):
+        with as_input_errors():
+            check_classification_targets(y)
     ranks = sorted(range(len(labels)), key=lambda k: order(labels[k]) if order else k)
     return labels[ranks], np.argsort(ranks)[codes]
 

@@ -51,10 +51,10 @@ class RunningProduct:
 
     def _catch_up(self, rows: Array, seen: Array, coef: Array, single: bool) -> None:
         step = coef - seen
-        changed = np.flatnonzero(step)
+        changed = np.flatnonzero(coef != seen)
         if not len(changed):
             return
-        if len(changed) >= np.count_nonzero(coef):
+        if len(changed) >= np.count_nonzero(coef != 0):
             # Starting afresh costs no more, and forgets the rounding errors so far.
             step, changed = coef, np.flatnonzero(coef)
             self.values[rows] = self._squared_steps[rows] = 0

@@ -72,7 +72,7 @@ class Recipe:
             raise InputError(f"The variant {variant.name} must name its {' and '.join(sorted(missing))}.")
         recipe = cls(variant, constraints=constraints, intercept=intercept, **parts)
         # A part is replaced before the hyperparameters inside it are set.
-        for name in sorted(given, key=lambda name: not recipe._holds_part(name)):
+        for name in sorted(given, key=lambda name: not isinstance(given[name], str | Part)):
             recipe = _set(recipe, recipe.path(name).split("__"), given[name])
         return recipe
 
@@ -146,10 +146,6 @@ class Recipe:
     def _slots(self) -> list[tuple[str, Part]]:
         single = [(slot, part) for slot in SLOTS if (part := getattr(self, slot))]
         return single + [(f"constraints__{k}", part) for k, part in enumerate(self.constraints)]
-
-    def _holds_part(self, name: str) -> bool:
-        paths = self.hyperparameters().items()
-        return any(isinstance(value, Part) and f"__{path}".endswith(f"__{name}") for path, value in paths)
 
 
 def split_variant(variant: Any) -> tuple[Any, dict[str, Any]]:

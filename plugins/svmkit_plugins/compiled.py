@@ -24,8 +24,8 @@ def compiled(function: F) -> F:
         return njit(**OPTIONS)(function)
 
 
-def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
-    """Zeros that start on a cache line, which NumPy does not promise and vector loads are faster for."""
+def aligned(shape: tuple[int, ...], dtype: DTypeLike, make: Callable[..., Array] = np.zeros) -> Array:
+    """An array that starts on a cache line, which NumPy does not promise and vector loads are faster for."""
     size = prod(shape) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + 64, np.uint8)
+    raw = make(size + 64, np.uint8)
     return raw[-raw.ctypes.data % 64 :][:size].view(dtype).reshape(shape)

@@ -4,14 +4,16 @@ Distances survive any shift, so each column is moved to its median. That keeps t
 cancelling, and it restores the zeros of one-hot and count columns, even standardised ones.
 """
 
+from abc import abstractmethod
 from functools import cached_property
 from math import log
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from svmkit import Array, Gram, Matrix, dense, squared_norms
-from svmkit_plugins.compiled import aligned_zeros
+from svmkit_plugins.compiled import aligned
 from svmkit_plugins.kernels import gaussian_loops as loops
 
 # Above this share of non-zeros, BLAS on dense rows is faster than skipping the zeros.
@@ -27,42 +29,57 @@ def gaussian_gram(gamma: float, X: Matrix, Z: Matrix) -> Gram:
     return (_SparseGram if mostly_zero else _DenseGram)(np.sqrt(2 * gamma / log(2)), centre, X, Z)
 
 
+class _Rows(NamedTuple):
+    """Shifted and scaled rows with their h. `values` is a matrix, or the data of a CSR matrix."""
+
+    values: Array
+    h: Array
+    ends: Array
+    places: Array
+
+    def in_single(self) -> "_Rows":
+        return self._replace(values=self.values.astype(np.float32), h=self.h.astype(np.float32))
+
+
 class _GaussianGram(Gram):
+    operations_per_term: ClassVar[int]
+
     def __init__(self, scale: float, centre: Array, X: Matrix, Z: Matrix) -> None:
-        self.shape = (X.shape[0], Z.shape[0])
-        left = self._shifted(X, centre)
-        right = left if Z is X else self._shifted(Z, centre)
-        for rows in [left] if Z is X else [left, right]:
-            rows *= scale
-        h = squared_norms(left) / 2
-        self._double = (left, h, right, h if Z is X else squared_norms(right) / 2)
-        terms = left.size / len(h)
-        self.entry_cost = 60 + (4 if sparse.issparse(left) else 2) * terms
+        self.shape, self.width = (X.shape[0], Z.shape[0]), len(centre)
+        left = self._lift(X, centre, scale)
+        self._double = left, left if Z is X else self._lift(Z, centre, scale)
+        terms = left.values.size / len(left.h)
+        self.entry_cost = 60 + self.operations_per_term * terms
         # The exponent is a difference of sums of size h, each of so many terms. Where K is not
         # negligible, both rows have about the same h.
-        self.rounding = np.finfo(np.float32).eps * (12 + (4 + np.sqrt(terms) / 2) * h)
+        if left.h.max() < 1e30:
+            self.rounding = np.finfo(np.float32).eps * (12 + (4 + np.sqrt(terms) / 2) * left.h)
 
-    def _shifted(self, rows: Matrix, centre: Array) -> Matrix:
-        raise NotImplementedError
+    @abstractmethod
+    def _lift(self, rows: Matrix, centre: Array, scale: float) -> _Rows: ...
 
-    def _operands(self, single: bool) -> tuple[Matrix, ...]:
+    def _operands(self, single: bool) -> tuple[_Rows, _Rows]:
         return self._single if single else self._double
 
     @cached_property
-    def _single(self) -> tuple[Matrix, ...]:
-        X, h, Z, k = self._double
-        left = X.astype(np.float32), h.astype(np.float32)
-        return (*left, *(left if Z is X else (Z.astype(np.float32), k.astype(np.float32))))
+    def _single(self) -> tuple[_Rows, _Rows]:
+        X, Z = self._double
+        left = X.in_single()
+        return left, left if Z is X else Z.in_single()
 
 
 class _DenseGram(_GaussianGram):
     """One BLAS product for each tile, then the exponential and the sum in one pass."""
 
-    def _shifted(self, rows: Matrix, centre: Array) -> Array:
-        return np.subtract(dense(rows), centre, order="C")
+    operations_per_term = 2
+
+    def _lift(self, rows: Matrix, centre: Array, scale: float) -> _Rows:
+        values = np.subtract(dense(rows), centre, order="C")
+        values *= scale
+        return _Rows(values, squared_norms(values) / 2, np.empty(0), np.empty(0))
 
     def tile(self, rows: Array, columns: Array, out: Array) -> Array:
-        X, h, Z, k = self._operands(out.dtype == np.float32)
+        (X, h, *_), (Z, k, *_) = self._operands(out.dtype == np.float32)
         everyone = len(columns) == len(Z) and np.array_equal(columns, np.arange(len(Z)))
         loops.exponentiate(np.matmul(X[rows], (Z if everyone else Z[columns]).T, out=out), h[rows], k[columns])
         return out
@@ -70,10 +87,10 @@ class _DenseGram(_GaussianGram):
     def tile_dot(self, rows: Array, columns: Array, vector: Array, single: bool) -> Array:
         if vector.ndim > 1:
             return super().tile_dot(rows, columns, vector, single)
-        X, h, Z, k = self._operands(single)
+        (X, h, *_), (Z, k, *_) = self._operands(single)
         product, weights = np.zeros(len(rows)), vector.astype(X.dtype)
         # A tile of products stays in the second-level cache between BLAS and the exponential.
-        gathered, space = np.empty((128, X.shape[1]), X.dtype), aligned_zeros((128 * 512,), X.dtype)
+        gathered, space = np.empty((128, self.width), X.dtype), aligned((128 * 512,), X.dtype, np.empty)
         for start in range(0, len(columns), 512):
             some = slice(start, start + 512)
             loops.dense_dot(X, h, rows, Z[columns[some]], k[columns[some]], weights[some], gathered, space, product)
@@ -83,12 +100,21 @@ class _DenseGram(_GaussianGram):
 class _SparseGram(_GaussianGram):
     """Each non-zero of a row of X adds one row of a dense tile of Zᵀ."""
 
-    def _shifted(self, rows: Matrix, centre: Array) -> Matrix:
+    operations_per_term = 4
+
+    def _lift(self, rows: Matrix, centre: Array, scale: float) -> _Rows:
+        count = rows.shape[0]
         if sparse.issparse(rows):
-            return sparse.csr_array(rows - sparse.csr_array(np.ones((rows.shape[0], 1))) @ sparse.csr_array([centre]))
-        cells = np.flatnonzero(rows != centre)
-        columns, ends = cells % len(centre), np.searchsorted(cells, len(centre) * np.arange(len(rows) + 1))
-        return sparse.csr_array((rows.ravel()[cells] - centre[columns], columns, ends), shape=rows.shape)
+            shifted = sparse.csr_array(rows - sparse.csr_array(np.ones((count, 1))) @ sparse.csr_array([centre]))
+            values, ends, places = shifted.data * scale, shifted.indptr, shifted.indices
+            owners = np.repeat(np.arange(count), np.diff(ends))
+        else:
+            cells = np.flatnonzero(rows != centre)
+            owners = cells // self.width
+            places, ends = cells - owners * self.width, np.searchsorted(owners, np.arange(count + 1))
+            values = (rows.take(cells) - centre[places]) * scale
+        # One index type, so that the loop is compiled once.
+        return _Rows(values, np.bincount(owners, values**2, count) / 2, ends.astype(np.int64), places.astype(np.int32))
 
     def tile(self, rows: Array, columns: Array, out: Array) -> Array:
         self._sweep(rows, columns, np.zeros(len(columns), out.dtype), out, np.empty(0))
@@ -102,14 +128,7 @@ class _SparseGram(_GaussianGram):
         return product
 
     def _sweep(self, rows: Array, columns: Array, weights: Array, block: Array, product: Array) -> None:
-        X, h, Z, k = self._operands(weights.dtype == np.float32)
-        width = X.shape[1]
-        longest = 32 * min(max(2**18 // (32 * width * weights.itemsize), 2), 16)
-        transposed = aligned_zeros((width + 3, longest), weights.dtype)
-        # One index type, so that the loop is compiled once.
-        left, right = self._indices
-        loops.sparse_sweep(*left, X.data, h, rows, *right, Z.data, k, columns, weights, transposed, block, product)
-
-    @cached_property
-    def _indices(self) -> list[tuple[Array, Array]]:
-        return [(M.indptr.astype(np.int64), M.indices.astype(np.int32)) for M in self._double[::2]]
+        X, Z = self._operands(weights.dtype == np.float32)
+        longest = 32 * min(max(2**18 // (32 * self.width * weights.itemsize), 2), 16)
+        transposed = aligned((self.width + 3, longest), weights.dtype)
+        loops.sparse_sweep(X[:], rows, Z[:], columns, weights, transposed, block, product)

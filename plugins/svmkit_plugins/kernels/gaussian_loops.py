@@ -85,14 +85,13 @@ def dense_dot(
 
 @compiled
 def sparse_sweep(
-    ends: Array, places: Array, values: Array, h: Array, rows: Array,
-    z_ends: Array, z_places: Array, z_values: Array, k: Array, columns: Array,
-    weights: Array, transposed: Array, block: Array, product: Array,
-) -> None:  # fmt: skip
+    X: Any, rows: Array, Z: Any, columns: Array, weights: Array, transposed: Array, block: Array, product: Array
+) -> None:
     """For CSR matrices, fill `block` with K(X[rows], Z[columns]) or, if it is empty, add K·weights to `product`.
 
     `transposed` is zero on entry and on return. Its last three rows are scratch space.
     """
+    (values, h, ends, places), (z_values, k, z_ends, z_places) = X, Z
     real = values.dtype.type
     sums, tile_k, tile_weights, longest = transposed[-1], transposed[-2], transposed[-3], transposed.shape[1]
     for start in range(0, len(columns), longest):

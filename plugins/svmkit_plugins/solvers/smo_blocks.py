@@ -18,7 +18,7 @@ _BLOCK, _LARGEST_BLOCK = 1024, 2900
 _STRETCH = 1.4
 _WHOLE = _STRETCH * _BLOCK
 # The last digits are cheap, as few variables are active by then, so aim well inside the tolerance.
-_AIM = 0.03
+_AIM = 0.05
 _PATIENCE = 50
 
 
@@ -34,12 +34,12 @@ def solve(problem: Problem, start: Solution, monitor: Monitor) -> Solution:
         for sample in _samples(dual):
             rounds.sketch(sample, single)
     while True:
-        gap = rounds.converge(aim, enough, single)
+        reached = rounds.converge(aim, enough, single)
         solution = dual.solution()
         if monitor.certify(solution).solved or monitor.limit_reached:
             return solution
-        if 0 < gap <= aim:
-            aim = gap / 2
+        if reached:
+            aim = rounds.gap / 2
         elif single:
             dual.product.sharpen(np.arange(dual.gram.shape[0]))
             single = False
@@ -47,11 +47,32 @@ def solve(problem: Problem, start: Solution, monitor: Monitor) -> Solution:
             return solution
 
 
+class _Pace:
+    """Notices when rounds stop helping. Once the gap is small enough, it is quick to say so."""
+
+    def __init__(self, enough: float) -> None:
+        self.enough, self.best, self.idle, self.forgiven = enough, np.inf, 0, False
+
+    def record(self, gap: float, rise: float) -> None:
+        # Far from the end the gap jumps about, and it is the dual's relative rise that shows progress.
+        rising = gap > self.enough and rise > max(1e-4 * min(gap, 1) ** 2, 1e-14)
+        self.best, self.idle = (min(self.best, gap), 0) if gap < self.best / 2 or rising else (self.best, self.idle + 1)
+
+    def forgive(self) -> None:
+        """Being stuck earns one fresh start with all the variables."""
+        if self.stuck and not self.forgiven:
+            self.idle, self.forgiven = 0, True
+
+    @property
+    def stuck(self) -> bool:
+        return self.idle > (2 if self.best <= self.enough else _PATIENCE)
+
+
 class _Rounds:
     def __init__(self, dual: Dual, monitor: Monitor) -> None:
         self.dual, self.monitor = dual, monitor
         self.last_block = np.zeros(len(dual.x), bool)
-        self.block, self.first_violation = _BLOCK, 0.0
+        self.block, self.first_violation, self.gap = _BLOCK, 0.0, np.inf
 
     def sketch(self, active: Array, single: bool) -> None:
         """Work on a sample until it is violated no more than the zero solution was."""
@@ -65,43 +86,35 @@ class _Rounds:
             if now.violation < self.first_violation:
                 return
 
-    def converge(self, aim: float, enough: float, single: bool) -> float:
-        """Work until the relative gap is within `aim`, or progress or the budget ends. Return that gap, if reached."""
-        dual = self.dual
+    def converge(self, aim: float, enough: float, single: bool) -> bool:
+        """Work until the relative gap is within `aim`, and say so; or until progress or the budget ends."""
+        dual, pace = self.dual, _Pace(enough)
         active = everyone = np.arange(len(dual.x))
-        best, stalled, recalled, blurred = np.inf, 0, False, single
+        blurred, recall_at = single, 0.0
         while True:
             now = self._look(active, single)
-            gap = now.gap / abs(dual.value) if dual.value else np.inf
+            self.gap = gap = now.gap / abs(dual.value) if dual.value else np.inf
             self.monitor.estimate(gap)
-            if blurred and gap < 30 * self.monitor.tol:
+            close = gap <= (aim if active is everyone else aim / 3)
+            done = close or now.violation <= 0 or pace.stuck
+            if blurred and gap < 500 * enough:
                 # The steps from here on are small, and so are their errors. Clear the earlier ones
                 # where they decide the gap: near the margin.
                 dual.product.sharpen(np.unique(dual.point[active[np.abs(now.pull) <= now.violation]]))
                 blurred = False
-                continue
-            stuck = stalled > (1 if gap <= enough else _PATIENCE)
-            if len(active) == len(everyone):
-                last_full_gap = min(gap, 1)
-            elif aim < gap < last_full_gap / 30:
-                # Before going on to more digits, check that the right variables are active.
+            elif active is not everyone and (done or gap < recall_at):
+                # Before going on to more digits, check that the right variables were active.
                 active = everyone
-                continue
-            if gap <= aim or now.violation <= 0 or stuck:
-                if len(active) < len(everyone):
-                    # Being stuck earns one fresh look at all the variables.
-                    if stuck and not recalled:
-                        stalled, recalled = 0, True
-                    active = everyone
-                    continue
-                return gap if gap <= aim else np.inf
-            if not self.monitor.remaining():
-                return gap
-            before, finest = dual.value, 1e-4 if len(active) == len(everyone) else 1e-2
-            active = self._round(active, now, float(np.clip(aim / gap / 2, finest, 0.1)), single)
-            # Far from the end the gap jumps about, and it is the dual's rise that shows progress.
-            rising = gap > enough and dual.value - before > max(1e-4 * min(gap, 1) ** 2, 1e-14) * abs(dual.value)
-            best, stalled = (min(best, gap), 0) if gap < best / 2 or rising else (best, stalled + 1)
+                pace.forgive()
+            elif done or not self.monitor.remaining():
+                return 0 < gap <= aim
+            else:
+                if active is everyone:
+                    recall_at = min(gap, 1) / 30
+                finest = 1e-4 if len(everyone) <= _BLOCK else 2e-3 if gap < 500 * enough else 1e-2
+                before = dual.value
+                active = self._round(active, now, min(max(aim / gap / 10, finest), 0.1), single)
+                pace.record(gap, (dual.value - before) / (abs(dual.value) or 1))
 
     def _look(self, active: Array, single: bool) -> Standing:
         self.dual.refresh(active, single)
@@ -111,7 +124,7 @@ class _Rounds:
         """Shrink, then improve one block. Return the variables that are still active."""
         margin = 0.2 * now.violation
         needed = (now.can_rise & (now.pull > -margin)) | (now.can_fall & (now.pull < margin))
-        if len(active) > _BLOCK and needed.mean() < 0.8:
+        if len(active) > _BLOCK and np.count_nonzero(needed) < 0.8 * len(active):
             active = active[needed]
             now = self.dual.standing(active)
         chosen = _working_set(now, self.last_block[active], self.block)
@@ -143,7 +156,7 @@ def _working_set(now: Standing, in_last_block: Array, size: int) -> Array:
     chosen = np.zeros(len(now.pull), bool)
     chosen[_largest(np.abs(now.pull), in_last_block & now.can_rise & now.can_fall, size // 2)] = True
     groups = [slice(a, b) for a, b in pairwise(now.starts) if a < b]
-    quota = (size - int(chosen.sum())) // (2 * len(groups))
+    quota = (size - int(np.count_nonzero(chosen))) // (2 * len(groups))
     for group in groups:
         for movable, need in (
             (now.can_rise[group], now.pull[group]),

@@ -7,14 +7,13 @@ its coefficient there. With F the gradient, x is optimal when each group has a l
 exceeds where x can rise, and that none is below where x can fall. That level is the scalar.
 """
 
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from svmkit import Array, IncompatibleParts, Problem, Solution
-from svmkit_plugins.compiled import aligned_zeros
-from svmkit_plugins.solvers.smo_steps import MOST_VARIABLES, move_free, move_pairs
+from svmkit_plugins.compiled import aligned, compiled
+from svmkit_plugins.solvers.smo_steps import move_free, move_pairs
 from svmkit_plugins.solvers.variables import Variables
 
 
@@ -52,10 +51,10 @@ class Dual:
         # A hard constraint's variable has no bound, and no curvature to say how far it would go.
         self.reach = np.where(self.curvature > 0, np.inf, 2 * problem.weight[row] * np.abs(e))
         self.reach = np.where(np.isfinite(self.hi - self.lo), np.inf, self.reach)
+        self.scaled, self.curved = (self.s != 1).any(), self.curvature.any()
         self.F = np.zeros(len(row))
         self._meet_equalities()
         self.value = 0.0
-        self.space = aligned_zeros((min(len(row) + 32, MOST_VARIABLES) ** 2,), np.float64)
 
     def _meet_equalities(self) -> None:
         """Fill variables one by one, free ones first, so that few leave their bounds."""
@@ -81,59 +80,45 @@ class Dual:
             wanted = np.zeros(len(coef), bool)
             wanted[points] = True
         scores = self.product.update(coef, wanted, single)[points]
-        self.F[active] = self.linear[active] - self.s[active] * scores - self.curvature[active] * self.x[active]
+        some = slice(None) if wanted is None else active
+        self.F[some] = self.linear[some] - self.s[some] * scores - self.curvature[some] * self.x[some]
         if wanted is None:
             self.value = float(self.x @ (self.linear + self.F)) / 2 + self.problem.constant
 
     def standing(self, active: Array) -> Standing:
-        x, pull = self.x[active], self.F[active]
-        headroom, footroom = self.hi[active] - x, x - self.lo[active]
-        can_rise, can_fall = headroom > 0, footroom > 0
-        starts, violation = np.searchsorted(active, self.starts), 0.0
-        for group, (a, b) in enumerate(pairwise(starts)):
-            if a == b:
-                continue
-            F, free = pull[a:b], can_rise[a:b] & can_fall[a:b]
-            top, bottom = F[can_rise[a:b]].max(initial=-np.inf), F[can_fall[a:b]].min(initial=np.inf)
-            if group == len(self.problem.costs):
-                top, bottom = max(top, 0), min(bottom, 0)
-            elif free.any():
-                F -= F[free].mean()
-            else:
-                F -= (top + bottom) / 2 if np.isfinite(top - bottom) else top if np.isfinite(top) else bottom
-            violation = max(violation, top - bottom)
-        # A variable's share of the duality gap is what it would gain alone, with w and β held still.
-        size, curvature = np.abs(pull), self.curvature[active]
-        move = np.minimum(np.where(pull > 0, headroom, footroom), self.reach[active])
-        if curvature.any():
-            move = np.minimum(move, np.divide(size, curvature, out=move.copy(), where=curvature > 0))
-        return Standing(pull, can_rise, can_fall, starts, violation, float(move @ (size - curvature * move / 2)))
+        pull, (can_rise, can_fall) = np.empty(len(active)), np.empty((2, len(active)), bool)
+        starts = active.searchsorted(self.starts)
+        variables = self.F, self.x, self.lo, self.hi, self.curvature, self.reach
+        violation, gap = _survey(variables, active, starts, pull, can_rise, can_fall)
+        return Standing(pull, can_rise, can_fall, starts, violation, gap)
 
     def improve(self, chosen: Array, pull: Array, violation: float, goal: float, most: int, single: bool) -> int:
         """Cut the chosen variables' violation by the factor `goal`, in at most `most` moves. Count the moves."""
-        starts, n = np.searchsorted(chosen, self.starts), len(chosen)
+        starts, n = chosen.searchsorted(self.starts), len(chosen)
         # Fixed dummies fill the block up to whole vectors. If a group has no equality, the first
         # dummy is its slack: free and without effect, it gives that group one like the others.
         size, slack = (n + 32) // 32 * 32, starts[-2] < starts[-1]
         starts[starts == n] = size
-        padded, ridge = np.pad(chosen, (0, size - n), mode="edge"), self.problem.ridge
+        padded, ridge = chosen.take(np.arange(size), mode="clip"), self.problem.ridge
         points, s = self.point[padded], self.s[padded]
-        Q: Array = self.space.view(np.float32 if single else np.float64)[: size**2].reshape(size, size)
+        Q = aligned((size, size), np.float32 if single else np.float64, np.empty)
         self.gram.block(points, points, Q)
-        if (s != 1).any():
+        if self.scaled:
             Q *= np.outer(s, s)
-        Q.flat[:: size + 1] += ridge * self.curvature[padded]
+        if self.curved:
+            Q.flat[:: size + 1] += ridge * self.curvature[padded]
         (F, *work), x, lo, hi = (
-            aligned_zeros((5, size), Q.dtype),
+            aligned((5, size), Q.dtype),
             self.x[padded],
             self.lo[padded],
             self.hi[padded],
         )
         F[:n] = pull / violation
-        Q[n:] = Q[:, n:] = x[n:] = lo[n:] = hi[n:] = 0
+        x[n:] = lo[n:] = hi[n:] = 0
         if slack:
+            Q[n] = Q[:, n] = 0
             lo[n], hi[n] = -np.inf, np.inf
-        block = (Q, F, x, lo, hi, np.unique(starts), ridge * violation)
+        block = (Q, F, x, lo, hi, np.array(sorted(set(starts))), ridge * violation)
         moves, patience = 0, 40 * size + 200
         while moves < most:
             allowed = min(patience, most - moves)
@@ -146,3 +131,38 @@ class Dual:
         self.value += float((x[:n] - self.x[chosen]) @ (pull + violation * F[:n])) / 2
         self.x[chosen] = x[:n]
         return moves
+
+
+@compiled
+def _survey(
+    variables: tuple[Array, ...], active: Array, starts: Array, pull: Array, can_rise: Array, can_fall: Array
+) -> tuple[float, float]:
+    """Fill in a Standing's arrays, and return its violation and gap."""
+    F, x, lo, hi, curvature, reach = variables
+    violation = gap = 0.0
+    for group in range(len(starts) - 1):
+        top, bottom, free_sum, free = -np.inf, np.inf, 0.0, 0
+        for k in range(starts[group], starts[group + 1]):
+            v = active[k]
+            rises, falls = x[v] < hi[v], x[v] > lo[v]
+            can_rise[k], can_fall[k] = rises, falls
+            top, bottom = max(top, F[v] if rises else -np.inf), min(bottom, F[v] if falls else np.inf)
+            free_sum, free = free_sum + F[v] * (rises & falls), free + (rises & falls)
+        if group == len(starts) - 2:
+            level, top, bottom = 0.0, max(top, 0.0), min(bottom, 0.0)
+        elif free:
+            level = free_sum / free
+        elif top > -np.inf and bottom < np.inf:
+            level = (top + bottom) / 2
+        else:
+            level = top if top > -np.inf else bottom if bottom < np.inf else 0.0
+        violation = max(violation, top - bottom)
+        # A variable's share of the duality gap is what it would gain alone, with w and β held still.
+        for k in range(starts[group], starts[group + 1]):
+            v = active[k]
+            pull[k] = force = F[v] - level
+            move = min(hi[v] - x[v] if force > 0 else x[v] - lo[v], reach[v])
+            if curvature[v] > 0:
+                move = min(move, abs(force) / curvature[v])
+            gap += move * (abs(force) - curvature[v] * move / 2)
+    return violation, gap

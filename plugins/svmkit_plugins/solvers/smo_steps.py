@@ -6,8 +6,8 @@ from scipy.linalg.lapack import dposv
 from svmkit import Array
 from svmkit_plugins.compiled import compiled
 
-MOST_VARIABLES = 4096
-_INDEX = MOST_VARIABLES - 1
+# A block has fewer variables than this mask has values.
+_INDEX = 2**12 - 1
 _BARRED = 1e30
 
 

@@ -1,0 +1,58 @@
+"""What the README and the examples show does run."""
+
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+import svmkit
+from support import make_data
+from svmkit.cli import app
+from svmkit.plugins import registry
+
+ROOT = Path(__file__).parents[1]
+README = (ROOT / "README.md").read_text(encoding="utf-8")
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    yield
+    registry.cache_clear()
+
+
+def test_the_readmes_python_runs(capsys):
+    exec(re.findall(r"```python\n(.*?)```", README, re.DOTALL)[0], {})
+    assert capsys.readouterr().out.startswith("optimal")
+    assert svmkit.load("model.svmkit").tau == 0.3
+
+
+def test_the_readmes_commands_run():
+    X, y = make_data()
+    for name in ("train.csv", "test.csv"):
+        pd.DataFrame(X, columns=list("abcde")).assign(label=y).to_csv(name, index=False)
+    commands = re.findall(r"^svmkit ([^>\n]*)", README, re.MULTILINE)
+    assert len(commands) >= 5
+    for command in commands:
+        assert CliRunner().invoke(app, shlex.split(command)).exit_code == 0, command
+
+
+def test_ci_runs_the_readmes_test_command():
+    (command,) = re.findall(r"^.*bin/pytest.*$", README, re.MULTILINE)
+    assert command in (ROOT / ".ci" / "run").read_text(encoding="utf-8")
+
+
+def test_every_link_leads_somewhere():
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for target in re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", page.read_text(encoding="utf-8")):
+            assert (page.parent / target).exists(), (page, target)
+
+
+@pytest.mark.parametrize("example", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.name)
+def test_an_example_runs(example, capsys):
+    runpy.run_path(str(example), run_name="__main__")
+    assert "optimal" in capsys.readouterr().out

@@ -13,8 +13,8 @@ from svmkit.errors import FitError, IncompatibleParts, InputError, SvmkitError
 from svmkit.gram import Gram
 from svmkit.memory import memory_shortage
 from svmkit.monitor import Monitor
-from svmkit.parallel import spread
-from svmkit.parts.base import Part
+from svmkit.parallel import blas_threads, spread
+from svmkit.parts.base import Objection, Part
 from svmkit.parts.constraint import (
     BoundConstraint,
     Constraint,
@@ -23,11 +23,11 @@ from svmkit.parts.constraint import (
     ScoreConstraint,
 )
 from svmkit.parts.fields import Column, Count, Finite, Fraction, NonNegative, Positive, Rule
-from svmkit.parts.formulation import Formulation, Plane, Risk, Term
+from svmkit.parts.formulation import Form, Formulation, Plane, Ratio, Risk, Term
 from svmkit.parts.kernel import Basis, ExplicitKernel, InputKernel, Kernel
 from svmkit.parts.loss import ConvexLoss, Loss, PiecewiseLoss, RescaledLoss
 from svmkit.parts.regularizer import Norm, PiecewiseRegularizer, Regularizer, SquaredNorm
-from svmkit.parts.solver import Auto, Objection, Outline, Solver
+from svmkit.parts.solver import Auto, Outline, RatioSolver, Solver, objections_of
 from svmkit.parts.variant import Variant
 from svmkit.parts.weighting import Weighting
 from svmkit.pieces import Piece
@@ -37,12 +37,13 @@ from svmkit.report import Report
 from svmkit.sample import Columns, Sample
 
 if TYPE_CHECKING:
-    from svmkit.estimators import Classifier, Regressor, compose
+    from svmkit.estimators import Classifier, OutlierDetector, Regressor, compose
     from svmkit.model_file import load, save
 
 # These import scikit-learn, which takes several times as long as listing the parts does.
 _ON_FIRST_USE = {
     "Classifier": "estimators",
+    "OutlierDetector": "estimators",
     "Regressor": "estimators",
     "compose": "estimators",
     "load": "model_file",
@@ -51,13 +52,14 @@ _ON_FIRST_USE = {
 
 __all__ = [
     "Array", "Auto", "Basis", "BoundConstraint", "Certificate", "Classifier", "Column", "Columns", "Constraint",
-    "ConvexLoss", "Count", "ExplicitKernel", "FeatureDesign", "Finite", "FitError", "Formulation", "Fraction",
+    "ConvexLoss", "Count", "ExplicitKernel", "FeatureDesign", "Finite", "FitError", "Form", "Formulation", "Fraction",
     "Gram", "IncompatibleParts", "InputError", "InputKernel", "Kernel", "KernelDesign", "LinearConstraint", "Loss",
-    "Matrix", "Monitor", "NonNegative", "Norm", "Objection", "Outline", "Part", "Piece", "PiecewiseLoss",
-    "PiecewiseRegularizer", "Plane", "Positive", "Problem", "ProjectionConstraint", "Registry", "Regressor",
-    "Regularizer", "Report", "RescaledLoss", "Risk", "Rule", "Sample", "ScoreConstraint", "Solution", "Solver",
-    "SquaredNorm", "SvmkitError", "Term", "Variant", "Weighting", "compose", "dense", "dense_if_faster",
-    "hookimpl", "load", "memory_shortage", "registry", "save", "spread", "squared_norms",
+    "Matrix", "Monitor", "NonNegative", "Norm", "Objection", "OutlierDetector", "Outline", "Part", "Piece",
+    "PiecewiseLoss", "PiecewiseRegularizer", "Plane", "Positive", "Problem", "ProjectionConstraint", "Ratio",
+    "RatioSolver", "Registry", "Regressor", "Regularizer", "Report", "RescaledLoss", "Risk", "Rule", "Sample",
+    "ScoreConstraint", "Solution", "Solver", "SquaredNorm", "SvmkitError", "Term", "Variant", "Weighting",
+    "blas_threads", "compose", "dense", "dense_if_faster", "hookimpl", "load", "memory_shortage", "objections_of",
+    "registry", "save", "spread", "squared_norms",
 ]  # fmt: skip
 
 

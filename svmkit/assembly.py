@@ -75,8 +75,8 @@ class Assembler:
         if isinstance(design, FeatureDesign):
             self._add_sets(design, sample)
 
-    def problem(self, risk: Risk) -> tuple[Problem, dict[str, float]]:
-        """The problem of one plane, and the level from which it measures each free scalar, by name."""
+    def problem(self, risk: Risk) -> tuple[Problem, Callable[[Array], dict[str, float]]]:
+        """The problem of one plane, and a function from its scalars to the risk's own, by name."""
         stretches = []
         for term in risk.terms:
             rows = np.flatnonzero(term.weight > 0)
@@ -98,23 +98,26 @@ class Assembler:
         for stretch, span in zip(stretches, where, strict=True):
             for k, name in enumerate(names):
                 all_offsets[span, k] = stretch.offsets.get(name, 0)
-        origins = {name: level * (name == INTERCEPT) for name in names}
+        origin = np.array([level * (name == INTERCEPT) for name in names])
         vectors = {f: np.concatenate([getattr(s, f) for s in stretches]) for f in ("rows", "weight", "target", "sign")}
-        vectors["target"] -= all_offsets @ list(origins.values())
+        vectors["target"] -= all_offsets @ origin
+        all_offsets, to_named = _untangled(all_offsets, vectors["sign"])
         problem = Problem(
             self.design,
             self._regularizer,
             terms=[(stretch.loss, span) for stretch, span in zip(stretches, where, strict=True)],
             offsets=all_offsets,
-            costs=np.array([risk.costs.get(name, 0.0) for name in names]),
+            costs=np.array([risk.costs.get(name, 0.0) for name in names]) @ to_named,
             constant=risk.constant,
+            lowest=risk.lowest,
+            floor=risk.floor,
             bounds=self._bounds,
             sets=self._sets,
             **vectors,
         )
         if not is_feasible(problem):
             raise self._infeasible()
-        return problem, origins
+        return problem, lambda scalars: dict(zip(names, map(float, origin + to_named @ scalars), strict=True))
 
     def _at(self, rows: Array, values: Array | float) -> Array:
         return np.asarray(values, dtype=float)[rows] if np.ndim(values) else np.full(len(rows), float(values))
@@ -172,6 +175,23 @@ class Assembler:
     def _infeasible(self) -> IncompatibleParts:
         names = ", ".join(constraint.name for constraint in self.constraints)
         return IncompatibleParts(f"The constraints are infeasible: no model meets all of {names}. Loosen or drop one.")
+
+
+def _untangled(offsets: Array, sign: Array) -> tuple[Array, Array]:
+    """Offsets over new scalars of which each row has at most one, if there are such; and the matrix back to the old.
+
+    b and ρ become b − ρ and b + ρ, an intercept for each class, which can be minimised over one at a time.
+    """
+    count = offsets.shape[1]
+    patterns, untangled, left = np.eye(count), np.zeros(offsets.shape), offsets.any(axis=1)
+    for k in range(count if count > 1 else 0):
+        first = np.argmax(left)
+        patterns[k] = offsets[first] / sign[first]
+        alike = left & (offsets == np.outer(sign, patterns[k])).all(axis=1)
+        untangled[alike, k], left = sign[alike], left & ~alike
+    if count < 2 or left.any() or np.linalg.matrix_rank(patterns) < count:
+        return offsets, np.eye(count)
+    return untangled, np.linalg.inv(patterns)
 
 
 def _project_inputs(constraint: ProjectionConstraint, inputs: int, w: Array) -> Array:

@@ -70,7 +70,7 @@ def explanation(recipe: Recipe) -> dict[str, Any]:
     return {
         "variant": recipe.variant.name,
         "task": formulation.task,
-        "objective": f"strength·R(w) + {formulation.formula}",
+        "objective": formulation.formula,
         "formulation": defined(formulation),
         "loss": defined(recipe.loss),
         "regularizer": defined(recipe.regularizer),

@@ -42,6 +42,9 @@ def certify(problem: Problem, solution: Solution, tol: float) -> Certificate:
     v = problem.pull(a)
     given = None if isinstance(design, KernelDesign) else solution.coef
     w, violation = _into_sets(problem, v / problem.regularizer.strength if given is None else given)
+    if balanced and _cancels(problem, a, v):
+        zero = _Primal(problem, np.zeros(len(w)), None)
+        return Certificate(a, zero.w, zero.scalars, normals, zero.u, 0.0, 0.0, 0.0, 0.0, bool(design.definite), True)
     point = _Primal(problem, w, solution.scalars)
 
     if not balanced:
@@ -67,6 +70,16 @@ def certify(problem: Problem, solution: Solution, tol: float) -> Certificate:
         gap = 0.0
     solved = gap <= tol and violation <= max(tol / 100, 1e-11)
     return Certificate(a, w, point.scalars, normals, point.u, point.objective, bound, gap, violation, proved, solved)
+
+
+def _cancels(problem: Problem, a: Array, v: Array) -> bool:
+    """Whether the rows' pulls cancel in a problem without targets, whose optimum is then 0 at w = 0."""
+    if problem.target.any() or not problem.costs.any() or problem.bounds or problem.sets or not problem.design.definite:
+        return False
+    if dual.loss_bound(problem, a) or problem.losses(problem.target).any():
+        return False
+    typical = problem.design.kernel.gram.diagonal(problem.rows[:: 1 + len(a) // 32]).max()
+    return bool(problem.design.squared_norm(v) <= 1e-16 * typical * np.abs(a).sum() ** 2)
 
 
 class _Primal:

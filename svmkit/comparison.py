@@ -16,7 +16,7 @@ from sklearn.model_selection import ShuffleSplit, StratifiedShuffleSplit
 from svmkit.arrays import Array
 from svmkit.data import Dataset, Table, UnseenData, read_table
 from svmkit.errors import InputError, suggestion
-from svmkit.estimators import Model
+from svmkit.model import Model
 from svmkit.table_models import ConstantModel, evaluate_table, fit_dataset
 
 TEST_SHARE = 0.3

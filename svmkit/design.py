@@ -11,7 +11,7 @@ import numpy as np
 from svmkit.arrays import Array, Matrix, dense, dense_if_faster, squared_norms, stack
 from svmkit.column_cache import WORTH_CACHING, CachedGram
 from svmkit.errors import IncompatibleParts
-from svmkit.gram import BorderedGram, Gram, LazyGram, ShiftedGram
+from svmkit.gram import BorderedGram, Gram, LinearGram, ShiftedGram
 from svmkit.parallel import spread
 from svmkit.product import RunningProduct
 
@@ -110,7 +110,7 @@ class FeatureDesign:
     @cached_property
     def kernel(self) -> "KernelDesign":
         """The same rows, seen through their inner products."""
-        return KernelDesign(LazyGram(lambda X, Z: dense(X @ Z.T), self.matrix, self.matrix), True)
+        return KernelDesign(LinearGram(self.matrix), True)
 
     @property
     def _pass_cost(self) -> float:

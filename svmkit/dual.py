@@ -56,10 +56,12 @@ def loss_bound(problem: Problem, a: Array) -> float:
 
 def least_loss(problem: Problem) -> float:
     """A floor under the objective that needs no multipliers: the dual's value at 0."""
+    if problem.costs.any():
+        return problem.floor
     floor = problem.constant
     for loss, span in problem.terms:
         least, greatest = loss.slopes  # type: ignore[attr-defined]
-        if problem.costs.any() or not least <= 0 <= greatest:
+        if not least <= 0 <= greatest:
             return -inf
         floor -= float(loss.conjugate(np.zeros(1))[0] * problem.weight[span].sum())  # type: ignore[attr-defined]
     return floor

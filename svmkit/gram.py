@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from svmkit.arrays import Array, Matrix
+from svmkit.arrays import Array, Matrix, dense
 from svmkit.errors import InputError
 from svmkit.parallel import spread
 
@@ -58,6 +58,10 @@ class Gram(ABC):
         self._over_rows(fill, len(rows), len(columns))
         return product
 
+    def diagonal(self, rows: Array) -> Array:
+        """K(xᵢ, xᵢ) for the given rows of a square matrix."""
+        return np.concatenate([self.block(rows[r], rows[r]).diagonal() for r in _tiles(len(rows), 64)])
+
     def whole(self) -> Array:
         return self.block(np.arange(self.shape[0]), np.arange(self.shape[1]))
 
@@ -90,6 +94,20 @@ class LazyGram(Gram):
                 "Scale the columns, or lower the kernel's own scale."
             )
         return out
+
+
+class LinearGram(Gram):
+    """X·Xᵀ, whose products need no entry of it."""
+
+    def __init__(self, X: Matrix) -> None:
+        self.X, self.shape = X, (X.shape[0], X.shape[0])
+
+    def tile(self, rows: Array, columns: Array, out: Array) -> Array:
+        out[:] = dense(self.X[rows] @ self.X[columns].T)
+        return out
+
+    def dot(self, rows: Array, columns: Array, vector: Array, single: bool = False) -> Array:
+        return (self.X @ (self.X[columns].T @ vector))[rows]
 
 
 class ShiftedGram(Gram):

@@ -15,15 +15,16 @@ from svmkit.arrays import Array
 from svmkit.atomic import replacing
 from svmkit.data import Preprocessing
 from svmkit.errors import InputError, SvmkitError
-from svmkit.estimators import MODELS, Model
+from svmkit.estimators import MODELS
 from svmkit.machine import Machine
 from svmkit.memory import memory_shortage
+from svmkit.model import Model
 from svmkit.parts.solver import Auto
 from svmkit.report import Report
 
 FORMAT = 1
 _DOCUMENT = "svmkit.json"
-_FITTED = ("n_features_in_", "feature_names_in_", "classes_", "support_", "weights_", "n_iter_")
+_FITTED = ("n_features_in_", "feature_names_in_", "classes_", "support_", "weights_", "n_iter_", "_sharpness")
 
 
 def save(model: Model, path: str | os.PathLike[str]) -> None:

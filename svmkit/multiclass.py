@@ -18,7 +18,12 @@ def pairs(sample: Sample, classes: int) -> Iterator[Sample]:
 
 
 def class_scores(scores: Array, classes: int) -> Array:
-    """Each class's votes, plus its summed scores squeezed below a third of a vote to break ties."""
+    """Each class's votes, plus its summed scores squeezed below a third of a vote to break ties.
+
+    Two classes have just their one score.
+    """
+    if classes == 2:
+        return scores[:, 0]
     votes, margins = np.zeros((2, len(scores), classes))
     for score, (first, second) in zip(scores.T, combinations(range(classes), 2), strict=True):
         # A pair's vote is split on its boundary, where rounding alone would decide it.

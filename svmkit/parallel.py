@@ -80,3 +80,18 @@ def spread(function: Callable[[slice], T], count: int, work: float) -> list[T]:
     first, *others = (slice(count * k // shares, count * (k + 1) // shares) for k in range(shares))
     pending = [_process(os.getpid()).pool.submit(function, share) for share in others]
     return [function(first), *(future.result() for future in pending)]
+
+
+@contextmanager
+def blas_threads(work: float) -> Iterator[None]:
+    """Lend this fit's threads to BLAS, for one factorisation of `work` operations that `spread` cannot split."""
+    shared = _process(os.getpid())
+    with shared.lock:
+        # BLAS has one setting for the whole process, so a fit that is not alone leaves it be.
+        alone = shared.users == 1 and work > 100 * _WORTH_A_THREAD
+        lent = _blas().limit(limits=_threads.get()) if alone else None
+    try:
+        yield
+    finally:
+        if lent:
+            lent.restore_original_limits()

@@ -34,7 +34,8 @@ class Problem:
     c, t, σ and E are `weight`, `target`, `sign` and `offsets`, and every weight is positive. β holds
     the free scalars, such as the intercept. `terms` gives the loss of each stretch of rows; a linear
     constraint is a row whose loss is 0 or infinite. w lies within `bounds`, which only a piecewise
-    regularizer has, and in each of `sets`, which are given by their projections.
+    regularizer has, and in each of `sets`, which are given by their projections. `lowest` and `floor`
+    are the risk's.
     """
 
     design: Design
@@ -49,6 +50,8 @@ class Problem:
     constant: float = 0.0
     bounds: tuple[Array, Array] | None = None
     sets: Sequence[Callable[[Array], Array]] = ()
+    lowest: bool = False
+    floor: float = -np.inf
 
     @cached_property
     def convex(self) -> bool:

@@ -9,13 +9,13 @@ import numpy as np
 
 from svmkit import spec
 from svmkit.errors import IncompatibleParts, InputError, suggestion
-from svmkit.parts.base import Part
+from svmkit.parts.base import Objection, Part
 from svmkit.parts.constraint import Constraint, ProjectionConstraint
-from svmkit.parts.formulation import Formulation
+from svmkit.parts.formulation import Formulation, Risk
 from svmkit.parts.kernel import ExplicitKernel, InputKernel, Kernel
 from svmkit.parts.loss import Loss
 from svmkit.parts.regularizer import Regularizer, SquaredNorm
-from svmkit.parts.solver import Auto, Objection, Outline, Solver
+from svmkit.parts.solver import Auto, Outline, Solver, objections_of
 from svmkit.parts.variant import Variant
 from svmkit.parts.weighting import Weighting
 from svmkit.plugins import registry
@@ -62,6 +62,7 @@ class Recipe:
         own = [c for c in _constraints(variant.parts.get("constraints", ())) if given.pop(c.name, True)]
         constraints = (*(c for c in own if type(c) not in map(type, added)), *added)
 
+        named_solver = "solver" in given
         given = {**variant.parts, **given}
         given.pop("constraints", None)
         intercept = given.pop("intercept", "free")
@@ -74,6 +75,9 @@ class Recipe:
         # A part is replaced before the hyperparameters inside it are set.
         for name in sorted(given, key=lambda name: not isinstance(given[name], str | Part)):
             recipe = _set(recipe, recipe.path(name).split("__"), given[name])
+        if not named_solver and recipe._outgrew_solver():
+            # The variant's solver suits its own parts. For others, the choice is open again.
+            return replace(recipe, solver=Auto())
         return recipe
 
     def hyperparameters(self) -> dict[str, Any]:
@@ -118,12 +122,16 @@ class Recipe:
             return Space.INPUTS
         if isinstance(self.kernel, ExplicitKernel):
             return Space.FEATURES
-        if not isinstance(self.regularizer, SquaredNorm):
+        if self.formulation.kernel_columns or not isinstance(self.regularizer, SquaredNorm):
             return Space.COLUMNS
         return Space.SPAN if any(isinstance(c, ProjectionConstraint) for c in self.constraints) else Space.RKHS
 
     def objections(self) -> Iterator[Objection]:
         """Why these parts make no sense together, whatever the solver."""
+        yield from self.formulation.objections(self.loss, self.regularizer)
+        if self.intercept not in self.formulation.intercepts:
+            remedy = f"use {' or '.join(self.formulation.intercepts)}"
+            yield Objection(self.formulation, f"cannot have intercept={self.intercept}", remedy)
         if self.space is not Space.INPUTS:
             for part in (self.regularizer, *self.constraints):
                 if part.per_column:  # type: ignore[attr-defined]
@@ -139,9 +147,23 @@ class Recipe:
             raise IncompatibleParts(f"These parts do not fit together: {objections}.")
         # Two made-up rows show which losses the formulation uses.
         risks = self.formulation.risks(np.array([-1.0, 1.0]), np.ones(2), self.loss)
-        losses = list({id(term.loss): term.loss for risk in risks for term in risk.terms}.values())
+        sums = [risk for risk in risks if isinstance(risk, Risk)]
+        if not sums and self.constraints:
+            name = self.constraints[0].name
+            raise IncompatibleParts(f"An eigenvalue model takes no constraint. Drop {name}, or use twin_svm.")
+        losses = list({id(term.loss): term.loss for risk in sums for term in risk.terms}.values())
         kernel = self.kernel if self.space is Space.RKHS else None
-        return Outline(losses, self.regularizer, self.constraints, kernel, rows, columns)
+        return Outline(
+            self.formulation, losses, self.regularizer, self.constraints, kernel, rows, columns, (), not sums
+        )
+
+    def _outgrew_solver(self) -> bool:
+        if isinstance(self.solver, Auto):
+            return False
+        try:
+            return bool(objections_of(self.solver, self.outline()))
+        except IncompatibleParts:
+            return False
 
     def _slots(self) -> list[tuple[str, Part]]:
         single = [(slot, part) for slot in SLOTS if (part := getattr(self, slot))]

@@ -15,7 +15,8 @@ _JUMP = 1e150
 def best_scalars(problem: Problem, residuals: Array, guess: Array | None) -> Array:
     """Minimise over each scalar in turn, which is exact where no row has two of them.
 
-    `residuals` are those at β = 0. Where a whole interval is optimal, this is its midpoint.
+    `residuals` are those at β = 0. Where a whole interval is optimal, this is its midpoint, or its
+    lower end if the problem asks for the lowest.
     """
     scalars = np.zeros(len(problem.costs)) if guess is None else guess.copy()
     piecewise = all(isinstance(loss, PiecewiseLoss) for loss, _ in problem.terms)
@@ -68,7 +69,7 @@ def _piecewise_minimum(problem: Problem, r: Array, e: Array, cost: float) -> flo
     for j in range(max(rising - 1, 0), min(rising + 1, len(probes))):
         slope, curvature, flat = line(j)
         if flat:
-            return float(np.clip(probes[j], breaks[0], breaks[-1]))
+            return float(breaks[max(j - 1, 0)] if problem.lowest else np.clip(probes[j], breaks[0], breaks[-1]))
         if curvature:
             root = probes[j] - slope / curvature
             if (j == 0 or breaks[j - 1] <= root) and (j == len(breaks) or root <= breaks[j]):

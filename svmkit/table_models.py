@@ -1,6 +1,7 @@
 """Models of tables: a composed estimator, fitted through the preprocessing that it then keeps."""
 
 import warnings
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -10,13 +11,14 @@ from sklearn import metrics
 from svmkit.arrays import Array
 from svmkit.data import Dataset, Preprocessing, Table, UnseenData, truth
 from svmkit.data.cells import parse_number
+from svmkit.data.targets import holds_labels
 from svmkit.errors import InputError
-from svmkit.estimators import Model
+from svmkit.model import Model
 from svmkit.monitor import Progress
 from svmkit.recipe import task_of
 from svmkit.sample import Columns
 
-DEFAULT_VARIANTS = {"classification": "svm", "regression": "svr"}
+DEFAULT_VARIANTS = {"classification": "svm", "regression": "svr", "outliers": "one_class_svm"}
 _MOST_NAMED_COLUMNS = 10**6
 
 
@@ -57,12 +59,13 @@ def fit_dataset(
         columns = Columns(X.shape[1], preprocessing.feature_names, name_at)
     if dataset.task == "regression":
         y = (y - preprocessing.target_mean) / preprocessing.target_scale
-    elif isinstance(model.class_weight, Mapping):
+    elif dataset.task == "classification" and isinstance(model.class_weight, Mapping):
         spellings = {_label_key(label): label for label in np.unique(y).tolist()}
         model.class_weight = {spellings.get(_label_key(str(k)), k): v for k, v in model.class_weight.items()}
     # Numbered classes go in numeric order, as they would in Python: +1 is the positive class, not −1.
     model._fit(X, y, dataset.weights, columns, watch, label_order=_label_key)
-    if model.report_.finished and np.ptp(model._scores(X[:: 1 + len(y) // 500]), axis=0).max() < 1e-6:
+    supervised = dataset.task != "outliers"
+    if supervised and model.report_.finished and np.ptp(model._scores(X[:: 1 + len(y) // 500]), axis=0).max() < 1e-6:
         remedy = (
             "Raise C, or use a loss that counts errors of both signs" if dataset.task == "regression" else "Raise C"
         )
@@ -71,19 +74,21 @@ def fit_dataset(
     return model
 
 
-def predict_table(model: Any, table: Table) -> Array:
+def predict_table(model: Any, table: Table, method: str = "predict") -> Array:
     """Predictions for each row. A model that was fitted in Python takes the numbers as they stand."""
     if model._preprocessing:
-        return model.predict(table)
+        return getattr(model, method)(table)
     names = getattr(model, "feature_names_in_", None)
     X = table.matrix(model.n_features_in_, list(names) if names is not None and table.has_header else None)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "X does not have valid feature names")
-        return model.predict(X)
+        return getattr(model, method)(X)
 
 
 def evaluate_table(model: Any, table: Table, target: str | None = None) -> dict[str, Any]:
     """The model's metrics on a table that has the right answers."""
+    if model.task == "outliers":
+        return _evaluate_detector(model, table, target)
     classes = list(map(str, model.classes_)) if hasattr(model, "classes_") else None
     predicted = predict_table(model, table)
     if model._preprocessing:
@@ -112,6 +117,37 @@ def evaluate_table(model: Any, table: Table, target: str | None = None) -> dict[
         "balanced_accuracy": balanced,
         "recall": recall,
     }
+
+
+def _evaluate_detector(model: Any, table: Table, target: str | None) -> dict[str, Any]:
+    """The share of outliers; and, if the table has labels, how well they are told from the inliers' label."""
+    scores, preprocessing = predict_table(model, table, "decision_function"), model._preprocessing
+    flagged = scores < 0
+    found = {"rows": len(scores), "outlier_share": float(flagged.mean())}
+    if target is None:
+        known = preprocessing.columns if preprocessing else list(getattr(model, "feature_names_in_", ()))
+        last = table.columns[-1]
+        if preprocessing and preprocessing.target_name in table.names:
+            target = preprocessing.target_name
+        elif (
+            len(table.columns) > (len(known) or model.n_features_in_) and last.name not in known and holds_labels(last)
+        ):
+            target = last.name
+    if target is None or table.column(target).empty.all():
+        return found
+    usual = preprocessing and preprocessing.usual_label
+    right = truth(table, [usual or "1"], target)
+    # Without a label from training, 1 and −1 mean what they do in `predict`, and otherwise most rows are inliers.
+    signs = {_label_key(label)[0] for label in np.unique(right)} <= {1, -1}
+    usual = usual or ("1" if signs else Counter(right.tolist()).most_common(1)[0][0])
+    outlier = right != usual
+    recall = {
+        name: float((flagged == outlier)[rows].mean())
+        for name, rows in (("inliers", ~outlier), ("outliers", outlier))
+        if rows.any()
+    }
+    auc = float(metrics.roc_auc_score(outlier, -scores)) if len(recall) == 2 else None
+    return found | {"inlier_label": usual, "accuracy": float(np.mean(flagged == outlier)), "auc": auc, "recall": recall}
 
 
 def _label_key(label: str) -> tuple[float, str]:

@@ -1,6 +1,7 @@
 """What the tests share. Lists of parts come from the registry, so a new part joins the tests by itself."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -36,6 +37,7 @@ def varied(draw, part):
     return part
 
 
+@cache
 def task_of(variant):
     return svmkit.compose(variant).task
 
@@ -54,7 +56,9 @@ def make_data(task="classification", rows=60, seed=0, classes=2, columns=COLUMNS
 
 
 def data_for(variant, **options):
-    return make_data(task_of(variant), **options)
+    X, y = make_data(task_of(variant), **options)
+    # A linear one-class model needs the origin outside the rows.
+    return X + 2 * (task_of(variant) == "outliers"), y
 
 
 def scores(model, X):

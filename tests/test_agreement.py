@@ -12,7 +12,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC, SVR
 
 import svmkit
-from support import accepting, make_data, scores, specs, standardised, task_of, variants
+from support import accepting, data_for, make_data, scores, specs, standardised, task_of
 
 
 @st.composite
@@ -30,10 +30,17 @@ def compositions(draw):
     }
 
 
-@settings(max_examples=60)
-@given(st.sampled_from(["svm", "svr"]), compositions(), st.integers(0, 100))
+# One variant for each formulation that sums losses.
+CONVEX = ["svm", "svr", "proximal_svm", "nu_svm", "nu_svr", "one_class_svm", "twin_svm", "twin_svr"]
+
+
+@pytest.mark.filterwarnings("ignore:At nu=")
+@settings(max_examples=70)
+@given(st.sampled_from(CONVEX), compositions(), st.integers(0, 100))
 def test_all_solvers_that_accept_a_composition_reach_one_objective(variant, parts, seed):
-    X, y = make_data(task_of(variant), rows=30, seed=seed)
+    X, y = data_for(variant, rows=30, seed=seed)
+    if not hasattr(svmkit.compose(variant), "C"):
+        del parts["C"]
     weight = np.random.default_rng(seed).choice([0.5, 1, 2], len(y))
     models = accepting(variant, **parts)
     assume(models)
@@ -137,10 +144,11 @@ def test_the_objective_and_the_scores_are_libsvms(variant, peer, ours, theirs, r
     assert_allclose(scores(model, X), f, atol=0.05)
 
 
-def test_every_reference_optimum_by_every_solver_that_accepts_it(data_dir):
-    rows = [row for row in json.loads((data_dir.parent / "optima.json").read_text()) if row["variant"] in variants()]
-    assert len(rows) >= 18
-    for row in rows:
+@pytest.mark.parametrize("half", [0, 1])
+def test_every_reference_optimum_by_every_solver_that_accepts_it(data_dir, half):
+    rows = json.loads((data_dir.parent / "optima.json").read_text())
+    assert len(rows) >= 37
+    for row in rows[half::2]:
         X, y = standardised(data_dir, row["data"], regression=task_of(row["variant"]) == "regression")
         models = {"auto": svmkit.compose(row["variant"], **row["params"])} | accepting(row["variant"], **row["params"])
         for solver, model in models.items():

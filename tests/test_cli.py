@@ -15,7 +15,7 @@ from sklearn.datasets import dump_svmlight_file
 from typer.testing import CliRunner
 
 import svmkit
-from support import make_data
+from support import make_data, task_of, variants
 from svmkit.cli import app
 
 
@@ -114,6 +114,38 @@ def test_weights_count_as_repeated_rows_in_the_preprocessing_too():
 @pytest.mark.parametrize("command", ["prices.csv --loss hinge", "classes.csv --regularizer l1 --set C=1e-4"])
 def test_a_constant_model_is_pointed_out(command):
     assert "every row the same score. Raise C" in run(f"fit {command} -o m").stderr
+
+
+@pytest.mark.parametrize("labels", [None, "ok", ["ok"] * 95 + ["faulty"] * 5])
+@pytest.mark.parametrize("header", [True, False])
+def test_one_class_tables_need_no_target(labels, header):
+    table = pd.read_csv("classes.csv").drop(columns="label")
+    test = pd.concat([table.assign(state="ok"), (table + 1000).assign(state="faulty")])
+    (table if labels is None else table.assign(state=labels)).to_csv("train.csv", index=False, header=header)
+    test.drop(columns="state").to_csv("bare.csv", index=False, header=header)
+    assert report("fit train.csv --variant one_class_svm --set nu=0.1 -o m")["columns"] == 5
+    predicted = [row["prediction"] for row in predictions("predict m bare.csv")]
+    assert predicted[:100].count("1") >= 90
+    assert predicted[100:] == ["-1"] * 100
+    assert report("evaluate m bare.csv") == {"rows": 200, "outlier_share": predicted.count("-1") / 200}
+    test.iloc[:150].to_csv("labelled.csv", index=False, header=header)
+    scores = report("evaluate m labelled.csv")
+    assert (scores["inlier_label"], scores["auc"], scores["recall"]["outliers"]) == ("ok", 1, 1)
+    assert "recall of outliers" in run("evaluate m labelled.csv").stdout
+
+
+def test_no_target_keeps_a_last_column_of_two_values_as_a_feature():
+    assert "--no-target" in run("fit classes.csv --task outliers -o m").stderr
+    assert report("fit classes.csv --task outliers --no-target -o m")["columns"] == 6
+
+
+@pytest.mark.parametrize("variant", variants())
+def test_every_variant_fits_and_evaluates_from_the_command_line(variant):
+    data = "prices.csv" if task_of(variant) == "regression" else "classes.csv"
+    assert report(f"fit {data} --variant {variant} -o m")["status"] in ("optimal", "stationary")
+    scores = report(f"evaluate m {data}")
+    assert scores.get("r2", scores.get("accuracy")) > (0.3 if task_of(variant) == "outliers" else 0.5)
+    assert report(f"explain --variant {variant}")["solver"]
 
 
 def test_a_model_saved_from_python_works_on_files():

@@ -22,7 +22,11 @@ from support import build, data_for, make_data, scores, variants
 @pytest.mark.filterwarnings("ignore:.*occurred during set_params", "ignore:The kernel .* Scale the columns")
 @parametrize_with_checks(
     [svmkit.compose(variant, kernel=kernel) for variant in ("svm", "svr") for kernel in ("linear", "rbf")]
-    + [svmkit.compose("svm", kernel="precomputed"), svmkit.compose("svm", loss="rescaled_hinge", C=2)]
+    + [
+        svmkit.compose("svm", kernel="precomputed"),
+        svmkit.compose("one_class_svm"),
+        svmkit.compose("ls_svm", probability=True),
+    ]
 )
 def test_scikit_learns_checks(estimator, check):
     if "array_api" not in str(check):
@@ -151,7 +155,7 @@ def test_a_weighting_part_multiplies_the_weights():
     class ByRank(svmkit.Weighting):
         name = "by_rank"
 
-        def membership(self, sample, kernel, task):
+        def membership(self, sample, gram, task):
             return np.linspace(0, 1, len(sample))
 
     X, y = make_data(rows=40)

@@ -55,6 +55,12 @@ def test_instances_infinities_frames_and_any_labels_come_back(path):
     assert_round_trip(svmkit.compose(kernel="rbf").fit(sparse.csr_array(X), y), X, path)
 
 
+def test_probabilities_come_back(path):
+    X, y = make_data()
+    svmkit.save(model := svmkit.compose(probability=True).fit(X, y), path)
+    assert_array_equal(svmkit.load(path).predict_proba(X), model.predict_proba(X))
+
+
 def test_the_file_is_strict_json_and_plain_arrays(path):
     svmkit.save(svmkit.compose(constraints="box(upper=inf)").fit(*make_data()), path)
     with zipfile.ZipFile(path) as archive:

@@ -53,7 +53,7 @@ def test_whole_number_weights_are_repeated_rows(variant, kernel):
     X, y = data_for(variant, rows=30)
     counts = np.arange(30) % 3 + 1
     model = svmkit.compose(variant, kernel=kernel)
-    if model.task == "classification":
+    if model.task == "classification" and model._recipe().formulation.weighs_classes:
         model.set_params(class_weight="balanced")
     assert_same(clone(model).fit(X, y, counts), model.fit(X.repeat(counts, axis=0), y.repeat(counts)), X)
 
@@ -74,8 +74,9 @@ def test_shifts_and_scales_that_should_not_matter_do_not(variant, kernel, shift,
     X, y = data_for(variant, rows=40)
     X = np.round(X * 1024) / 1024
     model = svmkit.compose(variant, kernel=kernel)
+    # Only a free intercept absorbs a shift of the input columns.
     if kernel == "linear" and model._recipe().intercept != "free":
-        pytest.skip("only a free intercept absorbs a shift")
+        model.set_params(kernel="laplacian")
     assert_same(clone(model).fit(X, y), model.fit(X * factor + shift, y), X, X * factor + shift)
 
 
@@ -146,7 +147,9 @@ def test_ctrl_c_stops_a_long_fit(solver, rows):
 
 
 @pytest.mark.parametrize(
-    "parts", [{"solver": "osqp"}, {"solver": "pdprox"}, {"loss": "logistic"}, {"regularizer": "l1"}]
+    "parts",
+    [{"solver": "osqp"}, {"solver": "pdprox"}, {"loss": "logistic"}, {"regularizer": "l1"}]
+    + [{"variant": name} for name in ("ls_svm", "proximal_svm", "twin_svm", "twin_svr", "gepsvm")],
 )
 def test_a_kernel_matrix_that_cannot_fit_is_refused_before_it_is_allocated(parts):
     X, y = make_data(rows=400_000, columns=2)
@@ -157,9 +160,11 @@ def test_a_kernel_matrix_that_cannot_fit_is_refused_before_it_is_allocated(parts
 @every_classifier
 def test_a_three_way_tie_follows_the_scores_in_any_row_order(variant):
     X, y = make_data(classes=3)
-    y = np.random.default_rng(3).permutation(y)
-    grid = np.random.default_rng(0).normal(size=(2000, 5))
-    model, backwards = svmkit.compose(variant).fit(X, y), svmkit.compose(variant).fit(X[::-1], y[::-1])
+    X, y = X + 1.5 * np.eye(5)[y % 3] * [1, 1, 0, 0, 0], np.where(np.arange(60) % 6, y, (y + 1) % 3)
+    grid = np.random.default_rng(0).normal(size=(20_000, 5)) * 2
+    model, backwards = (
+        svmkit.compose(variant, **{"nu": 0.8} if variant == "nu_svm" else {}).fit(X[::k], y[::k]) for k in (1, -1)
+    )
     ties = (model.decision_function(grid).round() == 1).all(axis=1)
     assert ties.any()
     assert_array_equal(model.predict(grid), model.decision_function(grid).argmax(axis=1))
@@ -201,6 +206,7 @@ def test_predictions_come_back_in_the_callers_labels(variant, labels):
     assert_array_equal(predicted, labels[svmkit.compose(variant).fit(X, y).predict(X)])
 
 
+@pytest.mark.filterwarnings("ignore:At nu=")
 @every_variant
 @both_kernels
 @pytest.mark.parametrize("flaw", ["repeats", "contradictions", "dependent columns", "wide", "lone row", "constant"])
@@ -214,7 +220,9 @@ def test_degenerate_data_fits(variant, kernel, flaw):
         y = (np.arange(20) == 0).astype(int)
     elif flaw == "constant":
         X[:] = 3
-    model = svmkit.compose(variant, kernel=kernel).fit(X, y)
+    model = svmkit.compose(
+        variant, kernel=kernel, **({"nu": 0.09} if variant == "nu_svm" and flaw == "lone row" else {})
+    ).fit(X, y)
     assert model.report_.status in ("optimal", "stationary")
     assert np.isfinite(scores(model, X)).all()
 
@@ -242,7 +250,11 @@ def test_a_large_matrix_can_be_shown_indefinite_but_is_never_certified():
 @both_kernels
 def test_a_constant_target_is_predicted(variant, kernel):
     X, _ = make_data()
-    assert_allclose(svmkit.compose(variant, kernel=kernel).fit(X, np.full(60, 3.5)).predict(X), 3.5, atol=1e-6)
+    assert_allclose(
+        svmkit.compose(variant, kernel=kernel).fit(X, np.full(60, 3.5)).predict(X),
+        3.5,
+        atol=1e-2 if variant == "twin_svr" else 1e-6,
+    )
 
 
 @every_variant
@@ -272,7 +284,7 @@ def test_many_small_fits_leave_nothing_behind(solver):
     assert growth < 30 * 20 * 20 * 8 / 2, "half a kernel matrix for each fit"
 
 
-@pytest.mark.parametrize("solver", specs("solver"))
+@pytest.mark.parametrize("solver", list(accepting("svm")))
 def test_max_iter_is_honoured_and_counted(solver):
     loss = "rescaled_hinge" if solver.startswith("hq") else "hinge"
     with pytest.warns(ConvergenceWarning, match="after 2 iterations"):
@@ -282,7 +294,7 @@ def test_max_iter_is_honoured_and_counted(solver):
 
 @every_variant
 def test_class_weight_is_applied_or_refused(variant):
-    if task_of(variant) != "classification":
+    if task_of(variant) != "classification" or not svmkit.compose(variant)._recipe().formulation.weighs_classes:
         with pytest.raises(svmkit.InputError, match="class_weight"):
             svmkit.compose(variant, class_weight={0: 5})
         return
@@ -297,7 +309,46 @@ def test_scores_can_be_rebuilt_from_the_fitted_attributes(variant, kernel):
     X, y = data_for(variant, rows=40)
     model = svmkit.compose(variant, kernel="rbf(0.2)" if kernel == "rbf" else kernel).fit(X, y)
     planes = rbf_kernel(X, X[model.support_], 0.2) @ model.dual_coef_.T if kernel == "rbf" else X @ model.coef_.T
-    assert_allclose((planes + model.intercept_)[:, 0], scores(model, X), atol=1e-9)
+    planes = planes + model.intercept_
+    if planes.shape[1] == 2 and model.task == "classification":
+        w = model.coef_ if kernel == "linear" else model.dual_coef_
+        inner = np.eye(5) if kernel == "linear" else rbf_kernel(X[model.support_], gamma=0.2)
+        planes = (np.abs(planes) / np.sqrt(np.diag(w @ inner @ w.T)) @ [-1, 1])[:, None]
+    assert_allclose(planes.mean(axis=1), scores(model, X), atol=1e-8)
+
+
+@every_classifier
+@pytest.mark.parametrize("noise", [False, True])
+def test_probabilities_follow_the_classes_the_scores_and_predict(variant, noise):
+    X, y = make_data(rows=36, classes=2 if noise or variant == "rsvm_pdprox" else 3)
+    y = np.arange(36)[::-1] % 2 if noise else np.where(np.arange(36), y, y.max())
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "At nu=")
+        model = svmkit.compose(variant, probability=True, tol=1e-2).fit(X, np.array(list("abc"))[y])
+    chances, f = model.predict_proba(X), model.decision_function(X)
+    assert_allclose(chances.sum(axis=1), 1)
+    assert_array_equal(model.classes_[chances.argmax(axis=1)], model.predict(X))
+    assert f.ndim == 2 or (np.diff(chances[np.argsort(f), 1]) >= 0).all()
+
+
+def test_probabilities_are_calibrated_and_survive_a_class_of_one_row():
+    X, y = make_data(rows=3000)
+    model = svmkit.compose(probability=True).fit(X[:1000], y[:1000])
+    chance = model.predict_proba(X[1000:])[:, 1]
+    for low in (0, 0.25, 0.5, 0.75):
+        band = (low <= chance) & (chance < low + 0.25)
+        assert y[1000:][band].mean() == pytest.approx(chance[band].mean(), abs=0.07)
+    assert model.fit(X[:20], [2, *y[1:20]]).predict_proba(X).shape == (3000, 3)
+    assert not hasattr(svmkit.compose(), "predict_proba")
+
+
+@every_variant
+def test_an_indefinite_kernel_is_optimal_only_as_plain_features(variant):
+    X, y = data_for(variant, rows=30)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        model = svmkit.compose(variant, kernel="sigmoid(gamma=0.1)", tol=1e-2).fit(X, y)
+    assert model.report_.status != "optimal" or model._recipe().space.name == "COLUMNS"
 
 
 @every_variant

@@ -1,10 +1,14 @@
-"""Variants: each names its parts, and has no code of its own."""
+"""Variants: each names its parts, and has no code of its own. The docstrings are the catalogue."""
 
 from svmkit import Variant
 
 
 class Svm(Variant):
     """The soft-margin support vector classifier.
+
+    Strengths: A sound default, with few support vectors, that random label flips hardly hurt.
+
+    Weaknesses: A wrong row that lies far out pulls without bound.
 
     Source: Cortes and Vapnik, 1995.
     """
@@ -16,6 +20,10 @@ class Svm(Variant):
 class Svr(Variant):
     """Support vector regression, which ignores errors within epsilon.
 
+    Strengths: Few support vectors, and a bounded pull from each wrong target.
+
+    Weaknesses: C and epsilon depend on the target's units.
+
     Source: Drucker et al., 1997.
     """
 
@@ -23,10 +31,139 @@ class Svr(Variant):
     parts = {**Svm.parts, "formulation": "residual", "loss": "epsilon_insensitive"}
 
 
+class NuSvm(Variant):
+    """An SVM set by nu, which bounds the share of margin errors from above and of support vectors from below.
+
+    Strengths: nu has a meaning, where C has none.
+
+    Weaknesses: nu must be at most twice the smaller class's share, and too low a nu leaves no margin.
+
+    Source: Schölkopf, Smola, Williamson and Bartlett, 2000.
+    """
+
+    name = "nu_svm"
+    parts = {**Svm.parts, "formulation": "nu_margin"}
+
+
+class NuSvr(Variant):
+    """Support vector regression that finds its own epsilon, leaving a share nu of the rows outside the tube.
+
+    Strengths: The tube adapts to the noise.
+
+    Weaknesses: C still depends on the target's units.
+
+    Source: Schölkopf, Smola, Williamson and Bartlett, 2000.
+    """
+
+    name = "nu_svr"
+    parts = {**Svm.parts, "formulation": "nu_residual"}
+
+
+class OneClassSvm(Variant):
+    """An outlier detector: a boundary around all but a share nu of the rows.
+
+    Strengths: It needs no labels.
+
+    Weaknesses: It is sensitive to gamma, and outliers among the training rows shape it; a weighting helps.
+
+    Source: Schölkopf, Platt, Shawe-Taylor, Smola and Williamson, 2001.
+    """
+
+    name = "one_class_svm"
+    parts = {**Svm.parts, "formulation": "one_class", "kernel": "rbf", "intercept": "none"}
+
+
+class LsSvm(Variant):
+    """The least-squares SVM, which is one linear system.
+
+    Strengths: Exact, in a time that does not depend on C.
+
+    Weaknesses: Every row is a support vector, outliers pull hard, and a kernel's matrix is held whole.
+
+    Source: Suykens and Vandewalle, 1999.
+    """
+
+    name = "ls_svm"
+    parts = {**Svm.parts, "loss": "squared", "solver": "direct"}
+
+
+class LsSvr(Variant):
+    """Least-squares regression: ridge regression with a free intercept.
+
+    Strengths: Exact, and efficient under Gaussian noise.
+
+    Weaknesses: Those of ls_svm.
+
+    Source: Suykens and Vandewalle, 1999.
+    """
+
+    name = "ls_svr"
+    parts = {**LsSvm.parts, "formulation": "residual"}
+
+
+class ProximalSvm(Variant):
+    """The least-squares SVM with a penalized intercept, and a kernel's columns as features.
+
+    Strengths: Exact, and any kernel will do, even an indefinite one.
+
+    Weaknesses: Those of ls_svm, and it depends on where the origin is.
+
+    Source: Fung and Mangasarian, 2001.
+    """
+
+    name = "proximal_svm"
+    parts = {**LsSvm.parts, "formulation": "proximal", "intercept": "penalized"}
+
+
+class FuzzySvm(Variant):
+    """An SVM in which rows count less the farther they are from their class's centre.
+
+    Strengths: It discounts outliers, and stays convex.
+
+    Weaknesses: It also discounts the rim of a class that is not one round cloud. The weights lower the effective C.
+
+    Source: Lin and Wang, 2002.
+    """
+
+    name = "fuzzy_svm"
+    parts = {**Svm.parts, "weighting": "class_center"}
+
+
+class FuzzySvr(Variant):
+    """Support vector regression in which rows count less the more their targets differ from their neighbours'.
+
+    Strengths: It discounts wrong targets, and stays convex.
+
+    Weaknesses: It discounts true peaks too, and finding neighbours takes quadratic time.
+
+    Source: Lin and Wang, 2004. The membership is our own reading.
+    """
+
+    name = "fuzzy_svr"
+    parts = {**Svr.parts, "weighting": "class_center"}
+
+
+class WeightedSvm(Variant):
+    """An SVM whose rows are weighted by possibilistic clustering of each class.
+
+    Strengths: Its centres are themselves robust, so a few far rows do not move them.
+
+    Weaknesses: It assumes one cluster for each class, and each of its rounds is a pass over the class's kernel matrix.
+
+    Source: Yang, Song and Wang, 2007.
+    """
+
+    name = "weighted_svm"
+    parts = {**Svm.parts, "weighting": "kpcm"}
+
+
 class RsvmPdprox(Variant):
     """A robust classifier: the bounded rescaled hinge, by half-quadratic rounds over PDProx.
 
-    Its sparsity is in support vectors. For sparse coefficients, compose it with l1.
+    Strengths: Rows far on the wrong side stop pulling. Its sparsity is in support vectors; for sparse
+    coefficients, compose it with l1.
+
+    Weaknesses: Slow and not convex. It starts from the hinge's fit, so it can inherit that fit's mistakes.
 
     Source: Singla, Ghosh and Shukla, 2020.
     """
@@ -35,4 +172,92 @@ class RsvmPdprox(Variant):
     parts = {**Svm.parts, "loss": "rescaled_hinge", "regularizer": "l2_norm", "solver": "hq(inner=pdprox)"}
 
 
-PARTS = (Svm, Svr, RsvmPdprox)
+class TwinSvm(Variant):
+    """Two planes, each near one class and away from the other.
+
+    Strengths: It separates classes that lie along crossing planes, which no single plane can. Where they cross
+    near their middles, that takes a small C.
+
+    Weaknesses: The squared fit is sensitive to outliers, and a kernel's matrix is held whole.
+
+    Source: Jayadeva, Khemchandani and Chandra, 2007.
+    """
+
+    name = "twin_svm"
+    parts = {**Svm.parts, "formulation": "twin", "regularizer": "l2(strength=0.01)", "intercept": "penalized"}
+
+
+class PinTwinSvm(Variant):
+    """The twin SVM with the pinball loss.
+
+    Strengths: Steadier than twin_svm under noise in the features.
+
+    Weaknesses: Those of twin_svm, and one more hyperparameter.
+
+    Source: The twin SVM of Jayadeva, Khemchandani and Chandra, 2007, under another loss.
+    """
+
+    name = "pin_twin_svm"
+    parts = {**TwinSvm.parts, "loss": "pinball"}
+
+
+class TwinSvr(Variant):
+    """The mean of a lower and an upper bound on the target.
+
+    Strengths: Its planes give a band as well as a prediction.
+
+    Weaknesses: The squared fit follows gross outliers in the target, and a kernel's matrix is held whole.
+
+    Source: Peng, 2010.
+    """
+
+    name = "twin_svr"
+    parts = {**TwinSvm.parts, "formulation": "twin_bounds"}
+
+
+class Gepsvm(Variant):
+    """Two planes from generalised eigenvalue problems.
+
+    Strengths: It separates crossing planes, and has no C to tune.
+
+    Weaknesses: It has no margin, so it is weak on classes that are clouds. Outliers pull hard.
+
+    Source: Mangasarian and Wild, 2006.
+    """
+
+    name = "gepsvm"
+    parts = {**TwinSvm.parts, "formulation": "eigen_ratio", "loss": "squared"}
+
+
+class RegularizedGepsvm(Variant):
+    """Both planes from one generalised eigenvalue problem.
+
+    Strengths: With the linear kernel it does not depend on the deltas, or on the columns' scales but for ‖w‖.
+
+    Weaknesses: Those of gepsvm. With the linear kernel nothing restrains w, so it needs more rows than columns.
+
+    Source: Guarracino et al., 2007.
+    """
+
+    name = "regularized_gepsvm"
+    parts = {**Gepsvm.parts, "formulation": "eigen_pencil", "regularizer": "none"}
+
+
+class ImprovedGepsvm(Variant):
+    """Two planes from ordinary eigenvalue problems.
+
+    Strengths: Singular data needs no special care.
+
+    Weaknesses: Those of gepsvm, and tradeoff has to be tuned.
+
+    Source: Shao et al., 2013.
+    """
+
+    name = "improved_gepsvm"
+    parts = {**Gepsvm.parts, "formulation": "eigen_difference"}
+
+
+PARTS = (
+    Svm, Svr, NuSvm, NuSvr, OneClassSvm, LsSvm, LsSvr, ProximalSvm, FuzzySvm, FuzzySvr, WeightedSvm, RsvmPdprox,
+    TwinSvm, PinTwinSvm, TwinSvr, Gepsvm, RegularizedGepsvm, ImprovedGepsvm,
+)  # fmt: skip

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from svmkit.cli import options
 from svmkit.cli.output import print_json, print_table, progress
+from svmkit.errors import InputError
 from svmkit.recipe import task_of
 
 if TYPE_CHECKING:
@@ -58,6 +59,8 @@ def compare(
         tables = [read_table(path, header=header) for path in data or ()]
         for table in tables or [comparison.bundled_table(task or task_of(variants[0] if variants else "svm"))]:
             dataset = dataset_for(table, variants or (), task, target=target, ignore=ignore or (), weight=weight)
+            if dataset.task not in _NOISES:
+                raise InputError("compare takes classifiers or regressors. Score a one-class model with evaluate.")
             models = {variant: compose(variant) for variant in variants or _VARIANTS[dataset.task]}
             levels = [comparison.Noise.parse(text, dataset.task) for text in noises or _NOISES[dataset.task]]
             plans.append((dataset, models, list(dict.fromkeys(levels))))

@@ -21,6 +21,7 @@ def fit(
     data: options.Data,
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
     target: options.Target = None,
+    targetless: Annotated[bool, Option("--no-target", help="For one class: every column is a feature.")] = False,
     ignore: options.Ignore = None,
     weight: options.Weight = None,
     task: options.Task = None,
@@ -59,7 +60,13 @@ def fit(
 
         table = read_table(data, header=header)
         dataset = dataset_for(
-            table, [variant] if variant else [], task, target=target, ignore=ignore or (), weight=weight
+            table,
+            [variant] if variant else [],
+            task,
+            target=target,
+            ignore=ignore or (),
+            weight=weight,
+            targetless=targetless,
         )
         model = compose(variant or DEFAULT_VARIANTS[dataset.task], **given)
         for note in dataset.notes:
@@ -70,7 +77,7 @@ def fit(
 
     report, recipe = model.report_, model._recipe()
     summary: dict[str, Any] = {"rows": len(dataset), "columns": len(dataset.features), "task": dataset.task}
-    summary |= {"target": dataset.target_name, "variant": recipe.variant.name}
+    summary |= {"target": dataset.target_name or None, "variant": recipe.variant.name}
     if dataset.task == "classification":
         counts = Counter(dataset.y.tolist())
         summary["classes"] = {label: counts[label] for label in model.classes_.tolist()}
@@ -90,7 +97,7 @@ def fit(
                 "data",
                 f"{len(dataset):,} rows, {len(dataset.features):,} columns{', scaled' if scale else ''}",
             ),
-            ("target", f"{dataset.target_name}: {dataset.task}{about and '; '}{about}"),
+            ("target", f"{dataset.target_name or 'none'}: {dataset.task}{about and '; '}{about}"),
             (
                 "model",
                 f"{recipe.variant.name}: {', '.join([*(str(part) for part in parts if part), *values])}",
@@ -110,7 +117,10 @@ def predict(
     header: options.Header = None,
     json: options.Json = False,
 ) -> None:
-    """Print CSV with a column `prediction`, one line for each row of the file."""
+    """Print CSV with a column `prediction`, one line for each row of the file.
+
+    A one-class model gives 1 for an inlier and -1 for an outlier.
+    """
     from svmkit.data import write_csv
     from svmkit.table_models import predict_table
 
@@ -139,7 +149,11 @@ def evaluate(
     if json:
         return print_json(scores)
     rows, recalls = [("rows", f"{scores.pop('rows'):,}")], scores.pop("recall", {})
-    rows += [(name.replace("_", " "), f"{value:.4g}") for name, value in scores.items() if value is not None]
+    rows += [
+        (name.replace("_", " "), value if isinstance(value, str) else f"{value:.4g}")
+        for name, value in scores.items()
+        if value is not None
+    ]
     print_table(rows + [(f"recall of {label}", f"{value:.4g}") for label, value in recalls.items()])
 
 

@@ -30,7 +30,7 @@ ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
 Target = Annotated[str | None, Option(metavar="COL", help="The column to predict, by name or position from 1.")]
 Ignore = Annotated[list[str] | None, Option(metavar="COL", help="A column to leave out; repeatable.")]
 Weight = Annotated[str | None, Option(metavar="COL", help="A column of sample weights.")]
-Task = Annotated[str | None, Option("--task", metavar="TASK", help="classification or regression.")]
+Task = Annotated[str | None, Option("--task", metavar="TASK", help="classification, regression or outliers.")]
 Header = Annotated[bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 

@@ -89,7 +89,7 @@ def explain(
         weighting=weighting,
         solver=solver,
     )
-    choices = {key: value for key, value in given.items() if key not in (*OPTIONS, "class_weight")}
+    choices = {key: value for key, value in given.items() if key not in (*OPTIONS, "class_weight", "probability")}
     told = catalogue.explanation(Recipe.of(name, choices))
     if json:
         print_json(told)

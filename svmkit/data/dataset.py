@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from svmkit.arrays import Array
 from svmkit.data.column import Column
 from svmkit.data.table import Table, row_index
-from svmkit.data.targets import TASKS, infer_task, target_values
+from svmkit.data.targets import TASKS, holds_labels, infer_task, target_values
 from svmkit.errors import InputError, suggestion
 
 MAX_CATEGORIES = 1000
@@ -24,6 +24,7 @@ class Dataset:
     """The names of the input columns, or the indices of an svmlight file."""
     text_features: frozenset[str]
     target_name: str
+    """Empty for a one-class table without a target."""
     task: str
     y: Array
     weights: Array | None
@@ -38,15 +39,27 @@ class Dataset:
         ignore: Sequence[str] = (),
         weight: str | None = None,
         task: str | None = None,
+        targetless: bool = False,
     ) -> "Dataset":
-        """Give the columns their roles. The target defaults to the last column."""
+        """Give the columns their roles. The target defaults to the last column; outliers need none."""
         if task is not None and task not in TASKS:
             raise InputError(f"There is no task {task!r}. {suggestion(task, TASKS)}")
         if table.sparse is not None and (ignore or weight is not None):
             raise InputError(f"{table.source} is an svmlight file: --ignore and --weight need a CSV file.")
-        answers = table.column(target)
+        if targetless and (task != "outliers" or target is not None):
+            raise InputError("--no-target is for one-class models, and excludes --target. Drop one of them.")
+        answers: Column | None = table.column(target)
         set_aside = {table.column(name) for name in [*ignore, weight] if name is not None}
-        if answers in set_aside:
+        if task == "outliers" and target is None:
+            last = table.columns[-1]
+            if (
+                targetless
+                or last in set_aside
+                or last.empty.all()
+                or not (table.sparse is not None or holds_labels(last))
+            ):
+                answers = None
+        if answers and answers in set_aside:
             raise InputError(
                 f"Column {answers.name!r} is the target, so it cannot be ignored or be the weight. "
                 "Name another target with --target."
@@ -62,16 +75,23 @@ class Dataset:
         text_features = frozenset(column.name for column in text)
         for column in inputs:
             _check_feature(column, is_text=column.name in text_features)
-        task = task or infer_task(answers)
+        task = task or infer_task(table.column(target))
+        y, notes = np.zeros(len(table)), [*table.notes, *_notes(inputs, text_features)]
+        if answers:
+            y = target_values(answers, None if task == "regression" else answers.distinct())
+        if answers and task == "outliers" and target is None and table.sparse is None:
+            notes.append(
+                f"Column {answers.name!r} is taken for labels, which only evaluate uses. --no-target makes it a feature."
+            )
         return cls(
             table,
             features=[column.name for column in inputs] if table.sparse is None else table.indices,
             text_features=text_features,
-            target_name=answers.name,
+            target_name=answers.name if answers else "",
             task=task,
-            y=target_values(answers, None if task == "regression" else answers.distinct()),
+            y=y,
             weights=None if weight is None else _weights(table.column(weight)),
-            notes=[*table.notes, *_notes(inputs, text_features)],
+            notes=notes,
         )
 
     def __len__(self) -> int:

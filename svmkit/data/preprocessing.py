@@ -1,6 +1,7 @@
 """What a model file remembers of its training table, to turn new rows into the same features."""
 
 import warnings
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -32,6 +33,8 @@ class Preprocessing:
     target_name: str
     target_mean: float
     target_scale: float
+    usual_label: str | None = None
+    """The commonest label of a one-class table, which stands for inliers."""
 
     @classmethod
     def learn(cls, dataset: Dataset, *, scale: bool = True) -> "Preprocessing":
@@ -52,7 +55,12 @@ class Preprocessing:
             ]
         mean, deviation = moments(dataset.y, weights) if scale and dataset.task == "regression" else (0.0, 1.0)
         header = None if sparse else table.has_header
-        return cls(table.names, header, encoders, sparse, dataset.target_name, mean, deviation)
+        usual = (
+            Counter(dataset.y.tolist()).most_common(1)[0][0]
+            if dataset.task == "outliers" and dataset.target_name
+            else None
+        )
+        return cls(table.names, header, encoders, sparse, dataset.target_name, mean, deviation, usual)
 
     @property
     def feature_names(self) -> list[str]:
@@ -117,7 +125,8 @@ class Preprocessing:
             return table.names
         without_target = [name for name in self.columns if name != self.target_name]
         inputs = [encoder.name for encoder in self.encoders]
-        for names in (self.columns, without_target, inputs):
+        # A one-class model that was trained without labels can still be scored on a table with them.
+        for names in (self.columns, without_target, inputs, [*without_target, self.target_name]):
             if len(names) == len(table.columns):
                 return names
         needed = f"{len(self.columns)} in training order, or {len(without_target)} without the target"

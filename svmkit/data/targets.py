@@ -8,9 +8,10 @@ from svmkit.arrays import Array
 from svmkit.data.column import Column
 from svmkit.data.table import Table
 
-TASKS = ("classification", "regression")
+TASKS = ("classification", "regression", "outliers")
 MOST_NUMBERED_CLASSES = 20
 
+_TARGET_NAMES = {"target", "label", "class", "y", "outlier", "anomaly"}
 _IF_CLASSES = "Correct the cell, or pass --task classification if the column holds classes."
 
 
@@ -21,6 +22,11 @@ def infer_task(column: Column) -> str:
     values = np.unique(column.numbers(_IF_CLASSES))
     varied = len(values) > min(MOST_NUMBERED_CLASSES, max(5, len(column.cells) / 2))
     return "regression" if varied or (values % 1).any() else "classification"
+
+
+def holds_labels(column: Column) -> bool:
+    """Whether a one-class table's last column is a target and no feature: by its name, or by having two values at most."""
+    return column.name.lower() in _TARGET_NAMES or len(column.distinct()) <= 2
 
 
 def target_values(column: Column, classes: Sequence[str] | None) -> Array:

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import MISSING, dataclass, fields
 from functools import cache
-from typing import Any, ClassVar, Self, get_type_hints
+from typing import Any, ClassVar, NamedTuple, Self, get_type_hints
 
 from svmkit import spec
 from svmkit.errors import InputError, suggestion
@@ -91,6 +91,17 @@ class Part:
         written = {name: spec.write(value) for name, value in self.arguments().items()}
         changed = [f"{name}={text}" for name, text in written.items() if text != defaults.get(name)]
         return f"{self.name}({', '.join(changed)})" if changed else self.name
+
+
+class Objection(NamedTuple):
+    """A part that cannot be used, why, and any remedy other than a change of solver."""
+
+    part: Part
+    reason: str
+    remedy: str = ""
+
+    def __str__(self) -> str:
+        return f"the {self.part.kind} {self.part.name} {self.reason}" + (self.remedy and f" ({self.remedy})")
 
 
 def _read_annotations(part: type) -> Mapping[str, Any]:

@@ -1,13 +1,15 @@
 """Formulations: from targets to the terms of an objective, and from planes to a decision."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from math import inf
 from typing import ClassVar, Literal
 
 from svmkit.arrays import Array
-from svmkit.parts.base import Part
+from svmkit.parts.base import Objection, Part
 from svmkit.parts.loss import Loss
+from svmkit.parts.regularizer import Regularizer
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,36 +29,75 @@ class Term:
 
 @dataclass(frozen=True, eq=False)
 class Risk:
-    """What one plane minimises besides its regularizer: terms, a cost for each scalar, and a constant."""
+    """What one plane minimises besides its regularizer: terms, a cost for each scalar, and a constant.
+
+    Where a range of a scalar is optimal, the fit takes its midpoint, or its `lowest` value. With costs, a known
+    `floor` under the risk lets norm regularizers have a certificate.
+    """
 
     terms: Sequence[Term]
     costs: Mapping[str, float] = field(default_factory=dict)
     constant: float = 0.0
+    lowest: bool = False
+    floor: float = -inf
+
+
+@dataclass(frozen=True, eq=False)
+class Form:
+    """Σᵢ weightᵢ·f(xᵢ)² + identity·‖θ‖², with θ = (w, b); and strength·‖θ‖² more if `regularized` under l2.
+
+    `smoothing` is a further weight for each row. With a kernel, only the diagonal of its matrix is added.
+    """
+
+    weight: Array | float = 0.0
+    smoothing: Array | float = 0.0
+    identity: float = 0.0
+    regularized: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Ratio:
+    """What one plane of an eigenvalue model minimises. `below` is never negative."""
+
+    above: Form
+    below: Form
 
 
 @dataclass(frozen=True, eq=False)
 class Plane:
-    """A fitted f(x) = coef·φ(x) + intercept, with ‖w‖ and the values of the free scalars."""
+    """A fitted f(x) = coef·φ(x) + intercept, with ‖w‖ and the values of the free scalars.
+
+    `slack` is how far inexactness may have put a row on the wrong side of a boundary that it lies on.
+    """
 
     coef: Array
     intercept: float
     norm: float
     scalars: Mapping[str, float]
+    slack: float
 
 
 class Formulation(Part, ABC):
     """A way to pose a task. It never sees X, so it serves any kind of data, and any number of classes.
 
-    `formula` is the risk as `svmkit explain` prints it.
+    `formula` is the objective as `svmkit explain` prints it. With `kernel_columns`, a kernel's columns are the
+    features under any regularizer. `weighs_classes` is False where a factor on a class would change nothing.
     """
 
     kind = "formulation"
-    task: ClassVar[Literal["classification", "regression"]]
+    task: ClassVar[Literal["classification", "regression", "outliers"]]
     formula: ClassVar[str]
+    intercepts: ClassVar[Sequence[str]] = ("free", "penalized", "none")
+    kernel_columns: ClassVar[bool] = False
+    weighs_classes: ClassVar[bool] = True
+
+    def objections(self, loss: Loss, regularizer: Regularizer) -> Iterable[Objection]:
+        """Why this formulation makes no sense with these parts."""
+        return ()
 
     @abstractmethod
-    def risks(self, y: Array, weight: Array, loss: Loss) -> Sequence[Risk]:
-        """One risk for each plane. In classification y is ±1."""
+    def risks(self, y: Array, weight: Array, loss: Loss) -> Sequence[Risk | Ratio]:
+        """One risk for each plane. In classification y is ±1, and for outliers it is 0."""
 
     def finish(self, plane: Plane) -> Plane:
         """The plane as the model keeps it."""

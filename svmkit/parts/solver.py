@@ -5,10 +5,11 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+from svmkit.arrays import Array
 from svmkit.errors import IncompatibleParts
-from svmkit.parts.base import Part
+from svmkit.parts.base import Objection, Part
 from svmkit.parts.constraint import Constraint
 from svmkit.parts.kernel import Kernel
 from svmkit.parts.loss import Loss
@@ -20,25 +21,16 @@ if TYPE_CHECKING:
     from svmkit.problem import Problem, Solution
 
 
-class Objection(NamedTuple):
-    """A part that cannot be used, why, and any remedy other than a change of solver."""
-
-    part: Part
-    reason: str
-    remedy: str = ""
-
-    def __str__(self) -> str:
-        return f"the {self.part.kind} {self.part.name} {self.reason}" + (self.remedy and f" ({self.remedy})")
-
-
 @dataclass(frozen=True)
 class Outline:
     """What a problem is made of, known before it is built.
 
     `kernel` is None where the features are explicit. The sizes are 0 where there is no data yet.
     `within` names the solvers that this is an inner problem of, which `auto` does not nest again.
+    `ratio` says that the formulation poses ratios, and not sums of losses.
     """
 
+    formulation: Part
     losses: Sequence[Loss]
     regularizer: Regularizer
     constraints: Sequence[Constraint] = ()
@@ -46,6 +38,7 @@ class Outline:
     rows: int = 0
     columns: int = 0
     within: Sequence[str] = ()
+    ratio: bool = False
 
 
 class Solver(Part, ABC):
@@ -66,7 +59,7 @@ class Solver(Part, ABC):
         """
 
     def priority(self, outline: Outline) -> float:
-        """`auto` takes the highest among the solvers that do not object. The built-ins are from 1 to 100."""
+        """`auto` takes the highest among the solvers that do not object. The built-ins are from 1 to 110."""
         return 0
 
     def resolve(self, outline: Outline) -> Solver:
@@ -76,6 +69,20 @@ class Solver(Part, ABC):
     @classmethod
     def of(cls, given: Any) -> Self:
         return super().of(Auto() if isinstance(given, str) and given == Auto.name else given)
+
+
+class RatioSolver(Solver):
+    """A method for eigenvalue models."""
+
+    @abstractmethod
+    def minimise(self, above: Array, below: Array) -> Array:
+        """A θ with the least θᵀ·above·θ/θᵀ·below·θ. If `below` is singular, both are positive semidefinite."""
+
+    def objections(self, outline: Outline) -> Iterable[Objection]:
+        return ()
+
+    def solve(self, problem: Problem, start: Solution, monitor: Monitor) -> Solution | None:
+        raise TypeError(f"The solver {self.name} takes only ratios.")
 
 
 @dataclass(frozen=True)
@@ -97,9 +104,16 @@ class Auto(Solver):
         raise TypeError("Resolve `auto` to a solver first.")
 
 
+def objections_of(solver: Solver, outline: Outline) -> list[Objection]:
+    """A solver's objections, or that the problem is not of its type at all."""
+    if isinstance(solver, Auto) or isinstance(solver, RatioSolver) == outline.ratio:
+        return list(solver.objections(outline))
+    return [Objection(outline.formulation, f"poses {'an' if outline.ratio else 'no'} eigenvalue problem")]
+
+
 def verdicts(outline: Outline) -> dict[Solver, list[Objection]]:
     """Each solver that `auto` considers, with its objections."""
-    return {solver: list(solver.objections(outline)) for solver in _candidates(outline)}
+    return {solver: objections_of(solver, outline) for solver in _candidates(outline)}
 
 
 def _candidates(outline: Outline) -> list[Solver]:
@@ -114,7 +128,7 @@ def _candidates(outline: Outline) -> list[Solver]:
 
 def choose(solver: Solver, outline: Outline) -> Solver:
     """The solver to run, or an error that says which parts are in the way and what would work."""
-    objections = "; ".join(map(str, solver.objections(outline)))
+    objections = "; ".join(map(str, objections_of(solver, outline)))
     if not objections:
         return solver.resolve(outline)
     if names := " or ".join(other.name for other in _willing(outline)):
@@ -124,4 +138,4 @@ def choose(solver: Solver, outline: Outline) -> Solver:
 
 
 def _willing(outline: Outline) -> Iterator[Solver]:
-    return (solver for solver in _candidates(outline) if not any(solver.objections(outline)))
+    return (solver for solver in _candidates(outline) if not objections_of(solver, outline))

@@ -8,9 +8,9 @@ import numpy as np
 
 from svmkit.arrays import Array
 from svmkit.errors import InputError
+from svmkit.gram import Gram
 from svmkit.parts.base import Part
 from svmkit.parts.fields import Fraction, Rule
-from svmkit.parts.kernel import Kernel
 from svmkit.sample import Sample
 
 
@@ -24,12 +24,12 @@ class Weighting(Part, ABC):
     prune: Annotated[float, Rule("from 0 to below 1", lambda x: 0 <= x < 1)] = field(default=0.0, kw_only=True)
 
     @abstractmethod
-    def membership(self, sample: Sample, kernel: Kernel, task: str) -> Array:
-        """A value from 0 to 1 for each row. A row of weight k must count as k equal rows."""
+    def membership(self, sample: Sample, gram: Gram, task: str) -> Array:
+        """A value from 0 to 1 for each row. `gram` is the rows' kernel matrix. A row of weight k counts as k rows."""
 
-    def factors(self, sample: Sample, kernel: Kernel, task: str) -> Array:
+    def factors(self, sample: Sample, gram: Gram, task: str) -> Array:
         """The memberships, after `floor` and `prune`."""
-        membership = np.asarray(self.membership(sample, kernel, task), dtype=float)
+        membership = np.asarray(self.membership(sample, gram, task), dtype=float)
         if membership.shape != (len(sample),) or not ((membership >= 0) & (membership <= 1)).all():
             raise InputError(f"The weighting {self.name} must give each row one value from 0 to 1.")
         # Rows of equal membership go or stay together, so that their order cannot matter.

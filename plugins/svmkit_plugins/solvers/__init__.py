@@ -1,9 +1,11 @@
 """Solvers. Each module imports its heavy libraries only when it runs, so that listing parts stays quick."""
 
+from svmkit_plugins.solvers.direct import Direct
+from svmkit_plugins.solvers.eigen import Eigen
 from svmkit_plugins.solvers.hq import HalfQuadratic
 from svmkit_plugins.solvers.newton import Newton
 from svmkit_plugins.solvers.osqp import Osqp
 from svmkit_plugins.solvers.pdprox import Pdprox
 from svmkit_plugins.solvers.smo import Smo
 
-PARTS = (Smo, Newton, Osqp, Pdprox, HalfQuadratic)
+PARTS = (Smo, Newton, Direct, Eigen, Osqp, Pdprox, HalfQuadratic)

@@ -19,6 +19,7 @@ from svmkit import (
     RescaledLoss,
     Solution,
     Solver,
+    objections_of,
 )
 
 # Lighter rows change the objective by less than rounding does, and would only spoil the conditioning.
@@ -44,7 +45,7 @@ class HalfQuadratic(Solver):
         for loss in others:
             yield Objection(loss, "is neither convex nor a concave function of a convex loss")
         if not others:
-            yield from self.inner.objections(_convex(outline))
+            yield from objections_of(self.inner, _convex(outline))
 
     def priority(self, outline: Outline) -> float:
         return 1

@@ -12,7 +12,8 @@ import numpy as np
 
 from svmkit import Array, FeatureDesign, Monitor, PiecewiseLoss, Problem, Solution
 from svmkit_plugins.solvers.newton_rows import along_line, smoothed_slopes
-from svmkit_plugins.solvers.newton_system import solve_system
+from svmkit_plugins.solvers.newton_system import is_narrow, solve_system
+from svmkit_plugins.solvers.variables import square_curvature
 
 _NARROWING = 4
 # Coefficients are smoothed over this many times the width that would match the rows' curvature.
@@ -39,6 +40,17 @@ class _Lagrangian:
         self.stiffness = np.where(stiffness > 0, stiffness, stiffness.max() or 1)
         self.scale = float(c @ np.abs(self.u) / c.sum()) or 1.0
         self.width = self.scale * (0.1 if warm else 3)
+        # Squares have the same curvature at every step, so their share of the Hessian is worked out once.
+        bends = problem.each(lambda loss, c: c * square_curvature(loss), c)
+        self.steady, self.known = np.zeros(len(c), bool), None
+        if bends.any() and is_narrow(self.design, int(np.count_nonzero(bends))):
+            self.steady, rows = bends > 0, np.flatnonzero(bends)
+            self.known = self.design.moment(*self._curvature(rows, bends[rows]))
+
+    def _curvature(self, rows: Array, weights: Array) -> tuple[Array, Array, Array]:
+        """Rows of the design, their weights in the Hessian, and their columns for the scalars."""
+        sign = self.problem.sign[rows]
+        return self.problem.rows[rows], weights * sign**2, self.problem.offsets[rows] / sign[:, None]
 
     def widths(self) -> list[float]:
         """A loss without kinks needs no smoothing."""
@@ -67,14 +79,13 @@ class _Lagrangian:
         self.gradient = np.append(self.trial_forces - problem.pull(a), problem.costs - a @ problem.offsets)
 
     def direction(self) -> Array:
-        problem, curved = self.problem, np.flatnonzero(self.bends)
+        problem, curved = self.problem, np.flatnonzero((self.bends > 0) & ~self.steady)
         diagonal = np.append(self.diagonal, np.zeros(len(problem.costs)))
         # Damping stands in for curvature where a variable has none.
         damping = 1e-4 * self.stiffness / (len(problem.rows) * self.width)
         diagonal = np.where(diagonal > 0, diagonal, damping) if problem.ridge else diagonal + damping
-        extra = problem.offsets[curved] * problem.sign[curved, None]
-        weights = (problem.weight * self.bends)[curved]
-        return solve_system(self.design, problem.rows[curved], extra, weights, diagonal, -self.gradient)
+        rows, weights, extra = self._curvature(curved, problem.weight[curved] * self.bends[curved])
+        return solve_system(self.design, rows, extra, weights, diagonal, -self.gradient, known=self.known)
 
     def step(self, dx: Array) -> None:
         """Move to the minimum along dx."""

@@ -15,6 +15,7 @@ import numpy as np
 from svmkit import Array, FeatureDesign, Problem, Solution
 
 Point = tuple[Array, Array]
+_MOST_ROTATED = 2000
 
 
 class Game:
@@ -22,7 +23,12 @@ class Game:
 
     def __init__(self, problem: Problem, scaled: bool) -> None:
         assert isinstance(problem.design, FeatureDesign)
-        self.problem, design = problem, problem.design
+        self._axes, design = None, problem.design
+        if scaled and problem.ridge and design.size <= _MOST_ROTATED and isinstance(design.matrix, np.ndarray):
+            # A ridge is the same along any axes. Along the design's own, scaling the steps undoes all correlation.
+            self._axes = np.linalg.eigh(design.moment(problem.rows, problem.weight, problem.offsets[:, :0]))[1]
+            design = FeatureDesign(design.matrix @ self._axes)
+        self.problem = problem = replace(problem, design=design)
         self.size, self.rows, self.sets = design.size, len(problem.rows), len(problem.sets)
         self.x_scale = np.ones(self.size + len(problem.costs))
         self.y_scale = np.ones(self.rows + self.sets * self.size)
@@ -41,6 +47,7 @@ class Game:
         columns = design.column_squares(problem.by_design_row(rows * soft))
         if not problem.separable:
             columns = np.full(self.size, columns.mean())
+        columns += problem.ridge
         columns = np.where(columns > 0, columns, columns.max() or 1)
         offsets = (rows * soft) @ problem.offsets**2
         self.x_scale = 1 / np.append(columns, np.where(offsets > 0, offsets, 1))
@@ -153,10 +160,13 @@ class Game:
     def point(self, start: Solution) -> Point:
         problem = self.problem
         w = problem.pull(start.multipliers) / problem.regularizer.strength if start.coef is None else start.coef
+        if start.coef is not None and self._axes is not None:
+            w = w @ self._axes
         x = np.append(w, np.zeros(len(problem.costs)) if start.scalars is None else start.scalars)
         pushes = [-z for z in start.normals] or [np.zeros(self.sets * self.size)]
         return x, np.concatenate([start.multipliers, *pushes])
 
     def solution(self, x: Array, y: Array) -> Solution:
         normals = list(-y[self.rows :].reshape(self.sets, self.size))
-        return Solution(y[: self.rows], x[: self.size], x[self.size :], normals)
+        w = x[: self.size] if self._axes is None else self._axes @ x[: self.size]
+        return Solution(y[: self.rows], w, x[self.size :], normals)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from svmkit import Array, PiecewiseLoss, Problem
+from svmkit import Array, Loss, PiecewiseLoss, Problem
 
 
 class Variables:
@@ -26,3 +26,9 @@ class Variables:
 
     def merge(self, variables: Array) -> Array:
         return np.bincount(self.row, variables, len(self._problem.rows))
+
+
+def square_curvature(loss: Loss) -> float:
+    """The second derivative of a square, and 0 for any other loss."""
+    pieces = loss.table.pieces if isinstance(loss, PiecewiseLoss) else []
+    return 1 / pieces[0].q if len(pieces) == 1 and pieces[0].q and pieces[0][:2] == (-np.inf, np.inf) else 0.0

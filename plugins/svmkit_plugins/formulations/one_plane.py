@@ -11,7 +11,7 @@ class Margin(Formulation):
 
     name = "margin"
     task = "classification"
-    formula = "C·Σ sᵢ·L(uᵢ),  uᵢ = 1 − yᵢ·f(xᵢ)"
+    formula = "strength·R(w) + C·Σ sᵢ·L(uᵢ),  uᵢ = 1 − yᵢ·f(xᵢ)"
 
     C: Positive = 1.0
 
@@ -25,7 +25,7 @@ class Residual(Formulation):
 
     name = "residual"
     task = "regression"
-    formula = "C·Σ sᵢ·L(uᵢ),  uᵢ = yᵢ − f(xᵢ)"
+    formula = "strength·R(w) + C·Σ sᵢ·L(uᵢ),  uᵢ = yᵢ − f(xᵢ)"
 
     C: Positive = 1.0
 
@@ -33,4 +33,8 @@ class Residual(Formulation):
         return [Risk([Term(loss, self.C * weight, target=y)])]
 
 
-PARTS = (Margin, Residual)
+class Proximal(Margin):
+    """The margin formulation, with a kernel's columns as the features even under l2."""
+
+    name = "proximal"
+    kernel_columns = True

@@ -1,0 +1,20 @@
+"""Formulations."""
+
+from svmkit_plugins.formulations.eigenvalue import Gepsvm, ImprovedGepsvm, RegularizedGepsvm
+from svmkit_plugins.formulations.nu import NuMargin, NuResidual, OneClass
+from svmkit_plugins.formulations.one_plane import Margin, Proximal, Residual
+from svmkit_plugins.formulations.twin import Twin, TwinBounds
+
+PARTS = (
+    Margin,
+    Residual,
+    Proximal,
+    NuMargin,
+    NuResidual,
+    OneClass,
+    Twin,
+    TwinBounds,
+    Gepsvm,
+    RegularizedGepsvm,
+    ImprovedGepsvm,
+)

@@ -1,0 +1,121 @@
+"""Formulations in which a margin ρ or a tube's width ε is a variable, and ν sets the share of rows beyond it."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from math import inf
+from typing import Annotated
+
+import numpy as np
+
+from svmkit import (
+    Array,
+    ConvexLoss,
+    Formulation,
+    InputError,
+    Loss,
+    Objection,
+    PiecewiseRegularizer,
+    Plane,
+    Positive,
+    Regularizer,
+    Risk,
+    Rule,
+    Term,
+)
+
+Nu = Annotated[float, Rule("above 0 and at most 1", lambda nu: 0 < nu <= 1)]
+
+
+@dataclass(frozen=True)
+class OneClass(Formulation):
+    """A plane that keeps all but a share nu of the rows away from the origin. The score is w·φ(x) − ρ."""
+
+    name = "one_class"
+    task = "outliers"
+    formula = "strength·R(w) + Σ sᵢ·L(uᵢ)/(nu·Σs) − ρ,  uᵢ = ρ − w·φ(xᵢ)"
+    intercepts = ("none",)
+
+    nu: Nu = 0.5
+
+    def objections(self, loss: Loss, regularizer: Regularizer) -> Iterator[Objection]:
+        yield from _balances(loss, self.nu, "nu")
+        yield from _outgrows_margin(regularizer)
+
+    def risks(self, y: Array, weight: Array, loss: Loss) -> list[Risk]:
+        term = Term(loss, weight / (self.nu * weight.sum()), target=0, scalars={"rho": 1})
+        return [Risk([term], costs={"rho": -1}, lowest=True)]
+
+    def finish(self, plane: Plane) -> Plane:
+        # Rows on the boundary are inliers, whichever way rounding takes them.
+        return replace(plane, intercept=plane.slack - plane.scalars["rho"])
+
+
+@dataclass(frozen=True)
+class NuMargin(Formulation):
+    """One plane whose margin ρ leaves at most a share nu of the rows inside it. The score is f/ρ."""
+
+    name = "nu_margin"
+    task = "classification"
+    formula = "strength·R(w) + Σ sᵢ·(L(uᵢ) − nu·ρ),  uᵢ = ρ − yᵢ·f(xᵢ)"
+
+    nu: Nu = 0.5
+
+    def objections(self, loss: Loss, regularizer: Regularizer) -> Iterator[Objection]:
+        yield from _balances(loss, self.nu, "nu")
+        yield from _outgrows_margin(regularizer)
+
+    def risks(self, y: Array, weight: Array, loss: Loss) -> list[Risk]:
+        assert isinstance(loss, ConvexLoss)
+        # Each class has to supply half of the multipliers' total.
+        share = min(weight[y > 0].sum(), weight[y < 0].sum()) / weight.sum()
+        least, most = 2 * loss.slopes[0] * (1 - share), 2 * loss.slopes[1] * share
+        if not least <= self.nu <= most * (1 + 1e-12):
+            raise InputError(
+                f"nu={self.nu:g} is infeasible: the smaller class has {share:.1%} of the weight, which allows "
+                f"at most nu={most:.4g}. Lower nu, or use class_weight='balanced'."
+            )
+        term = Term(loss, weight, target=0, sign=y, scalars={"rho": 1})
+        return [Risk([term], costs={"rho": -self.nu * weight.sum()})]
+
+    def finish(self, plane: Plane) -> Plane:
+        if (rho := plane.scalars["rho"]) > plane.slack and plane.norm:
+            return replace(plane, coef=plane.coef / rho, intercept=plane.intercept / rho, norm=plane.norm / rho)
+        warnings.warn(f"At nu={self.nu:g} the classes overlap too much to leave a margin. Raise nu.", stacklevel=2)
+        return plane
+
+
+@dataclass(frozen=True)
+class NuResidual(Formulation):
+    """One plane in a tube whose width ε leaves at most a share nu of the rows outside it."""
+
+    name = "nu_residual"
+    task = "regression"
+    formula = "strength·R(w) + C·Σ sᵢ·(L(uᵢ − ε) + L(−uᵢ − ε) + nu·ε),  uᵢ = yᵢ − f(xᵢ)"
+
+    C: Positive = 1.0
+    nu: Nu = 0.5
+
+    def objections(self, loss: Loss, regularizer: Regularizer) -> Iterator[Objection]:
+        return _balances(loss, self.nu / 2, "nu/2")
+
+    def risks(self, y: Array, weight: Array, loss: Loss) -> list[Risk]:
+        assert isinstance(loss, ConvexLoss)
+        c = self.C * weight
+        sides = [Term(loss, c, target=k * y, sign=k, scalars={"epsilon": -1}) for k in (1, -1)]
+        # The dual's value where every multiplier is c·ν/2.
+        floor = -2 * c.sum() * loss.conjugate(np.array([self.nu / 2]))[0]
+        return [Risk(sides, costs={"epsilon": self.nu * c.sum()}, floor=floor)]
+
+
+def _balances(loss: Loss, slope: float, symbol: str) -> Iterator[Objection]:
+    """The scalar's cost is linear, so it runs off unless the loss can answer with the same slope."""
+    if not (isinstance(loss, ConvexLoss) and loss.slopes[0] <= slope <= loss.slopes[1]):
+        reason = f"does not keep a slope of at least {symbol}, so the objective has no minimum"
+        yield Objection(loss, reason, "use the hinge, with a weighting to discount bad rows")
+
+
+def _outgrows_margin(regularizer: Regularizer) -> Iterator[Objection]:
+    if not (isinstance(regularizer, PiecewiseRegularizer) and regularizer.table.slopes == (-inf, inf)):
+        reason = "grows no faster than the margin's reward, so the optimum is w = 0 or does not exist"
+        yield Objection(regularizer, reason, "use l2 or elastic_net")

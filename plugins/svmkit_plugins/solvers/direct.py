@@ -1,0 +1,108 @@
+"""The solver for problems that are all squares."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from svmkit import (
+    FeatureDesign,
+    FitError,
+    KernelDesign,
+    Monitor,
+    Objection,
+    Outline,
+    Problem,
+    Solution,
+    Solver,
+    SquaredNorm,
+    blas_threads,
+    memory_shortage,
+)
+from svmkit_plugins.solvers.variables import Variables, square_curvature
+
+
+class Direct(Solver):
+    """One linear system, by Cholesky, for square losses under l2.
+
+    With a kernel it holds the whole matrix, and takes cubic time in the rows. An iteration is one solve; any
+    after the first removes rounding error.
+    """
+
+    name = "direct"
+    default_max_iter = 30
+
+    def objections(self, outline: Outline) -> Iterator[Objection]:
+        for loss in outline.losses:
+            if not square_curvature(loss):
+                yield Objection(loss, "is not a square")
+        if not isinstance(outline.regularizer, SquaredNorm):
+            yield Objection(outline.regularizer, "is not the plain squared norm")
+        yield from (Objection(constraint, "has no place in a linear system") for constraint in outline.constraints)
+        if (kernel := outline.kernel) and (shortage := memory_shortage(outline.rows, outline.rows, copies=1.5)):
+            yield Objection(
+                kernel, f"would be held whole: {shortage}", f"nystroem(kernel={kernel}) needs no such matrix"
+            )
+
+    def priority(self, outline: Outline) -> float:
+        return 10 if outline.kernel and outline.rows > 8000 else 110
+
+    def solve(self, problem: Problem, start: Solution, monitor: Monitor) -> None:
+        steps = _dual_steps if isinstance(problem.design, KernelDesign) else _primal_steps
+        for _, solution in zip(monitor, steps(problem, Variables(problem)), strict=False):
+            if monitor.certify(solution).solved:
+                return
+
+
+def _dual_steps(problem: Problem, V: Variables) -> Iterator[Solution]:
+    """(Q + diag(q/c))·a + E·β = t − kink, with Eᵀa = costs."""
+    from scipy.linalg import LinAlgError, cho_factor, cho_solve, solve
+
+    assert isinstance(problem.design, KernelDesign)
+    gram, sign, E, ridge = problem.design.gram, problem.sign[:, None], problem.offsets, problem.ridge
+
+    def matrix() -> np.ndarray:
+        # In terms of σ·a/λ, which leaves K itself unscaled.
+        K = gram.block(problem.rows, problem.rows)
+        K.flat[:: len(K) + 1] += ridge * V.curvature / problem.sign**2
+        return K.T
+
+    try:
+        K = matrix()
+        with blas_threads(len(K) ** 3):
+            factor = cho_factor(K, lower=True, overwrite_a=True, check_finite=False)
+    except LinAlgError:
+        factor = None
+
+    def inverse(B: np.ndarray) -> np.ndarray:
+        try:
+            X = cho_solve(factor, B / sign, check_finite=False) if factor else solve(matrix(), B / sign, assume_a="sym")
+        except LinAlgError:
+            raise FitError(
+                "The linear system is singular to working precision. Scale the columns, or lower C."
+            ) from None
+        return ridge * X / sign
+
+    a, residual = np.zeros(len(E)), V.linear
+    while True:
+        solved = inverse(np.column_stack([residual, E]))
+        beta = np.linalg.lstsq(E.T @ solved[:, 1:], (a + solved[:, 0]) @ E - problem.costs)[0]
+        a = a + solved[:, 0] - solved[:, 1:] @ beta
+        yield Solution(a)
+        residual = V.linear - V.curvature * a - problem.apply(problem.pull(a) / ridge)
+
+
+def _primal_steps(problem: Problem, V: Variables) -> Iterator[Solution]:
+    """The normal equations in w and β."""
+    from svmkit_plugins.solvers.newton_system import solve_system
+
+    design, E = problem.design, problem.offsets
+    assert isinstance(design, FeatureDesign)
+    size, weights = design.size, 1 / V.curvature
+    diagonal = np.append(np.full(size, problem.ridge), 1e-9 * weights @ E**2 / len(E))
+    x, a = np.zeros(len(diagonal)), V.linear * weights
+    while True:
+        downhill = np.append(problem.pull(a) - problem.ridge * x[:size], a @ E - problem.costs)
+        rows, extra = problem.rows, E / problem.sign[:, None]
+        x = x + solve_system(design, rows, extra, weights * problem.sign**2, diagonal, downhill, accuracy=1e-10)
+        a = (V.linear - problem.apply(x[:size]) - E @ x[size:]) * weights
+        yield Solution(a, x[:size], x[size:])

@@ -1,0 +1,169 @@
+"""Weightings. Distances are in the kernel's feature space, except for `leverage`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+import numpy as np
+
+from svmkit import Array, Count, Fraction, Gram, InputError, Positive, Rule, Sample, Weighting, dense
+
+
+@dataclass(frozen=True)
+class ClassCenter(Weighting):
+    """1 − dᵢ/(1.001·r), for the distance dᵢ to the mean of the row's class, and the class's largest r
+
+    In regression, dᵢ is the distance of y from the median of its neighbours' targets. That is our own reading.
+
+    Source: Lin and Wang, 2002.
+    """
+
+    name = "class_center"
+
+    neighbours: Count = 10
+
+    def membership(self, sample: Sample, gram: Gram, task: str) -> Array:
+        membership = np.ones(len(sample))
+        for rows in _classes(sample, task):
+            if task == "regression":
+                distance = _surprise(sample, gram, self.neighbours)
+            else:
+                distance = np.sqrt(_squared_distances(gram, rows, gram.diagonal(rows), sample.weight[rows]))
+            membership[rows] = 1 - distance / (1.001 * distance.max() or 1)
+        return membership
+
+
+@dataclass(frozen=True)
+class ConfidentTrashy(Weighting):
+    """1 above the confident threshold of a score hᵢ, floor below the trashy one, and a power curve between
+
+    The score is Σⱼ yᵢ·yⱼ·K(xᵢ, xⱼ), or with classes the share of the nearest neighbours that agree; in regression, the nearness
+    of y to its neighbours' median. The thresholds are quantiles of the score within each class, our own reading.
+
+    Source: Lin and Wang, 2004.
+    """
+
+    name = "confident_trashy"
+    examples = ("confident_trashy(score=neighbours, floor=0.1, power=2)",)
+
+    confident: Fraction = 0.5
+    trashy: Fraction = 0.05
+    power: Positive = 1.0
+    score: Literal["kernel", "neighbours"] = "kernel"
+    neighbours: Count = 10
+
+    def check(self) -> None:
+        if self.trashy > self.confident:
+            raise InputError("trashy must not exceed confident: they are the lower and upper quantile of the score.")
+
+    def membership(self, sample: Sample, gram: Gram, task: str) -> Array:
+        everyone, membership = np.arange(len(sample)), np.ones(len(sample))
+        if task == "regression":
+            h = -_surprise(sample, gram, self.neighbours)
+        elif self.score == "neighbours" and task == "classification":
+            near, votes = _neighbours(sample, gram, self.neighbours)
+            h = (votes * (sample.y[near] == sample.y[:, None])).sum(axis=1)
+        else:
+            h = -gram.dot(everyone, everyone, sample.weight)
+            for rows in _classes(sample, task):
+                h[rows] += 2 * gram.dot(rows, rows, sample.weight[rows])
+        for rows in _classes(sample, task):
+            shares = [self.trashy, self.confident]
+            low, high = np.quantile(h[rows], shares, weights=sample.weight[rows], method="inverted_cdf")
+            rounding = 1e-10 * np.abs(h[rows]).max()
+            rise = np.clip((h[rows] - low - rounding) / (high - low or 1), 0, 1) ** self.power
+            membership[rows] = np.where(h[rows] >= high - rounding, 1, self.floor + (1 - self.floor) * rise)
+        return membership
+
+
+@dataclass(frozen=True)
+class Kpcm(Weighting):
+    """1/(1 + (Dᵢ/ρ)^(1/(m − 1))), for the squared distance Dᵢ to a centre that the memberships themselves weigh
+
+    Kernel possibilistic c-means, with one cluster for each class. ρ is the mean of D at the start.
+
+    Source: Yang, Song and Wang, 2007.
+    """
+
+    name = "kpcm"
+
+    m: Annotated[float, Rule("above 1, up to 100", lambda m: 1 < m <= 100)] = 2.0
+
+    def membership(self, sample: Sample, gram: Gram, task: str) -> Array:
+        membership = np.ones(len(sample))
+        for rows in _classes(sample, task):
+            weight, diagonal = sample.weight[rows], gram.diagonal(rows)
+            D = _squared_distances(gram, rows, diagonal, weight)
+            rho = weight @ D / weight.sum()
+            for _ in range(200 if rho else 0):
+                with np.errstate(over="ignore"):
+                    v = 1 / (1 + (D / rho) ** (1 / (self.m - 1)))
+                change, membership[rows] = np.abs(v - membership[rows]).max(), v
+                if change < 1e-8:
+                    break
+                D = _squared_distances(gram, rows, diagonal, weight * (v / v.max()) ** self.m)
+        return membership
+
+
+class Leverage(Weighting):
+    """min(1, median(r)/rᵢ)², for the distance rᵢ to the columns' medians
+
+    It discounts far-out rows whatever their labels. This weighting is our own.
+    """
+
+    name = "leverage"
+
+    def membership(self, sample: Sample, gram: Gram, task: str) -> Array:
+        X, weight, squares = sample.X, sample.weight, np.zeros(len(sample))
+        width = 1 + 2**22 // len(sample)
+        for start in range(0, X.shape[1], width):
+            columns = dense(X[:, start : start + width])
+            squares += ((columns - _median(columns, weight)) ** 2).sum(axis=1)
+        if not (apart := squares > 0).any():
+            return np.ones(len(sample))
+        r = np.sqrt(squares)
+        usual = _median(r, weight) or _median(r[apart], weight[apart])
+        return (usual / np.maximum(r, usual)) ** 2
+
+
+def _classes(sample: Sample, task: str) -> Iterator[Array]:
+    labels = sample.y if task == "classification" else np.zeros(len(sample))
+    return (np.flatnonzero(labels == label) for label in np.unique(labels))
+
+
+def _squared_distances(gram: Gram, rows: Array, diagonal: Array, weight: Array) -> Array:
+    """From each row to the weighted mean of them all. What is only rounding counts as zero."""
+    p = weight / weight.sum()
+    pull = gram.dot(rows, rows, p)
+    D = diagonal - 2 * pull + p @ pull
+    return np.where(1e-13 * np.abs(diagonal).max() < D, D, 0)
+
+
+def _median(values: Array, weight: Array, axis: int = 0) -> Array:
+    below, above = (np.quantile(k * values, 0.5, axis, weights=weight, method="inverted_cdf") for k in (1, -1))
+    return (below - above) / 2
+
+
+def _neighbours(sample: Sample, gram: Gram, count: int) -> tuple[Array, Array]:
+    """Each row's nearest others, and the votes that each has of `count`. A row of weight k is k rows."""
+    everyone, copies = np.arange(len(sample)), sample.weight / min(sample.weight.min(), 1)
+    diagonal, reach = gram.diagonal(everyone), min(count + 1, len(sample))
+    near = np.empty((len(sample), reach), int)
+    for rows in np.array_split(everyone, 1 + len(sample) ** 2 // 2**22):
+        D = diagonal - 2 * gram.block(rows, everyone)
+        D[np.arange(len(rows)), rows] = -np.inf
+        some = np.argpartition(D, reach - 1, axis=1)[:, :reach]
+        near[rows] = np.take_along_axis(some, np.argsort(np.take_along_axis(D, some, 1), axis=1), 1)
+    available = copies[near] - (near == everyone[:, None])
+    return near, np.clip(count - (np.cumsum(available, axis=1) - available), 0, available)
+
+
+def _surprise(sample: Sample, gram: Gram, count: int) -> Array:
+    """The distance of each target from the median of its neighbours'."""
+    if len(sample) == 1:
+        return np.zeros(1)
+    near, votes = _neighbours(sample, gram, count)
+    return np.abs(sample.y - _median(sample.y[near], votes, axis=1))
+
+
+PARTS = (ClassCenter, ConfidentTrashy, Kpcm, Leverage)

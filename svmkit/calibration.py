@@ -1,0 +1,45 @@
+"""Probabilities by temperature scaling, which keeps both the order of the rows and the winning class."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax, softmax
+
+from svmkit.arrays import Array
+from svmkit.sample import Sample
+
+_FOLDS = 5
+
+
+def probabilities(scores: Array, sharpness: float) -> Array:
+    return softmax(sharpness * _logits(scores), axis=1)
+
+
+def fit_sharpness(sample: Sample, scorer: Callable[[Sample, Sample], Array], seed: int) -> float:
+    """The factor on the scores that best explains held-out labels. `scorer` fits on one sample and scores another."""
+    # Equal rows share a fold, and the first set of equal rows of each class is never held out.
+    sets = np.random.default_rng(seed).permutation(len((distinct := sample.distinct())[0]))[distinct[1]]
+    fold = np.empty(len(sample), int)
+    for label in np.unique(sample.y):
+        rank = np.unique(sets[sample.y == label], return_inverse=True)[1]
+        fold[sample.y == label] = np.where(rank, rank % _FOLDS, -1)
+    held = [np.flatnonzero(fold == k) for k in np.unique(fold[fold >= 0])]
+    if not held:
+        return 1.0
+    others = [np.setdiff1d(np.arange(len(sample)), rows) for rows in held]
+    logits = np.vstack([_logits(scorer(sample.take(a), sample.take(b))) for a, b in zip(others, held, strict=True)])
+    y, weight = sample.y[np.concatenate(held)], sample.weight[np.concatenate(held)]
+    # Platt's softened targets keep the factor finite when every held-out row is right.
+    doubt, classes = 1 / (weight.sum() / min(weight.min(), 1) + 2), logits.shape[1]
+    targets = np.where(y[:, None] == np.arange(classes), 1 - doubt, doubt / (classes - 1))
+    unit = float(weight @ np.ptp(logits, axis=1) / weight.sum()) or 1.0
+
+    def loss(exponent: float) -> float:
+        return -float(weight @ (targets * log_softmax(np.exp(exponent) / unit * logits, axis=1)).sum(axis=1))
+
+    return float(np.exp(minimize_scalar(loss, bounds=(-7, 9), method="bounded", options={"xatol": 1e-9}).x) / unit)
+
+
+def _logits(scores: Array) -> Array:
+    return np.column_stack([np.zeros(len(scores)), scores]) if scores.ndim == 1 else scores

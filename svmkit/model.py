@@ -1,0 +1,225 @@
+"""What all composed estimators share: their parameters, the steps of a fit, and the fitted attributes."""
+
+import sys
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from time import monotonic
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from sklearn import exceptions
+from sklearn.utils.validation import validate_data
+
+from svmkit import validation
+from svmkit.arrays import Array, Matrix, dense
+from svmkit.diagnosis import unfinished
+from svmkit.errors import IncompatibleParts, InputError, SvmkitError
+from svmkit.machine import Machine
+from svmkit.monitor import Progress
+from svmkit.parallel import threads
+from svmkit.parameters import Composed
+from svmkit.recipe import OPTIONS, Recipe
+from svmkit.sample import Columns, Sample
+from svmkit.training import train
+
+if TYPE_CHECKING:
+    from svmkit.data import Preprocessing
+
+
+class NotFitted(SvmkitError, exceptions.NotFittedError):
+    """A model was used before `fit`."""
+
+
+class Model(Composed):
+    """What every composed model does. Fitted, it has:
+
+    - `report_`: how the fit ended, with its certificate.
+    - `support_`: the training rows that the model rests on.
+    - `weights_`: each training row's final weight, after a robust loss has discounted it.
+    - `intercept_`, and `coef_` for a linear model, with a row for each plane. With a kernel, the
+      planes' scores are K(X, support_vectors_) @ dual_coef_.T + intercept_.
+    """
+
+    task: ClassVar[str]
+    _machine: Machine
+    _preprocessing: "Preprocessing | None" = None
+
+    def __init__(
+        self,
+        /,
+        variant: Any,
+        *,
+        formulation: Any = None,
+        loss: Any = None,
+        regularizer: Any = None,
+        constraints: Any = None,
+        kernel: Any = None,
+        weighting: Any = None,
+        solver: Any = None,
+        intercept: str | None = None,
+        class_weight: Any = None,
+        probability: bool = False,
+        tol: float = 1e-4,
+        max_iter: int | None = None,
+        time_limit: float | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+        **settings: Any,
+    ) -> None:
+        self.variant = variant
+        self.formulation = formulation
+        self.loss = loss
+        self.regularizer = regularizer
+        self.constraints = constraints
+        self.kernel = kernel
+        self.weighting = weighting
+        self.solver = solver
+        self.intercept = intercept
+        self.class_weight = class_weight
+        self.probability = probability
+        self.tol = tol
+        self.max_iter = max_iter
+        self.time_limit = time_limit
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+        self._settings = settings
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model. A row of weight k counts as k equal rows. A fit that fails changes nothing."""
+        return self._fit(X, y, sample_weight)
+
+    @property
+    def coef_(self) -> Array:
+        if self._fitted_machine().centres is not None:
+            raise AttributeError("Only a linear model has coef_. With a kernel, see dual_coef_.")
+        return self._machine.coef
+
+    @property
+    def intercept_(self) -> Array:
+        return self._fitted_machine().intercept.ravel()
+
+    @property
+    def dual_coef_(self) -> Array:
+        if self._fitted_machine().centres is None:
+            raise AttributeError("Only a kernel model has dual_coef_. For a linear one, see coef_.")
+        return dense(self._machine.coef)
+
+    @property
+    def support_vectors_(self) -> Matrix:
+        if self._fitted_machine().centres is None or self._machine.kernel.pairwise:
+            raise AttributeError("This model keeps no support vectors. They are X[support_].")
+        return self._machine.centres
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_machine" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        with suppress(InputError):
+            tags.input_tags.pairwise = self._recipe().kernel.pairwise
+        return tags
+
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        columns: Columns | None = None,
+        watch: Callable[[Progress], None] | None = None,
+        label_order: Callable[[Any], Any] | None = None,
+    ) -> Self:
+        recipe = self._checked_recipe()
+        budget = validation.budget_of({name: getattr(self, name) for name in OPTIONS})
+        budget = replace(budget, watch=watch or (_printer() if self.verbose else None))
+        # The fit goes into a copy, so that an error or Ctrl-C leaves this model as it was.
+        draft = object.__new__(type(self))
+        draft.__dict__.update(vars(self), _preprocessing=None)
+        with validation.as_input_errors(X):
+            X, y = draft._checked(X, y)
+        X, rows = validation.canonical(X), len(y)
+        validation.check_magnitude(X)
+        if recipe.kernel.pairwise and X.shape[1] != rows:
+            raise InputError(f"A precomputed kernel matrix must be square at fit, train × train, but X is {X.shape}.")
+        names = getattr(draft, "feature_names_in_", None)
+        columns = columns or Columns(X.shape[1], None if names is None else list(names))
+        sample = Sample(X, y, validation.sample_weights(sample_weight, rows), np.arange(rows), columns)
+        sample, factors = draft._targets(sample, label_order)
+
+        with threads(self.n_jobs):
+            trained = train(recipe, sample, factors, rows, budget)
+            draft._calibrate(lambda part: train(recipe, part, factors, rows, budget).machine, sample, budget.seed)
+        draft._machine, draft.report_, draft.n_iter_ = trained.machine, trained.report, trained.report.iterations
+        draft.support_, draft.weights_ = trained.support, trained.weights
+        if not trained.report.finished:
+            warnings.warn(unfinished(trained.report, sample), exceptions.ConvergenceWarning, stacklevel=3)
+        self.__dict__ = draft.__dict__
+        return self
+
+    def _checked_recipe(self) -> Recipe:
+        recipe = self._recipe()
+        if recipe.formulation.task != self.task:
+            raise IncompatibleParts(
+                f"This is a {self.task} model, but {recipe.variant} is for {recipe.formulation.task}. "
+                "Make a new model with svmkit.compose."
+            )
+        if self.class_weight is not None and self.task != "classification":
+            raise InputError(
+                f"class_weight does not apply to {recipe.variant}, which has no classes. Use sample_weight."
+            )
+        if self.class_weight is not None and not recipe.formulation.weighs_classes:
+            raise InputError(
+                f"class_weight does not apply to {recipe.variant}, as it would cancel in the ratio. Use twin_svm."
+            )
+        if not isinstance(self.probability, bool | np.bool_) or (self.probability and self.task != "classification"):
+            raise InputError(f"probability must be False, or True for a classifier, not {self.probability!r}.")
+        return recipe
+
+    def _checked(self, X: Any, y: Any) -> tuple[Matrix, Array]:
+        return validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
+
+    def _calibrate(self, refit: Callable[[Sample], Machine], sample: Sample, seed: int) -> None:
+        """Fit what turns scores into probabilities, if anything does."""
+
+    def _targets(self, sample: Sample, label_order: Callable[[Any], Any] | None) -> tuple[Sample, Array | None]:
+        """The rows that count, with y as `train` takes it; and the class weights, if there are classes."""
+        raise NotImplementedError
+
+    def _fitted_machine(self) -> Machine:
+        if not self.__sklearn_is_fitted__():
+            raise NotFitted(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self._machine
+
+    def _scores(self, X: Any) -> Array:
+        machine = self._fitted_machine()
+        if self._preprocessing:
+            X = self._preprocessing.transform(X)
+        try:
+            with validation.as_input_errors(X):
+                X = validation.canonical(validate_data(self, X, reset=False, accept_sparse="csr", dtype=np.float64))
+        except InputError as error:
+            shape, width = np.shape(X), self.n_features_in_
+            if machine.kernel.pairwise and len(shape) == 2 and shape[1] != width:
+                needed = f"A precomputed kernel matrix must be test × train, here {(shape[0], width)}, not {shape}."
+                raise InputError(f"{error} {needed}") from None
+            raise
+        validation.check_magnitude(X)
+        with threads(self.n_jobs):
+            return machine.scores(X)
+
+
+def _printer() -> Callable[[Progress], None]:
+    """Print progress to standard error, at most twice a second."""
+    due = 0.0
+
+    def show(progress: Progress) -> None:
+        nonlocal due
+        if monotonic() >= due:
+            due = monotonic() + 0.5
+            print(progress, file=sys.stderr)
+
+    return show

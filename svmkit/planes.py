@@ -1,0 +1,108 @@
+"""Fitting the planes of one two-class, regression or one-class problem."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmkit.arrays import Array
+from svmkit.assembly import INTERCEPT, Assembler
+from svmkit.certificate import Certificate
+from svmkit.design import Design, FeatureDesign, KernelDesign, is_semidefinite
+from svmkit.errors import IncompatibleParts
+from svmkit.memory import memory_shortage
+from svmkit.monitor import Budget, Result, solve
+from svmkit.parts.formulation import Plane, Ratio
+from svmkit.parts.kernel import Basis, Kernel
+from svmkit.parts.regularizer import SquaredNorm
+from svmkit.parts.solver import RatioSolver, Solver
+from svmkit.problem import Problem
+from svmkit.ratio import solve_ratio
+from svmkit.recipe import Recipe, Space
+from svmkit.sample import Sample
+
+
+@dataclass(frozen=True, eq=False)
+class FittedPlane:
+    """Indices are into the caller's X: `centres` for the coefficients, `rows` for `discounts`."""
+
+    result: Result
+    plane: Plane
+    centres: Array
+    support: Array
+    rows: Array
+    discounts: Array
+
+
+def fit_planes(
+    recipe: Recipe, kernel: Kernel, basis: Basis | None, sample: Sample, solver: Solver, budget: Budget
+) -> Iterator[FittedPlane]:
+    """The formulation's planes, on one shared design. `basis` is that of an explicit kernel."""
+    risks = recipe.formulation.risks(sample.y, sample.weight, recipe.loss)
+    design, basis = _design(recipe, kernel, sample, basis)
+    assembler = Assembler(design, sample, recipe.regularizer, recipe.constraints, recipe.intercept)
+    design, centres = assembler.design, sample.origin if basis is None else basis.origin
+    for risk in risks:
+        if isinstance(risk, Ratio):
+            assert isinstance(solver, RatioSolver)
+            assert isinstance(design, FeatureDesign)
+            ridge = recipe.regularizer.strength * isinstance(recipe.regularizer, SquaredNorm)
+            result = solve_ratio(risk, design, ridge, basis is None, solver, budget.tol)
+            scalars, slack, rows, discounts = {}, 0.0, sample.origin, np.ones(len(sample))
+            support = rows
+        else:
+            problem, by_name = assembler.problem(risk)
+            result = solve(problem, solver, budget)
+            point, real = result.point, problem.rows < len(sample)
+            scalars, slack, rows = by_name(point.scalars), _slack(problem, point), sample.origin[problem.rows[real]]
+            support = rows[point.multipliers[real] != 0]
+            discounts = problem.each(lambda loss, u: loss.discount(u), point.residuals)[real]
+
+        solved = result.point.coef
+        coef, implied = design.plane(solved)
+        if isinstance(design, KernelDesign):
+            squared_norm = design.squared_norm(solved) - implied**2
+        elif recipe.space is Space.COLUMNS:
+            squared_norm = float(coef @ (design.scores(solved)[np.searchsorted(sample.origin, centres)] - implied))
+        else:
+            squared_norm = float(coef @ coef)
+        if basis is not None and basis.mixing is not None:
+            coef = basis.mixing @ coef
+        plane = Plane(coef, implied + scalars.pop(INTERCEPT, 0.0), float(np.sqrt(abs(squared_norm))), scalars, slack)
+        yield FittedPlane(result, recipe.formulation.finish(plane), centres, support, rows, discounts)
+
+
+def _slack(problem: Problem, point: Certificate) -> float:
+    """How far above 0 inexactness has left the residuals of rows whose multipliers put them at or below it."""
+    if not problem.convex:
+        return 0.0
+    size = np.abs(problem.target - point.residuals).max() + np.abs(point.scalars).sum()
+    error = problem.design.product.error() if isinstance(problem.design, KernelDesign) else None
+    u = point.residuals if error is None else point.residuals + error[problem.rows]
+    worst = u[point.multipliers < (1 - 1e-9) * problem.box[1]].max(initial=0)
+    # More than this is no inexactness, but a loss whose multipliers grow with the residual.
+    return float(1e-10 * size + worst * (worst <= 1e-3 * size))
+
+
+def _design(recipe: Recipe, kernel: Kernel, sample: Sample, basis: Basis | None) -> tuple[Design, Basis | None]:
+    """The design of one problem, and the basis of its features unless they are the inputs or implicit."""
+    space = recipe.space
+    if space is Space.RKHS:
+        gram = kernel.gram(sample.X, kernel.centres(sample))
+        return KernelDesign.of(gram, kernel.definite, recipe.intercept), None
+    if space in (Space.COLUMNS, Space.SPAN):
+        if shortage := memory_shortage(len(sample), len(sample), copies=9):
+            raise IncompatibleParts(
+                f"These parts need the whole kernel matrix: {shortage}. "
+                f"Use the kernel nystroem(kernel={recipe.kernel})."
+            )
+        if space is Space.SPAN and not (
+            kernel.definite or is_semidefinite(kernel.gram(sample.X, kernel.centres(sample)).whole())
+        ):
+            raise IncompatibleParts(
+                "The kernel matrix is not positive semidefinite, so there is no RKHS norm to constrain. "
+                f"Use the kernel nystroem(kernel={recipe.kernel}), which drops its negative part."
+            )
+        basis = (Basis.columns if space is Space.COLUMNS else Basis.orthonormal)(kernel, sample)
+    features = sample.X if basis is None else basis.features(sample.X)
+    return FeatureDesign.of(features, sample.weight, recipe.intercept), basis

@@ -1,4 +1,4 @@
-"""Time svmkit beside its peers, in one run: python benchmarks/run.py [kernel] [memory] [startup]
+"""Time svmkit beside its peers, in one run: python benchmarks/run.py [kernel] [least_squares] [twin] [memory] [startup]
 
 The data sets are read from SVMKIT_DATA, else from ../shared/data. Run nothing else meanwhile.
 """
@@ -17,8 +17,10 @@ from time import perf_counter, sleep
 from typing import Any
 
 import numpy as np
+from scipy.linalg import cho_factor, cho_solve
 from sklearn.datasets import load_svmlight_file
 from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.model_selection import ParameterGrid, train_test_split
 from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 
@@ -39,7 +41,7 @@ def load(name: str) -> tuple[Array, Array]:
     return scale(cells[:, :-1].astype(float)), np.where(cells[:, -1] == max(cells[:, -1]), 1, -1)
 
 
-def medians(jobs: dict[str, Callable[[], Any]], seconds: float = 12) -> dict[str, float]:
+def medians(jobs: dict[str, Callable[[], Any]], seconds: float = 8) -> dict[str, float]:
     """Each job's median time. They take turns, so that a slow spell of the machine hits them alike."""
     times: dict[str, list[float]] = {name: [] for name in jobs}
     for _ in range(21):
@@ -80,6 +82,55 @@ def kernel() -> Iterator[str]:
             yield f"| {name} | {times['svmkit']:.3f} s | {peer}, {times[peer]:.2f} s | {ratios} |"
 
 
+def least_squares() -> Iterator[str]:
+    (X, y), (gamma, C) = load("spambase"), KERNEL_CASES["spambase"]
+    system, model = (
+        rbf_kernel(X, gamma=gamma) + np.eye(len(y)) / C,
+        svmkit.compose("ls_svm", kernel="rbf", gamma=gamma, C=C),
+    )
+    sides = np.column_stack([y, np.ones(len(y))])
+    times = medians({"ours": partial(model.fit, X, y), "SciPy": lambda: cho_solve(cho_factor(system), sides)}, 6)
+    yield "| RBF fit | `ls_svm` | SciPy's Cholesky solve alone | our time ÷ its |\n|---|---|---|---|"
+    yield f"| spambase | {times['ours']:.2f} s | {times['SciPy']:.2f} s | {times['ours'] / times['SciPy']:.2f} |"
+
+
+def tuned_twin(kernels: list[str], peer: Any, X: Array, y: Array) -> Any:
+    """The best twin on a quarter of the training rows, with the first kernel that comes within a point of the peer."""
+    X_fit, X_held, y_fit, y_held = train_test_split(X, y, random_state=0)
+    goal = peer.fit(X_fit, y_fit).score(X_held, y_held) - 0.01
+    grid = ParameterGrid({"C": [0.1, 0.3, 1], "distance": ["geometric", "functional"]})
+    for kernel in kernels:
+        models = [svmkit.compose("twin_svm", kernel=kernel, **arguments) for arguments in grid]
+        scores = [model.fit(X_fit, y_fit).score(X_held, y_held) for model in models]
+        if max(scores) >= goal:
+            break
+    return models[int(np.argmax(scores))]
+
+
+def twin() -> Iterator[str]:
+    yield "| data | kernel | `twin_svm` | `SVC`'s time ÷ its | `svm`'s time ÷ its | its accuracy | `SVC`'s |"
+    yield "|---|---|---|---|---|---|---|"
+    for name in ("spambase", "magic"):
+        (gamma, C), (X, X_test, y, y_test) = (
+            KERNEL_CASES[name],
+            train_test_split(*load(name), test_size=0.2, random_state=0),
+        )
+        rbf, curved = f"rbf(gamma={gamma})", {"kernel": "rbf", "gamma": gamma, "C": C}
+        linear = tuned_twin(["linear"], SVC(kernel="linear"), X, y)
+        low_rank = tuned_twin([f"nystroem({rbf}, {rank})" for rank in (50, 100, 200, 400)], SVC(**curved), X, y)
+        exact = svmkit.compose("twin_svm", kernel=rbf, C=low_rank.C, distance=low_rank.distance)
+        for label, model, peers, rows in (
+            ("linear", linear, {"kernel": "linear"}, len(y)),
+            (f"nystroem, rank {low_rank.rank}", low_rank, curved, len(y)),
+            ("exact RBF, 2,000 rows", exact, curved, 2000),
+        ):
+            models = {"twin": model, "SVC": SVC(**peers, cache_size=1000), "svm": svmkit.compose("svm", **peers)}
+            times = medians({who: partial(each.fit, X[:rows], y[:rows]) for who, each in models.items()}, 2)
+            ratios = " | ".join(f"{times[peer] / times['twin']:.2g}" for peer in ("SVC", "svm"))
+            accuracies = " | ".join(f"{100 * models[who].score(X_test, y_test):.1f}%" for who in ("twin", "SVC"))
+            yield f"| {name} | {label} | {times['twin']:.3f} s | {ratios} | {accuracies} |"
+
+
 def memory() -> Iterator[str]:
     fit = "from run import *; model = {}; model.fit(*load('a9a')); print(open('/proc/self/status').read())"
     yield "| a9a, RBF | peak memory of the process |\n|---|---|"
@@ -106,7 +157,7 @@ def startup() -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    benchmarks = {benchmark.__name__: benchmark for benchmark in (kernel, memory, startup)}
+    benchmarks = {benchmark.__name__: benchmark for benchmark in (kernel, least_squares, twin, memory, startup)}
     chosen = sys.argv[1:] or list(benchmarks)
     if unknown := set(chosen) - benchmarks.keys():
         sys.exit(f"There is no benchmark {min(unknown)!r}. Choose from: {', '.join(benchmarks)}.")

@@ -8,6 +8,7 @@ from svmkit.errors import IncompatibleParts
 from svmkit.parts.base import Part
 from svmkit.parts.fields import describe
 from svmkit.parts.solver import choose, verdicts
+from svmkit.parts.variant import Variant
 from svmkit.plugins import registry
 from svmkit.recipe import Recipe
 
@@ -46,12 +47,21 @@ def details(part: type[Part]) -> dict[str, Any]:
         }
         for name, kind in part.annotations().items()
     ]
-    return entry(part) | {
-        "description": _paragraphs(part)[1:],
-        "arguments": arguments,
-        "parts": {slot: spec.write(value).strip("'") for slot, value in getattr(part, "parts", {}).items()},
-        "examples": list(part.examples),
-    }
+    return (
+        entry(part)
+        | {
+            "description": _paragraphs(part)[1:],
+            "arguments": arguments,
+            "parts": {slot: spec.write(value).strip("'") for slot, value in getattr(part, "parts", {}).items()},
+            "examples": list(part.examples),
+        }
+        | (_as_variant(part) if issubclass(part, Variant) else {})
+    )
+
+
+def _as_variant(variant: type[Variant]) -> dict[str, Any]:
+    command = f"svmkit fit data.csv --variant {variant.name} -o model.svmkit"
+    return {"objective": Recipe.of(variant, {}).formulation.formula, "examples": [command]}
 
 
 def explanation(recipe: Recipe) -> dict[str, Any]:

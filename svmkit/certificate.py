@@ -79,7 +79,9 @@ def _cancels(problem: Problem, a: Array, v: Array) -> bool:
     if dual.loss_bound(problem, a) or problem.losses(problem.target).any():
         return False
     typical = problem.design.kernel.gram.diagonal(problem.rows[:: 1 + len(a) // 32]).max()
-    return bool(problem.design.squared_norm(v) <= 1e-16 * typical * np.abs(a).sum() ** 2)
+    R = problem.regularizer
+    square = problem.design.squared_norm(v) if problem.ridge else 2 * R.conjugate(v / R.strength, inf) * R.strength**2
+    return bool(square <= 1e-16 * typical * np.abs(a).sum() ** 2)
 
 
 class _Primal:

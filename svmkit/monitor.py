@@ -144,4 +144,4 @@ def solve(problem: Problem, solver: "Solver", budget: Budget, start: Solution | 
 
 
 def _rank(point: Certificate) -> tuple[bool, float, float]:
-    return not point.solved, max(point.gap, point.violation), point.objective
+    return not point.solved, min(max(point.gap, point.violation), 1), point.objective

@@ -56,3 +56,11 @@ def test_every_link_leads_somewhere():
 def test_an_example_runs(example, capsys):
     runpy.run_path(str(example), run_name="__main__")
     assert "optimal" in capsys.readouterr().out
+
+
+def test_the_catalogue_is_what_show_prints():
+    page = (ROOT / "docs" / "catalogue.md").read_text(encoding="utf-8")
+    assert page == runpy.run_path(str(ROOT / "docs" / "make_catalogue.py"))["page"]()
+    for name in registry().parts("variant"):
+        shown = CliRunner().invoke(app, ["show", name]).stdout
+        assert all(heading in shown for heading in ("minimise", "Strengths:", "Weaknesses:", "Source:", "svmkit fit"))

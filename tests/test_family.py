@@ -131,7 +131,10 @@ def test_nu_and_one_class_models_are_scikit_learns(kernel, rows):
     assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=atol)
     ours, theirs = svmkit.compose("nu_svr", **parts).fit(X, target), NuSVR(**parts, tol=1e-7).fit(X, target)
     assert_allclose(ours.predict(X), theirs.predict(X), atol=atol)
-    ours, theirs = svmkit.compose("one_class_svm", **parts, tol=1e-6).fit(X + 1), OneClassSVM(**parts, tol=1e-7).fit(X + 1)
+    ours, theirs = (
+        svmkit.compose("one_class_svm", **parts, tol=1e-6).fit(X + 1),
+        OneClassSVM(**parts, tol=1e-7).fit(X + 1),
+    )
     assert_allclose(ours.score_samples(X), theirs.score_samples(X) / (0.55 * rows), atol=atol / 10)
     assert ours.offset_ == pytest.approx(theirs.offset_[0] / (0.55 * rows), abs=atol / 10)
     assert np.mean(ours.predict(X + 1) < 0) <= 0.55 <= len(ours.support_) / rows

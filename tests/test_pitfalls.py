@@ -299,7 +299,7 @@ def test_class_weight_is_applied_or_refused(variant):
             svmkit.compose(variant, class_weight={0: 5})
         return
     X, y = make_data()
-    plain, weighted = (svmkit.compose(variant, class_weight=w).fit(X, y) for w in (None, {0: 5}))
+    plain, weighted = (svmkit.compose(variant, class_weight=w).fit(X, y) for w in (None, {0: 2}))
     assert np.abs(scores(plain, X) - scores(weighted, X)).max() > 0.01
 
 

@@ -38,6 +38,7 @@ def show(name: Annotated[str, Argument(help="A name that `list` shows.")], json:
         return print_json(found)
     for part in found:
         rows = [("", text) for text in (part["summary"], *part["description"])]
+        rows += [("minimise", part["objective"])] if "objective" in part else []
         rows += part["parts"].items()
         for argument in part["arguments"]:
             default = "required" if argument["default"] is None else f"default {argument['default']}"

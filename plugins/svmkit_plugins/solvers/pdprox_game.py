@@ -15,7 +15,7 @@ import numpy as np
 from svmkit import Array, FeatureDesign, Problem, Solution
 
 Point = tuple[Array, Array]
-_MOST_ROTATED = 2000
+_MOST_ROTATED, _WORST_CONDITION = 2000, 1e4
 
 
 class Game:
@@ -23,13 +23,16 @@ class Game:
 
     def __init__(self, problem: Problem, scaled: bool) -> None:
         assert isinstance(problem.design, FeatureDesign)
-        self._axes, design = None, problem.design
-        if scaled and problem.ridge and design.size <= _MOST_ROTATED and isinstance(design.matrix, np.ndarray):
-            # A ridge is the same along any axes. Along the design's own, scaling the steps undoes all correlation.
-            self._axes = np.linalg.eigh(design.moment(problem.rows, problem.weight, problem.offsets[:, :0]))[1]
-            design = FeatureDesign(design.matrix @ self._axes)
+        self._axes, self._original, design = None, problem, problem.design
+        if scaled and design.size <= _MOST_ROTATED and isinstance(design.matrix, np.ndarray):
+            # Along the design's own axes, scaling the steps undoes all correlation between the columns.
+            values, axes = np.linalg.eigh(design.moment(problem.rows, problem.weight, problem.offsets[:, :0]))
+            if problem.ridge or values[-1] > _WORST_CONDITION * values[0]:
+                self._axes, design = axes, FeatureDesign(design.matrix @ axes)
+        # A ridge is the same along any axes. Another R has to join the constraint sets, on the dual side.
+        self._dual_R = self._axes is not None and not problem.ridge
         self.problem = problem = replace(problem, design=design)
-        self.size, self.rows, self.sets = design.size, len(problem.rows), len(problem.sets)
+        self.size, self.rows, self.sets = design.size, len(problem.rows), len(problem.sets) + self._dual_R
         self.x_scale = np.ones(self.size + len(problem.costs))
         self.y_scale = np.ones(self.rows + self.sets * self.size)
         self.balance, self._costs = 1.0, np.append(np.zeros(self.size), problem.costs)
@@ -45,9 +48,9 @@ class Game:
         typical = np.median(lengths[lengths > 0]) if lengths.any() else 1.0
         rows = problem.weight / np.maximum(lengths / typical, 1)
         columns = design.column_squares(problem.by_design_row(rows * soft))
-        if not problem.separable:
+        if not problem.separable and self._axes is None:
             columns = np.full(self.size, columns.mean())
-        columns += problem.ridge
+        columns += 0 if self._axes is None else problem.regularizer.strength
         columns = np.where(columns > 0, columns, columns.max() or 1)
         offsets = (rows * soft) @ problem.offsets**2
         self.x_scale = 1 / np.append(columns, np.where(offsets > 0, offsets, 1))
@@ -67,16 +70,22 @@ class Game:
                 break
         return 1.01 * norm or 1.0
 
+    def _rotated(self, w: Array) -> Array:
+        return w if self._axes is None else w @ self._axes
+
+    def _unrotated(self, w: Array) -> Array:
+        return w if self._axes is None else self._axes @ w
+
     def _couple(self, x: Array) -> Array:
         w = x[: self.size]
         rows = self.problem.apply(w) + self.problem.offsets @ x[self.size :]
-        return np.concatenate([rows, *[w] * self.sets]) if self.sets else rows
+        return np.concatenate([rows, *[self._unrotated(w)] * self.sets]) if self.sets else rows
 
     def _transpose(self, y: Array) -> Array:
         a = y[: self.rows]
         pull = self.problem.pull(a)
         if self.sets:
-            pull = pull + y[self.rows :].reshape(self.sets, -1).sum(axis=0)
+            pull = pull + self._rotated(y[self.rows :].reshape(self.sets, -1).sum(axis=0))
         return np.concatenate([pull, a @ self.problem.offsets])
 
     def _set_steps(self, gamma: float) -> None:
@@ -138,7 +147,8 @@ class Game:
 
     def descend(self, x: Array, slope: Array) -> Array:
         x = x - self.x_step * slope
-        x[: self.size] = self.problem.prox(x[: self.size], self._w_step)
+        if not self._dual_R:
+            x[: self.size] = self.problem.prox(x[: self.size], self._w_step)
         return x
 
     def ascend(self, y: Array, slope: Array) -> Array:
@@ -147,8 +157,12 @@ class Game:
         if not self.sets:
             return a
         points = -z[self.rows :].reshape(self.sets, -1)
-        pushes = [self.y_step[-1] * (project(p) - p) for project, p in zip(problem.sets, points, strict=True)]
+        proxes = [*problem.sets, *[self._prox_of_R] * self._dual_R]
+        pushes = [self.y_step[-1] * (prox(p) - p) for prox, p in zip(proxes, points, strict=True)]
         return np.concatenate([a, *pushes])
+
+    def _prox_of_R(self, w: Array) -> Array:
+        return self.problem.prox(w, 1 / self.y_step[-1])
 
     def probe(self, x: Array, y: Array) -> tuple[float, Point]:
         """The length of one step from a point, in the steps' own metric, and where it leads."""
@@ -158,15 +172,16 @@ class Game:
         return float(np.sqrt(length)), (new_x, new_y)
 
     def point(self, start: Solution) -> Point:
-        problem = self.problem
-        w = problem.pull(start.multipliers) / problem.regularizer.strength if start.coef is None else start.coef
-        if start.coef is not None and self._axes is not None:
-            w = w @ self._axes
-        x = np.append(w, np.zeros(len(problem.costs)) if start.scalars is None else start.scalars)
-        pushes = [-z for z in start.normals] or [np.zeros(self.sets * self.size)]
-        return x, np.concatenate([start.multipliers, *pushes])
+        problem, pulled = self._original, self._original.pull(start.multipliers)
+        w = pulled / problem.regularizer.strength if start.coef is None else start.coef
+        x = np.append(self._rotated(w), np.zeros(len(problem.costs)) if start.scalars is None else start.scalars)
+        normals = list(start.normals) or [np.zeros(self.size)] * len(problem.sets)
+        if self._dual_R:
+            normals.append(pulled - sum(normals))
+        return x, np.concatenate([start.multipliers, *(-z for z in normals)])
 
     def solution(self, x: Array, y: Array) -> Solution:
-        normals = list(-y[self.rows :].reshape(self.sets, self.size))
-        w = x[: self.size] if self._axes is None else self._axes @ x[: self.size]
+        normals, w = list(-y[self.rows :].reshape(self.sets, self.size)), self._unrotated(x[: self.size])
+        if self._dual_R:
+            w = self._prox_of_R(w + normals.pop() / self.y_step[-1])
         return Solution(y[: self.rows], w, x[self.size :], normals)

@@ -64,8 +64,11 @@ def fit_dataset(
         model.class_weight = {spellings.get(_label_key(str(k)), k): v for k, v in model.class_weight.items()}
     # Numbered classes go in numeric order, as they would in Python: +1 is the positive class, not −1.
     model._fit(X, y, dataset.weights, columns, watch, label_order=_label_key)
-    supervised = dataset.task != "outliers"
-    if supervised and model.report_.finished and np.ptp(model._scores(X[:: 1 + len(y) // 500]), axis=0).max() < 1e-6:
+    if (
+        hasattr(model, "C")
+        and model.report_.finished
+        and np.ptp(model._scores(X[:: 1 + len(y) // 500]), axis=0).max() < 1e-6
+    ):
         remedy = (
             "Raise C, or use a loss that counts errors of both signs" if dataset.task == "regression" else "Raise C"
         )

@@ -42,11 +42,13 @@ def test_all_solvers_that_accept_a_composition_reach_one_objective(variant, part
     if not hasattr(svmkit.compose(variant), "C"):
         del parts["C"]
     weight = np.random.default_rng(seed).choice([0.5, 1, 2], len(y))
+    # If the rows can be separated, this pair has no optimum to agree on.
+    assume((parts["loss"], parts["regularizer"]) != ("logistic", "none"))
     models = accepting(variant, **parts)
     assume(models)
     try:
         reports = [model.fit(X, y, weight).report_ for model in models.values()]
-    except svmkit.IncompatibleParts as error:
+    except svmkit.InputError as error:
         assume("infeasible" not in str(error))
         raise
     best = min(report.objective for report in reports)

@@ -38,7 +38,7 @@ class NuSvm(Variant):
 
     Weaknesses: nu must be at most twice the smaller class's share, and too low a nu leaves no margin.
 
-    Source: Schölkopf, Smola, Williamson and Bartlett, 2000.
+    Source: Schölkopf et al., 2000.
     """
 
     name = "nu_svm"
@@ -52,7 +52,7 @@ class NuSvr(Variant):
 
     Weaknesses: C still depends on the target's units.
 
-    Source: Schölkopf, Smola, Williamson and Bartlett, 2000.
+    Source: Schölkopf et al., 2000.
     """
 
     name = "nu_svr"
@@ -66,7 +66,7 @@ class OneClassSvm(Variant):
 
     Weaknesses: It is sensitive to gamma, and outliers among the training rows shape it; a weighting helps.
 
-    Source: Schölkopf, Platt, Shawe-Taylor, Smola and Williamson, 2001.
+    Source: Schölkopf et al., 2001.
     """
 
     name = "one_class_svm"

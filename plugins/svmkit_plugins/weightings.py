@@ -37,8 +37,9 @@ class ClassCenter(Weighting):
 class ConfidentTrashy(Weighting):
     """1 above the confident threshold of a score hᵢ, floor below the trashy one, and a power curve between
 
-    The score is Σⱼ yᵢ·yⱼ·K(xᵢ, xⱼ), or with classes the share of the nearest neighbours that agree; in regression, the nearness
-    of y to its neighbours' median. The thresholds are quantiles of the score within each class, our own reading.
+    The score is Σⱼ yᵢ·yⱼ·K(xᵢ, xⱼ), or with classes the share of the nearest neighbours that agree; in regression,
+    the nearness of y to its neighbours' median. The thresholds are quantiles of the score within each class.
+    That is our own reading.
 
     Source: Lin and Wang, 2004.
     """

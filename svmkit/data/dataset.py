@@ -81,7 +81,8 @@ class Dataset:
             y = target_values(answers, None if task == "regression" else answers.distinct())
         if answers and task == "outliers" and target is None and table.sparse is None:
             notes.append(
-                f"Column {answers.name!r} is taken for labels, which only evaluate uses. --no-target makes it a feature."
+                f"Column {answers.name!r} is taken for labels, which only evaluate uses. "
+                "--no-target makes it a feature."
             )
         return cls(
             table,

@@ -25,7 +25,7 @@ def infer_task(column: Column) -> str:
 
 
 def holds_labels(column: Column) -> bool:
-    """Whether a one-class table's last column is a target and no feature: by its name, or by having two values at most."""
+    """Whether a one-class table's last column is a target: by its name, or by having two values at most."""
     return column.name.lower() in _TARGET_NAMES or len(column.distinct()) <= 2
 
 

@@ -95,16 +95,17 @@ def least_squares() -> Iterator[str]:
 
 
 def tuned_twin(kernels: list[str], peer: Any, X: Array, y: Array) -> Any:
-    """The best twin on a quarter of the training rows, with the first kernel that comes within a point of the peer."""
+    """The twin that scores best on a quarter of the training rows, among kernels that fit 4× as fast as the peer."""
     X_fit, X_held, y_fit, y_held = train_test_split(X, y, random_state=0)
-    goal = peer.fit(X_fit, y_fit).score(X_held, y_held) - 0.01
     grid = ParameterGrid({"C": [0.1, 0.3, 1], "distance": ["geometric", "functional"]})
+    budget = medians({"peer": partial(peer.fit, X_fit, y_fit)}, 1)["peer"] / 4
+    models: list[Any] = []
     for kernel in kernels:
-        models = [svmkit.compose("twin_svm", kernel=kernel, **arguments) for arguments in grid]
-        scores = [model.fit(X_fit, y_fit).score(X_held, y_held) for model in models]
-        if max(scores) >= goal:
+        fitted = [svmkit.compose("twin_svm", kernel=kernel, **arguments).fit(X_fit, y_fit) for arguments in grid]
+        if models and np.median([model.report_.seconds for model in fitted]) > budget:
             break
-    return models[int(np.argmax(scores))]
+        models += fitted
+    return max(models, key=lambda model: model.score(X_held, y_held))
 
 
 def twin() -> Iterator[str]:

@@ -75,7 +75,7 @@ class Recipe:
         # A part is replaced before the hyperparameters inside it are set.
         for name in sorted(given, key=lambda name: not isinstance(given[name], str | Part)):
             recipe = _set(recipe, recipe.path(name).split("__"), given[name])
-        if not named_solver and recipe._outgrew_solver():
+        if not named_solver and recipe.solver is parts.get("solver") and recipe._outgrew_solver():
             # The variant's solver suits its own parts. For others, the choice is open again.
             return replace(recipe, solver=Auto())
         return recipe

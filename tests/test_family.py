@@ -228,6 +228,8 @@ def test_what_has_no_meaning_is_refused(arguments, message):
 
 def test_a_variants_own_solver_gives_way_to_other_parts():
     assert svmkit.compose("ls_svm", regularizer="l1").fit(X, Y).report_.solver == "newton"
+    with pytest.raises(svmkit.IncompatibleParts, match="l2_norm is not piecewise"):
+        svmkit.compose("rsvm_pdprox", inner="osqp")
 
 
 def test_direct_solves_an_indefinite_system_without_a_certificate():

@@ -29,11 +29,10 @@ def inert(text: object) -> str:
 
 
 def console(stderr: bool = False) -> "Console":
-    """A console that takes text as text. Into a pipe it does not wrap, so that lines can be searched."""
+    """A console that takes text as text."""
     from rich.console import Console
 
-    width = None if (sys.stderr if stderr else sys.stdout).isatty() else 10_000
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
 def say(label: str, message: object) -> None:
@@ -56,20 +55,24 @@ def print_json(value: Any) -> None:
 
 
 def print_table(rows: Iterable[Sequence[object]], header: Sequence[str] = (), title: str = "") -> None:
-    """Aligned columns, the first in bold."""
+    """Aligned columns: styled and wrapped on a terminal, and plain in a pipe, so that lines can be searched."""
+    names, cells = list(map(inert, header)), [list(map(inert, row)) for row in rows]
+    if not sys.stdout.isatty():
+        lines = [names, *cells] if names else cells
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        aligned = ("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+        return print(*([inert(title)] if title else []), *aligned, sep="\n")
+
     from rich.table import Table
 
-    out, cells = console(), [list(map(inert, row)) for row in rows]
-    table = Table(box=None, show_header=bool(header), pad_edge=False, header_style="underline")
-    for k, name in enumerate(header or [""] * len(cells[0])):
-        table.add_column(inert(name), style="" if k else "bold", overflow="fold")
+    table = Table(box=None, show_header=bool(names), pad_edge=False, header_style="underline")
+    for k, name in enumerate(names or [""] * len(cells[0])):
+        table.add_column(name, style="" if k else "bold", overflow="fold")
     for row in cells:
         table.add_row(*row)
     if title:
-        out.print(inert(title), style="bold cyan")
-    with out.capture() as captured:
-        out.print(table)
-    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+        console().print(inert(title), style="bold cyan")
+    console().print(table)
 
 
 @contextmanager

@@ -75,17 +75,18 @@ def feature_bound(
     # No optimum has a larger R than the objective here leaves room for.
     budget = max(objective - least_loss(problem), 0) / R.strength
 
-    def bound(a: Array, rest: Array, support: float) -> float:
-        return loss_bound(problem, a) - support - R.strength * R.conjugate(rest / R.strength, budget)
+    def bound(share: float, rest: Array) -> float:
+        return share - R.strength * R.conjugate(rest / R.strength, budget)
 
     rest, support = without_sets(problem, v, w, normals)
-    proof = bound(a, rest, support)
+    share = loss_bound(problem, a) - support
+    proof = bound(share, rest)
     if isinstance(R, SquaredNorm) or objective - proof <= enough:
         return proof, True
 
     # A norm's conjugate punishes the slightest excess in v, so see whether removing that would do.
     near, slope = nearest_slope(problem, rest, w)
-    at_slope = loss_bound(problem, a) - support - float(rest @ near) + R.strength * R.value(near)
+    at_slope = share - float(rest @ near) + R.strength * R.value(near)
     if objective - at_slope <= enough:
         # Where a kink or a bound holds a coefficient, a whole range of slopes will do.
         loose = (near == w) & (v != 0)
@@ -96,7 +97,7 @@ def feature_bound(
             assert isinstance(problem.design, FeatureDesign)
             summed = np.sqrt(len(a) * problem.design.column_squares(problem.by_design_row(moved**2)))
             new_rest[np.abs(new_rest) <= 1e-11 * summed] = 0
-            proof = max(proof, bound(moved, new_rest, new_support))
+            proof = max(proof, bound(loss_bound(problem, moved) - new_support, new_rest))
     if proof > -inf:
         return proof, True
     # This holds if the optimum lies within a few times ‖w‖ of w, and is given a tenfold margin.

@@ -38,7 +38,7 @@ class Game:
         self.balance, self._costs = 1.0, np.append(np.zeros(self.size), problem.costs)
         if scaled:
             self._scale(design)
-        self._set_steps(1 / (np.sqrt(2) * self._coupling_norm()))
+        self._set_steps(self._longest_step())
 
     def _scale(self, design: FeatureDesign) -> None:
         """Even out the rows and columns of A. Only a separable R allows each coefficient its own step."""
@@ -59,8 +59,8 @@ class Game:
             rows[i] = 1 / ((row**2 @ self.x_scale) or 1) / np.sqrt(np.count_nonzero(soft == 0))
         self.y_scale = np.append(rows, np.full(self.sets * self.size, columns.min()))
 
-    def _coupling_norm(self) -> float:
-        """‖A‖₂ in the scaled variables by power iteration, which approaches it from below."""
+    def _longest_step(self) -> float:
+        """γ = 1/(√2·‖A‖₂) in the scaled variables. Power iteration approaches the norm from below."""
         root = np.sqrt(self.x_scale)
         x, norm = np.random.default_rng(0).normal(size=len(root)), 0.0
         for _ in range(200):
@@ -68,7 +68,7 @@ class Game:
             previous, norm = norm, float(np.sqrt(np.linalg.norm(x)))
             if norm - previous <= 1e-4 * norm:
                 break
-        return 1.01 * norm or 1.0
+        return 1 / (np.sqrt(2) * (1.01 * norm or 1.0))
 
     def _rotated(self, w: Array) -> Array:
         return w if self._axes is None else w @ self._axes
@@ -131,7 +131,7 @@ class Game:
         game.problem = replace(
             problem, design=FeatureDesign(problem.design.matrix[problem.rows]), rows=np.arange(game.rows)
         )
-        game._set_steps(min(1 / (np.sqrt(2) * game._coupling_norm()), 100 * self.gamma))
+        game._set_steps(min(game._longest_step(), 100 * self.gamma))
         return game
 
     def _slopes(self, z: Array) -> Array:

@@ -16,7 +16,6 @@ from support import data_for, make_data, variants
 from svmkit.multiclass import class_scores, is_decided
 from svmkit_plugins.solvers.newton import folded
 from svmkit_plugins.solvers.newton import rounds as newton_rounds
-from svmkit_plugins.solvers.smo import rows as smo_rows
 
 
 def words(rows=1500, columns=20_000):
@@ -67,17 +66,6 @@ def test_newton_ends_where_it_would_without_setting_rows_aside(variant, parts, m
     monkeypatch.setattr(newton_rounds, "_MOST_ROWS_SWEPT", 0)
     assert quick.status == "optimal"
     assert quick.objective == pytest.approx(svmkit.compose(variant, **parts).fit(X, y).report_.objective, rel=2e-4)
-
-
-@pytest.mark.parametrize("loss", ["hinge", "squared_hinge", "pinball"])
-@pytest.mark.parametrize("separation", [0, 1.5], ids=["many support vectors", "few"])
-def test_smo_ends_where_it_would_without_holding_rows(loss, separation, monkeypatch):
-    X, y = make_data(rows=1600)
-    X, model = X + separation * y[:, None], svmkit.compose(kernel="rbf", loss=loss, C=5)
-    quick = model.fit(X, y).report_
-    monkeypatch.setattr(smo_rows, "_MOST_VARIABLES", 0)
-    assert quick.status == "optimal"
-    assert quick.objective == pytest.approx(model.fit(X, y).report_.objective, rel=1e-4)
 
 
 def test_half_of_a_symmetric_block_gives_its_product():

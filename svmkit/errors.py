@@ -1,7 +1,12 @@
-"""The errors that svmkit raises on purpose. Each message names the cause and the remedy."""
+"""The errors and warnings that svmkit gives on purpose. Each message names the cause and the remedy."""
 
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from difflib import get_close_matches
+
+_withheld: ContextVar[tuple[tuple[type[Warning], list[Warning]], ...]] = ContextVar("svmkit_withheld", default=())
 
 
 class SvmkitError(Exception):
@@ -22,6 +27,38 @@ class FitError(SvmkitError):
 
 class ClusterFailure(FitError):
     """The cluster could not do the work. That says nothing about the values that were being tried."""
+
+
+def warn(message: str, category: type[Warning] = UserWarning, stacklevel: int = 1) -> None:
+    """As `warnings.warn`, but silent in the trial fits of `tune`, `audit` and `compare`."""
+    for silenced, withheld in _withheld.get():
+        if issubclass(category, silenced):
+            withheld.append(category(message))
+            return
+    warnings.warn(message, category, stacklevel=stacklevel + 1)
+
+
+@contextmanager
+def quietly(category: type[Warning] = UserWarning) -> Iterator[list[Warning]]:
+    """Collect what `warn` would say in this thread. Python's own filters are shared by all threads."""
+    withheld: list[Warning] = []
+    token = _withheld.set(((category, withheld), *_withheld.get()))
+    try:
+        with _direct_warnings(category, withheld):
+            yield withheld
+    finally:
+        _withheld.reset(token)
+
+
+@contextmanager
+def _direct_warnings(category: type[Warning], withheld: list[Warning]) -> Iterator[None]:
+    """For the modules that call `warnings.warn` themselves."""
+    with warnings.catch_warnings(action="always", category=category):
+        show = warnings.showwarning
+        warnings.showwarning = lambda said, kind, *where, **more: (
+            withheld.append(kind(str(said))) if issubclass(kind, category) else show(said, kind, *where, **more)
+        )
+        yield
 
 
 def suggestion(word: str, choices: Iterable[str], most: int = 20) -> str:

@@ -1,7 +1,6 @@
 """What turns squares of pixels into features: a thumbnail, or a pretrained network without its classifier."""
 
 import os
-import warnings
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -38,9 +37,7 @@ class Extractor:
         """For each batch, the features of its readable images, and the fault of each other one by its position."""
         if not isinstance(size, int | np.integer) or size < 1:
             raise InputError(f"The batch size must be a whole number of at least 1, not {size!r}.")
-        with ThreadPoolExecutor(_DECODERS) as pool, warnings.catch_warnings():
-            # Pillow remarks on odd metadata, without the name of the file.
-            warnings.filterwarnings("ignore", module="PIL")
+        with ThreadPoolExecutor(_DECODERS) as pool:
             # One batch is decoded ahead, and no more, so that memory stays flat.
             waiting: deque[Future[Array]] = deque(pool.submit(square, each, self.side) for each in sources[:size])
             for start in range(0, len(sources), size):

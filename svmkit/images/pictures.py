@@ -1,12 +1,15 @@
 """From an image, however it was saved, to a square of 8-bit colour."""
 
 import os
-from typing import Any
+import struct
+from contextlib import suppress
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from svmkit.arrays import Array
 from svmkit.errors import InputError
+from svmkit.images.depth import eight_bits, upright_bytes
 
 INSTALL = 'Install svmkit\'s extra `images`: in its clone, pip install ".[images]"'
 MAX_PIXELS = 80_000_000
@@ -29,7 +32,7 @@ def square(source: Any, side: int) -> Array:
         if not isinstance(source, str | os.PathLike):
             return _resized(source if isinstance(source, Image.Image) else _from_array(np.asarray(source)), side)
         # Given a path, Pillow maps a plain TIFF into memory, and scrambles one that is turned.
-        with open(source, "rb") as file, Image.open(file, formats=_FORMATS) as image:
+        with open(source, "rb") as file, _opened(file) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             # A large JPEG decodes several times as fast at a fraction of its size.
@@ -37,7 +40,7 @@ def square(source: Any, side: int) -> Array:
             return _resized(image, side)
     except InputError:
         raise
-    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+    except Image.DecompressionBombError:
         raise InputError(f"has more than {MAX_PIXELS // 10**6} million pixels. Scale it down.") from None
     except Image.UnidentifiedImageError:
         raise InputError("is damaged, or no JPEG, PNG, TIFF, BMP or WebP image. Export it again.") from None
@@ -45,13 +48,23 @@ def square(source: Any, side: int) -> Array:
         raise InputError(f"cannot be read: {getattr(error, 'strerror', None) or error}. Check the file.") from None
 
 
-def _resized(image: Any, side: int) -> Array:
-    from PIL import Image, ImageOps
+def _opened(file: BinaryIO) -> Any:
+    """As `Image.open`, whose warning of a large image only a setting of the whole process would silence."""
+    Image, start = pillow(), file.read(16)
+    Image.init()
+    file.seek(0)
+    for factory, accepts in (Image.OPEN[name] for name in _FORMATS if name in Image.OPEN):
+        if accepts(start):
+            with suppress(SyntaxError, IndexError, TypeError, struct.error):
+                return factory(file, "")
+    raise Image.UnidentifiedImageError
 
-    image = ImageOps.exif_transpose(image)
-    if image.mode.startswith(("I", "F")):
-        image = Image.fromarray(_eight_bits(np.asarray(image)))
-    elif image.has_transparency_data:
+
+def _resized(image: Any, side: int) -> Array:
+    from PIL import Image
+
+    image = upright_bytes(image)
+    if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
     if image.mode not in ("L", "RGB"):
         image = image.convert("RGB")
@@ -65,15 +78,4 @@ def _from_array(values: Array) -> Any:
             "height × width, with any 1, 3 or 4 channels last."
         )
     values = values[..., 0] if values.shape[2:] == (1,) else values
-    return pillow().fromarray(values if values.dtype == np.uint8 else _eight_bits(values))
-
-
-def _eight_bits(values: Array) -> Array:
-    """Pillow would clip all above 255 to white. X-ray detectors often fill only 12 of the 16 bits."""
-    values = np.nan_to_num(values.astype(np.float32), copy=False, posinf=0, neginf=0)
-    black, brightest = min(values.min(), 0), values.max()
-    whites = (1, 255, 4095, 65535) if black == 0 else ()
-    white = next((white for white in whites if brightest <= white), brightest)
-    values -= black
-    values *= 255 / ((white - black) or 1)
-    return np.rint(values, out=values).astype(np.uint8)
+    return pillow().fromarray(values if values.dtype == np.uint8 else eight_bits(values))

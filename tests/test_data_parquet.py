@@ -1,10 +1,17 @@
 """Folders of Parquet files as one table, and the summaries from which a cluster judges one."""
 
+import datetime
+import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import duckdb
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_allclose
 
@@ -114,3 +121,65 @@ def test_merged_spreads_are_the_moments_of_all_rows(centre, width):
     values, weights = centre + width * random.normal(size=50), random.random(50)
     parts = [Spread.of(values[rows], weights[rows]) for rows in np.split(np.arange(50), [1, 1, 20])]
     assert_allclose(Spread.merge(parts).scaling, moments(values, weights), rtol=1e-6)
+
+
+@pytest.mark.parametrize("writer", ["pandas", "duckdb", "stored too"])
+def test_a_partition_key_is_not_the_default_target(writer):
+    frame = pd.DataFrame({"x": [1, 2], "y": [3, 4], "year": [2020, 2021], "month": [5, 6]})
+    if writer == "pandas":
+        frame.to_parquet("t", partition_cols=["year", "month"])
+    else:
+        duckdb.from_df(frame).write_parquet(
+            "t", partition_by=["year", "month"], write_partition_columns=writer != "duckdb"
+        )
+    assert read_table("t").names == ["x", "year", "month", "y"]
+
+
+def test_folders_above_the_data_give_no_columns(monkeypatch):
+    write("run=3/t/0.parquet", x=[1], run=[8])
+    Path("x=[7]").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(Path("x=[7]").absolute()))
+    assert cells("run=3/t") == cells("run=3/t/0.parquet") == {"x": ["1"], "run": ["8"]}
+
+
+def test_durations_mean_the_same_in_any_unit():
+    for k, unit in enumerate(["s", "ms", "us", "ns"]):
+        Path("t").mkdir(exist_ok=True)
+        waits = pa.array([datetime.timedelta(seconds=90), None], pa.duration(unit))
+        pq.write_table(pa.table({"tags": [[{"a": 1}], []], "n": [90, 1], "wait": waits}), f"t/{k}.parquet")
+    found = cells("t")
+    assert found["wait"] == cells("t/0.parquet")["wait"] * 4 == cells("t/3.parquet")["wait"] * 4
+    assert (found["n"][0], found["wait"][1]) == ("90", "")
+
+
+def test_zoned_times_are_read_in_utc():
+    write("t.parquet", when=pd.to_datetime(["2024-01-31 23:30"]).tz_localize("America/Lima"))
+    # DuckDB looks up the machine's zone once in a process.
+    script = "from svmkit.data import read_table; print(*read_table('t.parquet').text('when'))"
+    printed = subprocess.check_output([sys.executable, "-c", script], env=os.environ | {"TZ": "Asia/Tokyo"}, text=True)
+    assert printed.strip() == "2024-02-01 04:30:00+00"
+
+
+def test_names_keep_their_case_and_a_range_index_its_name():
+    frame = pd.DataFrame({"t": [1, 2, 3], "T": [4, 5, 6], "T_1": [7, 8, 9]}, pd.RangeIndex(10, 16, 2, name="id"))
+    frame.to_parquet("t.parquet")
+    assert cells("t.parquet") == {"id": ["10", "12", "14"], "t": list("123"), "T": list("456"), "T_1": list("789")}
+    last = ParquetTable.open(Path("t.parquet")).spans(2)[-1].table(["T", "id"])
+    assert (last.text("id"), last.text("T")) == (["12", "14"], ["5", "6"])
+
+
+def test_a_versioned_table_gives_no_rows_of_earlier_versions():
+    for k in range(3):
+        write(f"t/part {k}.parquet", x=[k])
+    Path("t/_delta_log").mkdir()
+    for version, actions in enumerate([[("add", 0), ("add", 1)], [("add", 2), ("remove", 0)]]):
+        lines = (json.dumps({action: {"path": f"part%20{k}.parquet"}}) for action, k in actions)
+        Path(f"t/_delta_log/{version:020}.json").write_text("\n".join(lines))
+    assert cells("t") == {"x": ["1", "2"]}
+    Path(f"t/_delta_log/{0:020}.json").unlink()
+    with pytest.raises(InputError, match="lost its early versions"):
+        read_table("t")
+    Path("t/metadata").mkdir()
+    Path("t/metadata/v2.metadata.json").write_text('{"snapshots": [{"summary": {"operation": "overwrite"}}]}')
+    with pytest.raises(InputError, match="Iceberg"):
+        read_table("t")

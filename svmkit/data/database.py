@@ -16,5 +16,6 @@ def scratch_database(threads: int | None = None) -> Iterator[tuple[Any, Path]]:
 
     config = _OFFLINE | ({"threads": threads} if threads else {})
     with TemporaryDirectory() as folder, duckdb.connect(config=config) as database:
-        database.execute("SET enable_progress_bar = false")
+        # Times are written as text, which the machine's zone and calendar must not change.
+        database.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'; SET Calendar = 'gregorian'")
         yield database, Path(folder, "table")

@@ -2,7 +2,8 @@
 
 import json
 import shutil
-from collections.abc import Iterator, Sequence
+import struct
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -11,8 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from svmkit.arrays import Array
+from svmkit.data.arrow_schema import ticks_per_second
 from svmkit.data.database import scratch_database
-from svmkit.data.table import check_names
+from svmkit.data.table import check_names, default_name
 from svmkit.errors import InputError
 
 _UNNAMED_INDEX = "__index_level", "__null_dask_index__"
@@ -29,6 +31,23 @@ class Footer(NamedTuple):
     nested: frozenset[str]
 
 
+class _Stored(NamedTuple):
+    """A column's position, its type in DuckDB and, for a duration, how many of its units make a second."""
+
+    position: int
+    kind: Any
+    ticks: int | None
+
+
+class _Schema(NamedTuple):
+    """`ranges` has an index that pandas stored as its start and its step, and `frame` all that pandas noted."""
+
+    rows: int
+    columns: dict[str, _Stored]
+    ranges: dict[str, range]
+    frame: dict[str, Any]
+
+
 class Reader:
     """Reads any number of files on one connection."""
 
@@ -39,35 +58,58 @@ class Reader:
 
     def footer(self, path: Path) -> Footer:
         with self._aliased(path) as alias:
-            stored = self._database.read_parquet(alias)
-            [(rows,)] = stored.count("*").fetchall()
-            query = "SELECT value FROM parquet_kv_metadata(?) WHERE key = 'pandas'"
-            found = self._database.execute(query, [alias]).fetchall()
-        frame = json.loads(found[0][0]) if found else {}
-        index = [name for name in frame.get("index_columns", ()) if isinstance(name, str)]
+            rows, columns, ranges, frame = self._schema(alias, path)
+        index = [name.strip() for name in frame.get("index_columns", ()) if isinstance(name, str)]
 
-        def shown(names: Sequence[str]) -> list[str]:
+        def shown(names: Iterable[str]) -> list[str]:
             # pandas stores its index last, where it would pass for the target.
-            ordered = sorted(names, key=lambda name: name not in index)
-            return [name.strip() for name in ordered if not name.startswith(_UNNAMED_INDEX)]
+            ordered = sorted(map(str.strip, names), key=lambda name: name not in index)
+            return [*ranges, *(name for name in ordered if not name.startswith(_UNNAMED_INDEX))]
 
-        if names := shown(stored.columns):
-            check_names(names, str(path))
-        kinds = dict(zip(map(str.strip, stored.columns), stored.types, strict=True))
-        text = frozenset(name for name, kind in kinds.items() if not _is_numeric(kind))
-        order = shown([str(column.get("field_name")) for column in frame.get("columns", ())])
-        return Footer(rows, names, text, order, frozenset(name for name in text if kinds[name].id in _NESTED))
+        text = frozenset(name for name, column in columns.items() if not _is_numeric(column.kind))
+        nested = frozenset(name for name in text if columns[name].kind.id in _NESTED)
+        order = shown(str(column.get("field_name")) for column in frame.get("columns", ()))
+        return Footer(rows, shown(columns), text, order, nested)
 
     def cells(self, path: Path, names: Sequence[str], rows: range | None = None) -> list[Array]:
         """These columns, in all rows or in some. Row groups outside those are not read."""
         with self._aliased(path) as alias:
-            stored = self._database.read_parquet(alias, file_row_number=rows is not None)
+            schema = self._schema(alias, path)
+            stored = self._database.read_parquet(alias, hive_partitioning=False, file_row_number=rows is not None)
             if rows is not None:
                 stored = stored.filter(f"file_row_number >= {rows.start} AND file_row_number < {rows.stop}")
-            places = {name.strip(): position for position, name in enumerate(stored.columns)}
-            kinds = stored.types
-            wanted = [_expression(places[name], kinds[places[name]]) for name in names]
-            return list(map(_cells, stored.project(", ".join(wanted)).fetchnumpy().values())) if names else []
+            wanted = ", ".join(_expression(schema.columns[name]) for name in names if name in schema.columns)
+            found = map(_cells, stored.project(wanted).fetchnumpy().values() if wanted else ())
+        span = slice(None) if rows is None else slice(rows.start, rows.stop)
+        return [next(found) if name in schema.columns else np.array(schema.ranges[name][span]) for name in names]
+
+    def _schema(self, alias: str, path: Path) -> _Schema:
+        stored = self._database.read_parquet(alias, hive_partitioning=False)
+        [(rows,)] = stored.count("*").fetchall()
+        notes = dict(self._database.execute("SELECT key, value FROM parquet_kv_metadata(?)", [alias]).fetchall())
+        # DuckDB renames a column whose name differs from another's only in case. The file's own tree does not.
+        tree = self._database.execute("SELECT name, num_children FROM parquet_schema(?)", [alias]).fetchall()
+        names, below = [], 0
+        for name, children in tree[1:]:
+            names += [] if below else [name.strip() or default_name(len(names))]
+            below = max(below - 1, 0) + (children or 0)
+        if names:
+            check_names(names, str(path))
+        try:
+            frame = json.loads(notes.get(b"pandas", "{}"))
+            ticks = ticks_per_second(notes[b"ARROW:schema"]) if b"ARROW:schema" in notes else {}
+        except (ValueError, IndexError, struct.error) as error:
+            raise InputError(f"{path} is damaged in what it says of its columns ({error}). Write it again.") from None
+        pairs = enumerate(zip(names, stored.types, strict=True))
+        columns = {name: _Stored(position, kind, ticks.get(position)) for position, (name, kind) in pairs}
+        ranges = {
+            str(index["name"]).strip(): range(index["start"], index["stop"], index["step"])
+            for index in frame.get("index_columns", ())
+            if isinstance(index, dict) and index["name"] is not None
+        }
+        # A part of a frame can carry the range of the whole.
+        ranges = {name: own for name, own in ranges.items() if len(own) == rows and name not in columns}
+        return _Schema(rows, columns, ranges, frame)
 
     @contextmanager
     def _aliased(self, path: Path) -> Iterator[str]:
@@ -101,8 +143,11 @@ def _is_numeric(kind: Any) -> bool:
     return kind.id in ("float", "double", "decimal") or kind.id.endswith(("int", "integer"))
 
 
-def _expression(position: int, kind: Any) -> str:
+def _expression(column: _Stored) -> str:
+    position, kind, ticks = column
     cell = f"#{position + 1}"
+    if ticks and _is_numeric(kind):
+        return f"{cell}::DOUBLE * {10**9 // ticks} AS c{position}"
     if kind.id == "boolean":
         return f"CASE WHEN {cell} THEN 'True' WHEN NOT {cell} THEN 'False' END AS c{position}"
     cast = "::DOUBLE" if kind.id == "decimal" else "" if _is_numeric(kind) else "::VARCHAR"

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
 
+from svmkit.data.parquet_versions import check_iceberg, delta_files
 from svmkit.errors import InputError
 
 SUFFIXES = (".parquet", ".pq", ".parq")
@@ -29,8 +30,12 @@ def find_parts(folder: Path) -> tuple[list[Path], list[str]]:
     if others := sorted(set(files) - set(parts)):
         first = others[0].relative_to(folder)
         notes.append(f"Files that are empty or not Parquet, left out: {len(others):,}, such as {first}.")
+    check_iceberg(folder)
     if (folder / "_delta_log").is_dir():
-        notes.append(f"{folder} is a Delta table. Its log is not read, so the files of old versions count too.")
+        current = delta_files(folder)
+        if lost := current.difference(parts):
+            raise InputError(f"The Delta table {folder} lacks its file {min(lost)}. Copy the whole table.")
+        parts = [part for part in parts if part in current]
     return parts, notes
 
 

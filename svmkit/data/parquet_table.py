@@ -1,7 +1,7 @@
 """A Parquet file, or a folder of them, as one table that can be read whole or a span of rows at a time."""
 
 from bisect import bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
@@ -60,11 +60,11 @@ class ParquetTable:
             footers = {file: footer for file in paths if (footer := reader.footer(file)).rows}
         files, names, text, before = list[Span](), list[str](), set[str](), 0
         for file, footer in footers.items():
-            given = folder_cells(file, path) if path.is_dir() else {}
-            given = {name: cell for name, cell in given.items() if name not in footer.names}
+            keys = folder_cells(file, path) if path.is_dir() else {}
+            given = {name: cell for name, cell in keys.items() if name not in footer.names}
             own = [*footer.names, *given]
             if not files:
-                names = footer.order if sorted(footer.order) == sorted(own) else own
+                names = _with_keys_ahead(footer.order if sorted(footer.order) == sorted(own) else own, keys)
                 notes += [f"Columns from the names of folders: {', '.join(given)}."] if given else []
             else:
                 _check_columns({files[0].path: names, file: own})
@@ -107,6 +107,12 @@ class ParquetTable:
 
 def read(path: Path) -> Table:
     return ParquetTable.open(path).read()
+
+
+def _with_keys_ahead(names: list[str], keys: Container[str]) -> list[str]:
+    """The last column is the default target, which a partition key must not be."""
+    last = [name for name in names if name not in keys][-1:]
+    return [name for name in names if name not in last] + last
 
 
 def _check_columns(names: Mapping[Path, Sequence[str]]) -> None:

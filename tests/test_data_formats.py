@@ -1,6 +1,8 @@
 """Workbooks, ARFF, KEEL, Parquet, NumPy and MATLAB files give what the same table gives as CSV."""
 
 import datetime
+import io
+import struct
 import zipfile
 from types import SimpleNamespace
 
@@ -129,7 +131,7 @@ def test_keels_output_is_the_target():
         ("-4,'New York','yes'", "-4,'New York'", "line 13: expected 3 values"),
         ("'Zürich',no", "Bern,no", "line 12: a value is not among"),
         ("1200.25", "big", "line 12: 'big' in column 'size'"),
-        ("'New York'}", "a,b," * 40 + "New York}", "line 5: cannot read this attribute"),
+        ("'New York'}", "a,b," * 40 + "'New York}", "line 5: cannot read this attribute"),
         ("label string", "size string", "2 columns are named 'size'"),
         ("@data", "", "no rows"),
     ],
@@ -240,3 +242,116 @@ def test_a_file_that_unpacks_to_more_than_memory_is_refused(monkeypatch):
     for name in ("large.npz", "large.xlsx", wide, parquet("SELECT 0 FROM range(20000000)")):
         with pytest.raises(InputError, match="more than the free memory"):
             read_table(name)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("1.234,Zürich,yes", "1.234\tZürich  yes"),
+        ("1.234,Zürich,yes", "1.234,Zürich,yes % it's {checked}, twice"),
+        ("1.234,Zürich,yes", "1.234 , Zürich,yes,"),
+        ("1.234,Zürich,yes", "1.234,'Z\\u00fcrich',yes,{1}"),
+        ("1.234,Zürich,yes", "{0\t1.234 2 yes}% sparse"),
+        ("?, ", ", "),
+        ("{ Zürich , 'New York'}", "{Zürich\t'New York'} % towns"),
+        ("@data", "@DATA% below"),
+    ],
+)
+def test_arff_as_weka_allows_it(old, new):
+    assert learnt(text_file(ARFF.replace(old, new))) == EXPECTED
+
+
+def test_arff_values_may_end_in_a_percent_sign():
+    header = "@relation r\n@attribute k {5%, 9%}\n@attribute y string\n@data\n"
+    table = read_table(text_file(header + "5%,1%\n9%, 'a%b' %c\n"))
+    assert [column.text() for column in table.columns] == [["5%", "9%"], ["1%", "a%b"]]
+
+
+@pytest.mark.parametrize(
+    ("relation", "name", "row", "target"),
+    [
+        ("r", "@@class@@", "b,1,2", "@@class@@"),
+        ("'r-weka.filters.unsupervised.attribute.StringToWordVector-R1'", "mood", "b,1,2", "mood"),
+        ("r", "mood", "{0 b,2 1}", "mood"),
+        ("r", "mood", "b,1,2", "zoo"),
+    ],
+)
+def test_weka_puts_the_class_before_the_words(relation, name, row, target):
+    text = f"@relation {relation}\n@attribute {name} {{a,b}}\n@attribute ant real\n@attribute zoo real\n@data\n{row}\n"
+    assert read_table(text_file(text)).column(None).name == target
+
+
+def test_a_block_of_merged_cells_fills_its_rows():
+    book = workbook(merge="A2:B3", data=[list("abc"), ["x", None, 1], [None, None, 2], ["z", "w", 3]])
+    assert read_table(book).text("a") == ["x", "x", "z"]
+
+
+def test_merged_cells_of_an_opendocument_sheet():
+    def cell(text, more=""):
+        return f'<table:table-cell office:value-type="string" {more}><text:p>{text}</text:p></table:table-cell>'
+
+    def sheet(name, *rows):
+        gap = '<table:table-row table:number-rows-repeated="2"><table:table-cell/></table:table-row>'
+        margin = '<table:table-cell table:number-columns-repeated="2"/>'
+        body = "".join(f"<table:table-row>{margin}{row}</table:table-row>" for row in rows)
+        return f'<table:table table:name="{name}">{gap}{body}</table:table>'
+
+    top, hidden = cell("x") + cell("site"), "<table:covered-table-cell/>"
+    sheets = sheet("plain", top, cell(1) + cell("n"), cell(2) + "<table:table-cell/>", cell(3) + cell("s"))
+    sheets += sheet(
+        "merged", top, cell(1) + cell("n", 'table:number-rows-spanned="2"'), cell(2) + hidden, cell(3) + cell("s")
+    )
+    spaces = " ".join(f'xmlns:{n}="urn:oasis:names:tc:opendocument:xmlns:{n}:1.0"' for n in ("office", "table", "text"))
+    with zipfile.ZipFile("book.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        body = f"<office:body><office:spreadsheet>{sheets}</office:spreadsheet></office:body>"
+        book.writestr("content.xml", f"<office:document-content {spaces}>{body}</office:document-content>")
+    assert read_table("book.ods", sheet="merged").text("site") == ["n", "n", "s"]
+    assert read_table("book.ods", sheet="plain").text("site") == ["n", "", "s"]
+
+
+def test_merged_cells_of_a_binary_excel_sheet():
+    def record(kind, data=b""):
+        return (bytes([kind]) if kind < 128 else bytes([kind % 128 + 128, kind >> 7])) + bytes([len(data)]) + data
+
+    def wide(text):
+        return struct.pack("<I", len(text)) + text.encode("utf-16-le")
+
+    sheet = record(129) + record(148, struct.pack("<4I", 0, 3, 0, 1)) + record(145)
+    for row, cells in enumerate([["x", "site"], ["1", "n"], ["2"], ["3", "s"]]):
+        sheet += record(0, struct.pack("<I", row) + bytes(21))
+        sheet += b"".join(record(6, struct.pack("<2I", j, 0) + wide(cell)) for j, cell in enumerate(cells))
+    sheet += record(146) + record(176, struct.pack("<4I", 1, 2, 1, 1)) + record(130)
+    kind = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+    links = '<Relationships><Relationship Id="rId1" Type="{}" Target="{}"/></Relationships>'.format
+    with zipfile.ZipFile("book.xlsb", "w") as book:
+        book.writestr("_rels/.rels", links(f"{kind}/officeDocument", "xl/workbook.bin"))
+        book.writestr("xl/workbook.bin", record(156, bytes(8) + wide("rId1") + wide("S")) + record(144) + record(132))
+        book.writestr("xl/_rels/workbook.bin.rels", links(f"{kind}/worksheet", "worksheets/sheet1.bin"))
+        book.writestr("xl/worksheets/sheet1.bin", sheet)
+    assert read_table("book.xlsb").text("site") == ["n", "n", "s"]
+
+
+def with_matlab_objects(names, **arrays):
+    """A file to which strings are added as MATLAB writes them: an opaque class, and a reference into its own store."""
+
+    def element(kind, data):
+        return struct.pack("<2I", kind, len(data)) + data + bytes(-len(data) % 8)
+
+    savemat(inner := io.BytesIO(), {"r": np.array([[0xDD000000], [2], [1], [1], [1], [1]], np.uint32)})
+    with open(save("mat", **arrays), "ab") as file:
+        for name in names:
+            words = b"".join(element(1, word.encode()) for word in (name, "MCOS", "string"))
+            file.write(element(14, element(6, struct.pack("<2I", 17, 0)) + words + inner.getvalue()[128:]))
+    return "data.mat"
+
+
+@pytest.mark.filterwarnings("error")
+def test_matlabs_objects_are_passed_over_unless_one_may_be_the_target():
+    name = with_matlab_objects(["about", "units"], X=X, y=[1, -1, 1])
+    assert learnt(name) == (X.tolist(), ["1", "-1", "1"])
+    assert "about, units" in read_table(name).notes[-1]
+    for objects, arrays in [(["Y"], {"X": X}), (["species"], {"meas": X}), (["T"], {})]:
+        with pytest.raises(InputError, match=f"holds {objects[0]} as a string, categorical or table"):
+            read_table(with_matlab_objects(objects, **arrays))

@@ -172,7 +172,7 @@ def test_headers(read, text, header, rows):
         ("1,2\n1,2,x\n3,4,y\n5,6,x\n", "line 1: expected 3 cells"),
         ("a,b\nr1,2,x\nr2,4,y\n", "line 1: expected 3 cells"),
         ('a,b,c\n1,"x\n\ny",2\n3,z,4\n5,z\n', "line 6: expected 3 cells"),
-        ('a,b\nx,1\nx,2\n"y,2\nx,3\ny,4\n', "line 3 or the next.*quote"),
+        ('a,b\nx,1\nx,2\n"y,2\nx,3\ny,4\n', "line 4: .*quote"),
         ('a,b\n1,x\n2,"y\n3,x\n4,y\n', "line 3.*quote"),
         ("a,b\n1,x\n2,y\nabout 3,x\n", "line 4: 'about 3' in column 'a'"),
         ("a,b\n1,x\ninf,y\n3,x\n", "line 3: 'inf' in column 'a'"),

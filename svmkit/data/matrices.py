@@ -3,9 +3,10 @@
 import zipfile
 import zlib
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -45,19 +46,47 @@ def read_npz(path: Path) -> Table:
 
 
 def read_mat(path: Path) -> Table:
-    from scipy.io import loadmat, matlab, whosmat
+    from scipy.io import matlab
 
     with path.open("rb") as file:
         try:
-            limits.check_memory(path, sum(8 * prod(shape) for _, shape, kind in whosmat(file) if kind == "double"))
-            variables = loadmat(file, spmatrix=False)
+            variables, objects = _variables(file, path)
         except InputError:
             raise
         except NotImplementedError:
             raise InputError(f"{path} is in MATLAB's format 7.3. Save it again with save(..., '-v7').") from None
         except (*_DAMAGE, matlab.MatReadError) as error:
             raise InputError(f"{path} is damaged, or not a MATLAB file ({error}). Save it with '-v7'.") from None
-    return _table({name: _unboxed(array) for name, array in variables.items() if not name.startswith("__")}, str(path))
+    arrays = {name: _unboxed(array) for name, array in variables.items() if not name.startswith("__")}
+    # An object may be the target, which no column must then stand in for.
+    if objects and not _named(arrays, _TARGET_NAMES):
+        usual = _named(dict.fromkeys(objects), _TARGET_NAMES + _MATRIX_NAMES)
+        if usual or not _named(arrays, _MATRIX_NAMES[:1]):
+            raise InputError(
+                f"{path} holds {usual or objects[0]} as a string, categorical or table, which only MATLAB can read. "
+                "Convert it with cellstr or table2array, or save only a matrix X and a vector y."
+            )
+    table = _table(arrays, str(path))
+    notes = [f"Passed over, as only MATLAB can read them: {', '.join(objects)}."] if objects else []
+    return replace(table, notes=[*table.notes, *notes])
+
+
+def _variables(file: BinaryIO, path: Path) -> tuple[dict[str, Any], list[str]]:
+    """The arrays, and the names of MATLAB's objects. SciPy calls each object None, so it reads them one by one."""
+    from scipy.io import loadmat, matlab, whosmat
+
+    variables, objects, size = {}, [], 0
+    for name, part in matlab.varmats_from_mat(file) if matlab.matfile_version(file)[0] == 1 else [("", file)]:
+        if name == "None":
+            [opaque] = (
+                value for value in loadmat(part, spmatrix=False).values() if isinstance(value, matlab.MatlabOpaque)
+            )
+            objects.append(opaque[0][0].decode("latin-1"))
+        else:
+            size += sum(8 * prod(shape) for _, shape, kind in whosmat(part) if kind == "double")
+            limits.check_memory(path, size)
+            variables |= loadmat(part, spmatrix=False)
+    return variables, objects
 
 
 def _unboxed(array: Any) -> Any:

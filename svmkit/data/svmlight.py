@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from svmkit.arrays import Array
+from svmkit.data.cells import is_number
 from svmkit.data.column import Column
 from svmkit.data.table import Table
 from svmkit.errors import InputError
@@ -15,14 +16,40 @@ MAX_INDEX = 100_000_000
 _PAIR = r"[0-9]+:[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _PAIRS = re.compile(rf"(?:{_PAIR}(?:[ \t]+|$))*+")
 _LINE = re.compile(r"\s*(?:(?P<label>[^\s:]+)(?:\s+|$))?(?:qid:\S+\s*)?(?P<pairs>.*)")
+_CLOCK = re.compile(r"\d+:[0-5]\d(?:\.\d+)?")
+# In a file of kernel values, index 0 numbers the rows. Those to predict may have a question mark there.
+_UNNUMBERED = re.compile(r"(?<!\S)0:\?(?!\S)")
+
+
+class _Numbered(Table):
+    """Rows whose index 0 only numbers them, as in LIBSVM's precomputed kernels. A model that has it still gets it."""
+
+    @property
+    def indices(self) -> range:
+        return range(1, super().indices.stop)
+
+    def _first_index(self, width: int) -> int:
+        return int(self.indices.stop > width)
 
 
 def recognises(text: str) -> bool:
     """Whether the first lines are made of index:value pairs. A few bad ones are for `read` to name."""
-    lines = re.sub(r"#.*", "", text[:100_000]).split("\n")
+    lines = [line for line in re.sub(r"#.*", "", text[:100_000]).split("\n") if line.strip()][:1000]
     tokens = [token for line in lines for token in _split(line)[1].split()][:1000]
-    pairs = sum(bool(re.fullmatch(r"\d+:[^,;|:]+", token)) for token in tokens)
-    return 2 * pairs > len(tokens)
+    pairs = [token for token in tokens if re.fullmatch(r"\d+:[^,;|:]+", token)]
+    return 2 * len(pairs) > len(tokens) and not _is_table(lines, pairs)
+
+
+def _is_table(lines: list[str], pairs: list[str]) -> bool:
+    """Whether the pairs are cells, such as times or scores: they have a header, or are written as only times are."""
+    top = next(number for number, line in enumerate(lines) if pairs[0] in line)
+    if top and len(lines[top - 1].split()) >= len(lines[top].split()) > 1 and re.search(r"[^\d\s]", lines[top - 1]):
+        return True
+    # The last pair may have been cut short.
+    return all(map(_CLOCK.fullmatch, pairs[:-1] or pairs)) and (
+        any(re.search(r"(?:^|:)0\d", pair) for pair in pairs)
+        or not all(is_number(_split(line)[0] or "0") and line.strip().count("\t") < 2 for line in lines)
+    )
 
 
 def read(text: str, source: str) -> Table:
@@ -32,6 +59,7 @@ def read(text: str, source: str) -> Table:
     def error(line: int, complaint: str) -> InputError:
         return InputError(f"{source}, line {line}: {complaint}")
 
+    text, unnumbered = _UNNUMBERED.subn("0:0", text) if "0:?" in text else (text, 0)
     labels, rows, lines = [], [], []
     for line, content in enumerate(text.split("\n"), 1):
         label, pairs = _split(content.partition("#")[0])
@@ -63,6 +91,11 @@ def read(text: str, source: str) -> Table:
     shape = len(rows), int(indices.max()) + 1
     features = sparse.csr_array((values, indices.astype(np.int32), starts), shape=shape)
     column = Column("label", np.array(labels, dtype=object), np.array(lines), f"{source}, line")
+    serial = values[indices == 0]
+    counting = len(serial) >= 3 and serial[0] % 1 == 0 and (np.diff(serial) == 1).all()
+    if len(serial) == len(rows) and shape[1] > 1 and (counting or unnumbered):
+        notes = ["Index 0 numbers the rows, so it is no input."] if counting else []
+        return _Numbered(source, [column], has_header=None, sparse=features, notes=notes)
     return Table(source, [column], has_header=None, sparse=features)
 
 

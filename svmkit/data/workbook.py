@@ -1,27 +1,32 @@
 """Excel and OpenDocument workbooks, through calamine. A sheet becomes the cells that its CSV file would have."""
 
-import warnings
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import ParseError
 
 import numpy as np
 
 from svmkit.data import limits
 from svmkit.data.cells import decimal_marks
 from svmkit.data.layout import table_from_grid
+from svmkit.data.merged import merged_ranges
 from svmkit.data.table import CheckTheFile, Table
-from svmkit.errors import InputError, suggestion
+from svmkit.errors import InputError, suggestion, warn
 
 
-def read(path: Path, header: bool | None, sheet: str | None) -> Table:
+def load(path: Path, sheet: str | None) -> Callable[[bool | None], Table]:
+    """A function from `header` to the sheet's table."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
         limits.check_archive(path)
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             chosen = _first_table(book, path) if sheet is None else _named(book, sheet, path)
-    except (CalamineError, zipfile.BadZipFile) as error:
+        merged = chosen.merged_cell_ranges
+        merged = merged_ranges(path, book.sheet_names.index(chosen.name)) if merged is None else merged
+    except (CalamineError, zipfile.BadZipFile, ParseError) as error:
         if "limit exceeded" in str(error):
             raise InputError(f"{path} has too large a sheet: {error}. Delete any cell far from the table.") from None
         raise InputError(
@@ -33,8 +38,8 @@ def read(path: Path, header: bool | None, sheet: str | None) -> Table:
         raise InputError(f"{source} is empty.")
     top, left = chosen.start
     # A cell that is merged downwards shows its value for each of its rows.
-    for (first, column), (last, end) in chosen.merged_cell_ranges or ():
-        if column == end and 0 <= column - left < chosen.width and first >= top:
+    for (first, column), (last, _) in merged:
+        if 0 <= column - left < chosen.width and first >= top:
             for row in rows[first - top + 1 : last - top + 1]:
                 row[column - left] = rows[first - top][column - left]
 
@@ -43,7 +48,7 @@ def read(path: Path, header: bool | None, sheet: str | None) -> Table:
     marks = decimal_marks(typed) if any("," in cell for cell in typed) else "."
     grid = np.array([[_text(cell, "," if marks == "," else ".") for cell in row] for row in rows], dtype=object)
     lengths, lines = np.full(len(grid), chosen.width), top + 1 + np.arange(len(grid))
-    return table_from_grid(grid, lengths, lines, source, header, unit="row")
+    return lambda header: table_from_grid(grid, lengths, lines, source, header, unit="row")
 
 
 def _named(book: Any, sheet: str, path: Path) -> Any:
@@ -65,7 +70,7 @@ def _first_table(book: Any, path: Path) -> Any:
     chosen = next((sheet for sheet in filled if min(sheet.height, sheet.width) > 1), filled[0])
     if others := ", ".join(repr(sheet.name) for sheet in filled if sheet is not chosen):
         message = f"{path} has several sheets. Reading {chosen.name!r}, and not {others}: --sheet chooses."
-        warnings.warn(message, CheckTheFile, stacklevel=4)
+        warn(message, CheckTheFile, stacklevel=5)
     return chosen
 
 

@@ -1,7 +1,6 @@
 """From a folder of images to their features."""
 
 import os
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ import numpy as np
 from svmkit.data import CheckTheFile
 from svmkit.data.backbone import Backbone
 from svmkit.data.embedding import Embedding
-from svmkit.errors import InputError
+from svmkit.errors import InputError, warn
 from svmkit.images.backbones import extractor
 from svmkit.images.defaults import BACKBONE, BATCH_SIZE
 from svmkit.images.folders import find_images, some
@@ -55,7 +54,7 @@ def embed(
             filled += len(features)
         for position, fault in faults.items():
             skipped[name := names[position]] = str(fault)
-            warnings.warn(f"Left out: {name} {fault}", CheckTheFile, stacklevel=2)
+            warn(f"Left out: {name} {fault}", CheckTheFile, stacklevel=2)
         if watch:
             watch(filled + len(skipped), len(names))
     if not filled:

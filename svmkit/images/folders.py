@@ -1,13 +1,12 @@
 """Which files of a folder are images, and the class that each one's subfolder gives it."""
 
 import os
-import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from unicodedata import normalize
 
 from svmkit.data import CheckTheFile
-from svmkit.errors import InputError
+from svmkit.errors import InputError, warn
 
 SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp")
 _UNLABELLED = {"unlabeled", "unlabelled"}
@@ -51,7 +50,7 @@ def some(names: Sequence[str]) -> str:
 
 def _walk(folder: Path) -> Iterator[Path]:
     def unreadable(error: OSError) -> None:
-        warnings.warn(f"The folder {error.filename} is left out: {error.strerror}.", CheckTheFile, stacklevel=2)
+        warn(f"The folder {error.filename} is left out: {error.strerror}.", CheckTheFile, stacklevel=2)
 
     for root, folders, files in os.walk(folder, onerror=unreadable, followlinks=True):
         here = Path(root)

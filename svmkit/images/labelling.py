@@ -1,17 +1,17 @@
 """Each image's label and other columns, from its subfolder or from its row in a table."""
 
 import re
-import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from unicodedata import normalize
 
-from svmkit.data import CheckTheFile, Table, read_table
+from svmkit.data import CheckTheFile, Table
 from svmkit.data.column import Column
 from svmkit.data.embedding import free_name
-from svmkit.errors import InputError
+from svmkit.data.reading import load_table
+from svmkit.errors import InputError, warn
 from svmkit.images.folders import folder_class, held_back, is_image, some
 
 _LABEL_NAMES = ("label", "labels", "class", "target", "y", "diagnosis", "finding")
@@ -57,7 +57,7 @@ def label_images(names: Sequence[str], path: Path | None, target: str | None) ->
         labels[image] = "" if held_back(names[image]) else given[first]
 
     if absent:
-        warnings.warn(f"Rows of {path} that name no image in the folder: {some(absent)}.", CheckTheFile, stacklevel=3)
+        warn(f"Rows of {path} that name no image in the folder: {some(absent)}.", CheckTheFile, stacklevel=3)
     if unlisted := [name for image, name in enumerate(names) if image not in rows and not held_back(name)]:
         fate = "which keep their subfolder's class" if any(by_folder) else "which are unlabelled"
         notes.append(f"Images that are not in {path}, {fate}: {some(unlisted)}.")
@@ -140,15 +140,15 @@ def _read(path: Path, names: Sequence[str]) -> tuple[Table, Column, _Index]:
         most = 2 * found > min(len(names), len(column.cells))
         return found > 0, plain and most, typed, found, full, column.name.lower() == "id"
 
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", CheckTheFile)
-        table = read_table(path)
+    table_with = load_table(path)
+    table = table_with(None)
     files = max(table.columns, key=merit)
     if not merit(files)[0] and not index.find(files.name):
         raise InputError(f"No column of {path} names an image in the folder, such as {names[0]}. Check both.")
     top = files.name if table.has_header else files.words[0]
     header = not (index.find(top) or is_image(top))
-    table = read_table(path, header=header and (bool(table.has_header) or not top.isdecimal()))
+    header = header and (bool(table.has_header) or not top.isdecimal())
+    table = table if header == table.has_header else table_with(header)
     return table, max(table.columns, key=merit), index
 
 

@@ -210,6 +210,7 @@ def test_the_stored_format_stays_as_it_is(learn):
         "target_mean": 1.5,
         "target_scale": 1,
         "usual_label": None,
+        "decimal_marks": {"x": ".", "y": "."},
     }
     scaling = learn(SPARSE, scale=True).to_state()["sparse"]
     assert (scaling["first_index"], scaling["divisors"].tolist()) == (1, [4, 1, 8])

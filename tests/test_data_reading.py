@@ -125,9 +125,10 @@ def test_commas_in_prose_are_not_separators(read, top, separator):
 
 
 @pytest.mark.filterwarnings("error")
-def test_a_point_that_may_group_thousands_is_pointed_out(read):
-    with pytest.warns(CheckTheFile, match="1.200 in column 'a' is read as a decimal point"):
-        read("a;b\n950;x\n1.200;y\n")
+def test_a_point_beside_hundreds_groups_thousands(read):
+    dataset = Dataset.from_table(read("a;b\n950;x\n1.200;y\n"))
+    assert dataset.table.column("a").values.tolist() == [950, 1200]
+    assert "a (1.200 is 1200)" in dataset.notes[0]
     assert read("a;b\n950;0.5\n1.200;1\n").column("a").values.tolist() == [950, 1.2]
     assert read("a;b\n950;0,5\n1.200;1\n").column("a").values.tolist() == [950, 1200]
 
@@ -177,7 +178,8 @@ def test_headers(read, text, header, rows):
         ("a,b\n1,x\n2,y\nabout 3,x\n", "line 4: 'about 3' in column 'a'"),
         ("a,b\n1,x\ninf,y\n3,x\n", "line 3: 'inf' in column 'a'"),
         ("a,b\n1,x\n1_0,y\n3,x\n", "line 3: '1_0'"),
-        ("a,b\n5%,x\n6%,y\n", "line 2: '5%'"),
+        ("a,b\n5%,x\n$6,y\n7%,y\n", r"line 3: '\$6'"),
+        ("a;b\n12;x\n1.200;y\n", "line 3: '1.200'.*thousands separator"),
         ("a;b\n1,234;x\n5;y\n", "line 2: '1,234'.*thousands separator"),
         ("a,b\n1,?\n2,?\n", "line 2.*Fill in some targets"),
         ("a,b\n1,0.5\n2,0.7\n3,high\n", "line 4: 'high'.*--task classification"),

@@ -30,7 +30,8 @@ def dataset(rows=60, y=None, **columns):
             ("day", [form.format(row % 9 + 1) for row in ROWS], "day (looks like dates)")
             for form in ("2024-01-0{}", "0{}.01.2024", "1/{}/24 10:30", "{} Jan 2024", "March {}, 2024")
         ),
-        ("town", ["Oslo", "oslo", "Rome"] * 20, "town ('Oslo' and 'oslo')"),
+        ("town", ["Oslo", "oslo", "Rome"] * 20, "one category: town ('Oslo' and 'oslo')"),
+        ("gill", ["b", "B", "c"] * 20, "kept apart: gill ('b' and 'B')"),
     ],
 )
 def test_a_doubtful_column_is_used_and_pointed_out(name, cells, note):
@@ -46,15 +47,15 @@ def test_measurements_are_not_pointed_out():
 def test_text_that_never_recurs_is_left_out():
     found = dataset(code=[f"p{row}" for row in ROWS], day=pd.date_range("2024-01-01", periods=60))
     assert found.features == ["x"]
-    assert found.notes == ["Left out, as their values hardly ever recur: code (IDs or free text), day (dates)."]
+    assert found.notes == ["Left out unless you --use them: code (IDs or free text), day (dates)."]
 
 
 def test_labels_that_differ_only_in_case_or_spaces():
     found = dataset(y=["yes", "yes ", "Yes", "not sure", "not  sure", " no"] * 10)
-    assert set(found.y) == {"yes", "Yes", "not sure", "not  sure", "no"}
+    assert set(found.y) == {"yes", "not sure", "not  sure", "no"}
     merged, apart = found.notes
-    assert "one class: 'yes' and 'yes '." in merged
-    assert "separate classes: 'yes' and 'Yes'; 'not sure' and 'not  sure'." in apart
+    assert "one class: 'yes' and 'yes ' and 'Yes'." in merged
+    assert "separate classes: 'not sure' and 'not  sure'." in apart
 
 
 def test_thousands_of_categories_make_a_sparse_matrix():

@@ -20,6 +20,7 @@ def audit(
     data: options.Data,
     target: options.Target = None,
     ignore: options.Ignore = None,
+    use: options.Use = None,
     weight: options.Weight = None,
     group: options.Group = None,
     task: Annotated[str | None, Option("--task", metavar="TASK", help="classification or regression.")] = None,
@@ -46,10 +47,11 @@ def audit(
         if clashes := [column.name for column in kept if column.name in _OWN_COLUMNS]:
             raise InputError(f"The kept column {clashes[0]!r} would clash with the output's own. Rename it.")
         # Whoever keeps a column of IDs wants to find the rows by it, and not to learn from it.
-        inputs = [column for column in kept if column is not answers and column.name not in table.aside]
+        others = [answers, *map(table.column, use or ())]
+        inputs = [column for column in kept if column not in others and column.name not in table.aside]
         names = [c.name for c in inputs if resemblance(c, not c.holds_numbers()) == "IDs"]
         dataset = dataset_for(
-            table, [], task, target=target, ignore=[*(ignore or ()), *names], weight=weight, group=group
+            table, [], task, target=target, ignore=[*(ignore or ()), *names], use=use or (), weight=weight, group=group
         )
         for note in [*dataset.notes, *(f"{name!r} looks like IDs, so it is kept but is no input." for name in names)]:
             say("Note", note)

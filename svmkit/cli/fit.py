@@ -22,6 +22,7 @@ def fit(
     target: options.Target = None,
     targetless: Annotated[bool, Option("--no-target", help="For one class: every column is a feature.")] = False,
     ignore: options.Ignore = None,
+    use: options.Use = None,
     weight: options.Weight = None,
     group: options.Group = None,
     task: options.Task = None,
@@ -74,7 +75,8 @@ def fit(
         given.setdefault("random_state", seed)
     search = _search(tune, given, seed, metric=metric, grid=options.grid(grid) or None, folds=folds)
     _check_outputs(data, {"-o": output} | ({"--transduction": transduction} if transduction else {}))
-    roles = {"target": target, "ignore": ignore or (), "weight": weight, "group": group, "targetless": targetless}
+    roles: dict[str, Any] = {"target": target, "ignore": ignore or (), "use": use or (), "targetless": targetless}
+    roles |= {"weight": weight, "group": group}
     for_classes = [flag for flag, asked in (("--probability", probability), ("--transduction", transduction)) if asked]
     with progress("Reading") as show:
         from svmkit import save

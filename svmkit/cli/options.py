@@ -36,6 +36,9 @@ Data = Annotated[
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
 Target = Annotated[str | None, Option(metavar="COL", help="The column to predict, by name or position from 1.")]
 Ignore = Annotated[list[str] | None, Option(metavar="COL", help="A column to leave out; repeatable.")]
+Use = Annotated[
+    list[str] | None, Option(metavar="COL", help="A column to learn from, though it looks like IDs; repeatable.")
+]
 Weight = Annotated[str | None, Option(metavar="COL", help="A column of sample weights.")]
 Group = Annotated[
     str | None, Option(metavar="COL", help="A column, such as a patient's ID, whose rows stay together in a fold.")

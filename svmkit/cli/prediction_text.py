@@ -35,7 +35,8 @@ class PredictionText:
             return Stretch("[", as_json(rows).removeprefix("[").removesuffix("\n]"))
         text, opening, body = inert if self.terminal else str, io.StringIO(), io.StringIO()
         write_csv(opening, {text(name): [] for name in columns})
-        write_csv(body, {text(name): list(map(text, cells)) for name, cells in columns.items()}, header=False)
+        cells = {text(name): ["" if it is None else text(it) for it in own] for name, own in columns.items()}
+        write_csv(body, cells, header=False)
         return Stretch(opening.getvalue(), body.getvalue())
 
     def print(self, stretches: Iterable[Stretch]) -> None:

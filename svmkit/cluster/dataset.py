@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from svmkit.cluster.survey import spans_of, survey
+from svmkit.cluster.survey import Notations, notations_of, read_span, spans_of, survey
 from svmkit.data import Dataset, Table
 from svmkit.data.dataset import check_groups, weights_in
 from svmkit.data.parquet_table import ParquetTable, Span
@@ -25,12 +25,12 @@ class Roles:
     classes: list[str] | None
     weight: str | None
     group: str | None
-    decimal_marks: str
+    notations: Notations
 
     def read(self, span: Span) -> Dataset:
         """The span's rows that a model learns from, which may be none."""
         names = dict.fromkeys([*self.features, *filter(None, [self.target, self.weight, self.group])])
-        table = span.table(list(names), self.decimal_marks)
+        table = read_span(span, list(names), self.notations)
         if self.group:
             check_groups(table.column(self.group))
         weights = weights_in(table.column(self.weight)) if self.weight else np.ones(len(table))
@@ -66,8 +66,9 @@ class RemoteDataset:
             tallied.check_missing_labels()
         features, target = list(map(str, tallied.features)), tallied.target_name
         classes = table.column(target).distinct() if target and tallied.task != "regression" else None
-        marks = table.columns[0].decimal_marks
-        roles = Roles(features, tallied.text_features, tallied.task, target, classes, weight, group, marks)
+        roles = Roles(
+            features, tallied.text_features, tallied.task, target, classes, weight, group, notations_of(table)
+        )
         return cls(client, tallied, roles, spans_of(stored, _width(table, roles)))
 
     def __len__(self) -> int:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
-from svmkit.cluster.survey import spans_of, survey
+from svmkit.cluster.survey import Notations, notations_of, read_span, spans_of, survey
 from svmkit.cluster.tasks import in_order, send
 from svmkit.data import Table
 from svmkit.data.encoders import Unseen
@@ -26,10 +26,10 @@ class _Errand:
     function: Callable[[Any, Table], Any]
     names: list[str]
     source: str
-    decimal_marks: str
+    notations: Notations
 
     def run(self, span: Span) -> tuple[Any, list[Unseen]]:
-        table = Table(self.source, span.table(self.names, self.decimal_marks).columns, has_header=True)
+        table = Table(self.source, read_span(span, self.names, self.notations).columns, has_header=True)
         preprocessing = self.model._preprocessing
         return self.function(self.model, table), preprocessing.unseen(table) if preprocessing else []
 
@@ -38,9 +38,12 @@ def for_each_span(
     client: Any, model: Any, stored: ParquetTable, function: Callable[[Any, Table], T], watch: Callable[[str], None]
 ) -> Generator[T, None, None]:
     """The function's result for the model and each span's table, in order. Unseen categories are warned of last."""
-    # One choice of decimal mark serves the whole table.
-    text = survey(client, stored, sorted(stored.text & set(stored.names))).columns
-    sent = send(client, _Errand(model, function, stored.names, stored.source, text[0].decimal_marks if text else "."))
+    text = survey(client, stored, sorted(stored.text & set(stored.names)))
+    notations = dict(notations_of(text))
+    if model._preprocessing:
+        marks = model._preprocessing.marks_for({column.name: column for column in text.columns})
+        notations = {name: (marks.get(name, own), unit) for name, (own, unit) in notations.items()}
+    sent = send(client, _Errand(model, function, stored.names, stored.source, notations))
     spans, unseen, done = spans_of(stored, model.n_features_in_), dict[str, Unseen](), 0
     with closing(in_order(client, _Errand.run, ((sent, span) for span in spans))) as results:
         for span, (result, own) in zip(spans, results, strict=True):

@@ -59,7 +59,8 @@ def learn(dataset: RemoteDataset, scale: bool) -> tuple[Preprocessing, Sums]:
     mean, deviation = sums.target.scaling if scale and roles.task == "regression" else (0.0, 1.0)
     usual = sums.weighted_labels.most_common(1)[0][0] if roles.task == "outliers" and sums.weighted_labels else None
     in_order = [encoders[name] for name in roles.features]
-    return Preprocessing(dataset.tallied.table.names, True, in_order, None, roles.target, mean, deviation, usual), sums
+    learnt = Preprocessing(dataset.tallied.table.names, True, in_order, None, roles.target, mean, deviation, usual)
+    return learnt.remembering(dataset.tallied), sums
 
 
 def _numeric(roles: Roles) -> list[str]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from svmkit.cluster.tasks import merged
 from svmkit.data import Table
+from svmkit.data.cells import EMPTY
 from svmkit.data.limits import MAX_CATEGORIES, MAX_CLASSES
 from svmkit.data.parquet_table import ParquetTable, Span
 from svmkit.data.tally import Tally
@@ -15,7 +16,7 @@ _CELLS_IN_A_SPAN = 4_000_000
 _CELLS_OF_TEXT = 8
 """A cell of text takes about as much memory as so many numbers."""
 # One too many shows that a limit is passed, even if the others include every way to write an empty cell.
-MOST_WORDS, _MOST_NUMBERS = MAX_CATEGORIES + 20, MAX_CLASSES + 20
+MOST_WORDS, _MOST_NUMBERS = MAX_CATEGORIES + 2 * len(EMPTY), MAX_CLASSES + 2 * len(EMPTY)
 
 
 def spans_of(stored: ParquetTable, features: int = 0) -> list[Span]:
@@ -33,6 +34,23 @@ def survey(client: Any, stored: ParquetTable, names: Sequence[str], categorical:
     return stored.table_of(
         merged(client, merge_tallies, client.map(_tallies, spans_of(stored), limits=limits, pure=False))
     )
+
+
+Notations = Mapping[str, tuple[str, str]]
+"""The decimal mark and the unit of each column of text, as the whole table shows them."""
+
+
+def notations_of(table: Table) -> Notations:
+    return {column.name: (column.marks, column.unit) for column in table.columns if column.cells.dtype == object}
+
+
+def read_span(span: Span, names: Sequence[str], notations: Notations) -> Table:
+    """These columns, read as in the whole table, whatever the span's own cells suggest."""
+    table, columns = span.table(names), []
+    for column in table.columns:
+        marks, unit = notations.get(column.name, (None, None))
+        columns.append(replace(column, given_marks=marks, given_unit=unit))
+    return replace(table, columns=columns)
 
 
 def merge_tallies(parts: Sequence[Sequence[Tally]]) -> list[Tally]:

@@ -8,7 +8,9 @@ from numpy.typing import ArrayLike
 
 from svmkit.arrays import Array
 from svmkit.data import remarks
+from svmkit.data.cells import SPREADSHEET_ERRORS
 from svmkit.data.column import Column
+from svmkit.data.identifiers import identifiers_among
 from svmkit.data.limits import MAX_CATEGORIES
 from svmkit.data.table import Table, row_index
 from svmkit.data.targets import TASKS, has_target, holds_labels, infer_task, target_values
@@ -40,12 +42,16 @@ class Dataset:
         *,
         target: str | None = None,
         ignore: Sequence[str] = (),
+        use: Sequence[str] = (),
         weight: str | None = None,
         group: str | None = None,
         task: str | None = None,
         targetless: bool = False,
     ) -> "Dataset":
-        """Give the columns their roles. The target defaults to the last column; outliers need none."""
+        """Give the columns their roles. The target defaults to the last column; outliers need none.
+
+        Columns of IDs are left out, but for those in `use`.
+        """
         if task is not None and task not in TASKS:
             raise InputError(f"There is no task {task!r}. {suggestion(task, TASKS)}")
         if table.sparse is not None and len(table.columns) == 1 and (ignore or weight is not None or group is not None):
@@ -53,8 +59,11 @@ class Dataset:
         if targetless and (task != "outliers" or target is not None):
             raise InputError("--no-target is for one-class models, and excludes --target. Drop one of them.")
         set_aside = {table.column(name) for name in [*ignore, weight, group] if name is not None}
+        wanted = set(map(table.column, use))
         optional = task == "outliers" and target is None
-        answers = None if targetless else _answers(table, target, set_aside, optional)
+        answers = (
+            None if targetless else _answers(table, target, set_aside | wanted if optional else set_aside, optional)
+        )
         free = [column for column in table.columns if column is not answers and column not in set_aside]
         inputs = [column for column in free if table.sparse is None and column.name not in table.aside]
         if nested := [column.name for column in (*inputs, answers) if column and column.name in table.nested]:
@@ -62,15 +71,20 @@ class Dataset:
                 f"In {table.source}, each cell of {nested[0]!r} is a list or a record. "
                 f"Give each of its values a column of its own, or leave it out with --ignore {nested[0]!r}."
             )
-        numeric, text, unused = _sorted_by_kind(inputs)
+        if refused := sorted(column.name for column in wanted.difference(inputs)):
+            raise InputError(f"Column {refused[0]!r} has another role, so --use cannot make it an input. Drop one.")
+        numeric, text, unused = _sorted_by_kind(inputs, wanted)
+        numbering = identifiers_among([it for it in numeric if it not in wanted], table, alone=len(inputs) == 1)
+        numeric, left_out = [column for column in numeric if column not in numbering], {*unused, *numbering}
         if not (numeric or text) and table.sparse is None:
             cause = "Cells must be separated by commas, semicolons, tabs, bars or spaces."
-            if unused:
-                cause = f"The values of {unused[0].name!r} hardly ever recur, so they are no categories."
+            if left_out:
+                name = [*unused, *numbering][0].name
+                cause = f"The values of {name!r} hardly ever recur, as with IDs. If they are none, pass --use {name!r}."
             raise InputError(f"{table.source} has no column to learn from besides the target. {cause}")
 
         task = task or infer_task(table.column(target))
-        y, notes = np.zeros(len(table)), [*table.notes, *remarks.on_features(numeric, text, unused)]
+        y, notes = np.zeros(len(table)), [*table.notes, *remarks.on_features(numeric, text, unused, numbering, wanted)]
         if spare := [column.name for column in free if column.name in table.aside and not column.empty.all()]:
             notes.append(f"Not inputs, but there for --target, --weight, --group and --keep: {', '.join(spare)}.")
         if answers and target is None and table.sparse is None and not table.target:
@@ -82,7 +96,7 @@ class Dataset:
             y = target_values(answers, None if task == "regression" else answers.distinct())
         return cls(
             table,
-            features=[column.name for column in inputs if column not in unused]
+            features=[column.name for column in inputs if column not in left_out]
             if table.sparse is None
             else table.indices,
             text_features=frozenset(column.name for column in text),
@@ -111,7 +125,7 @@ class Dataset:
     def check_missing_labels(self) -> None:
         """Among words, a cell such as NA could be a class, so its row must not be dropped."""
         column = self.table.column(self.target_name)
-        doubtful = column.empty & ~np.isin(column.words, ["", "?"])
+        doubtful = column.empty & ~np.isin(column.words, ["", "?", *SPREADSHEET_ERRORS])
         if doubtful.any() and not column.holds_numbers():
             remedy = "Empty the cell to leave the row without a target, or give the class another name."
             raise column.error(int(doubtful.argmax()), f"could be a class or a missing label. {remedy}")
@@ -138,7 +152,7 @@ def _answers(table: Table, target: str | None, set_aside: set[Column], optional:
     return column
 
 
-def _sorted_by_kind(inputs: Sequence[Column]) -> tuple[list[Column], list[Column], list[Column]]:
+def _sorted_by_kind(inputs: Sequence[Column], wanted: set[Column]) -> tuple[list[Column], list[Column], list[Column]]:
     """The columns of numbers, those of categories, and those of text that nothing can be learnt from."""
     numeric: list[Column] = []
     text: list[Column] = []
@@ -150,7 +164,7 @@ def _sorted_by_kind(inputs: Sequence[Column]) -> tuple[list[Column], list[Column
             numeric.append(column)
         else:
             _check_categories(column, f"If they are IDs, dates or free text, {leave_out}")
-            (unused if remarks.never_recurs(column) else text).append(column)
+            (unused if column not in wanted and remarks.never_recurs(column) else text).append(column)
     return numeric, text, unused
 
 

@@ -59,8 +59,8 @@ class Numeric:
     def feature_names(self) -> list[str]:
         return [self.name]
 
-    def encode(self, column: Column) -> Array:
-        values = np.where(column.empty, self.fill, column.numbers())
+    def encode(self, column: Column, warn: bool = True) -> Array:
+        values = np.where(column.empty, self.fill, column.numbers("Write it as in the training file, or empty it."))
         with np.errstate(over="ignore"):
             encoded = (values / 2 - self.mean / 2) / self.scale * 2
         if np.isinf(encoded).any():
@@ -83,12 +83,12 @@ class OneHot:
     def feature_names(self) -> list[str]:
         return [f"{self.name}={category}" for category in self.categories]
 
-    def encode(self, column: Column) -> Matrix:
+    def encode(self, column: Column, warn: bool = True) -> Matrix:
         """The 0/1 columns, as a sparse matrix."""
         from scipy import sparse
 
         codes = column.places_in(self.categories)
-        if unseen := Unseen.among(column, codes):
+        if warn and (unseen := Unseen.among(column, codes)):
             unseen.warn()
         known = codes >= 0
         ends = np.concatenate([[0], np.cumsum(known)], dtype=np.int32)

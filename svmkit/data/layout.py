@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from dataclasses import replace
 from itertools import filterfalse, islice
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from svmkit.arrays import Array
 from svmkit.data.cells import decimal_marks, is_empty, is_number, resembles_number
 from svmkit.data.column import Column
+from svmkit.data.notation import decimal_marks_of
 from svmkit.data.table import Table, check_names, default_name
 from svmkit.errors import InputError
 
@@ -22,8 +23,10 @@ def table_from_grid(
     grid: Array, lengths: Array, lines: Array, source: str, header: bool | None, unit: str = "line"
 ) -> Table:
     """The table in `grid`, whose row i starts on `lines[i]` and is padding past `lengths[i]` cells."""
-    extents = np.array([_extent(row) for row in grid.tolist()])
-    grid, lengths, lines, extents = (array[extents > 0] for array in (grid, lengths, lines, extents))
+    extents = np.array([_extent(row.tolist()) for row in grid])
+    blank_lines, blank_lengths = lines[extents == 0], lengths[extents == 0]
+    if len(blank_lines):
+        grid, lengths, lines, extents = (array[extents > 0] for array in (grid, lengths, lines, extents))
     if not len(grid):
         raise InputError(f"{source} has only empty cells.")
     place, usual = f"{source}, {unit}", np.bincount(lengths)
@@ -55,6 +58,7 @@ def table_from_grid(
         raise InputError(
             f"{place} {lines[0]}: cannot tell whether this is a header or a row of data. Pass --header or --no-header."
         )
+    top = lines[0] if header or start else 0
     # Without a header, blank columns on the left may be inputs that are matched by position.
     grid = grid[:, margin:] if header else grid
     names = [default_name(position) for position in range(grid.shape[1])]
@@ -71,9 +75,24 @@ def table_from_grid(
 
     if _ends_with_summary(grid[:, 0]):
         raise InputError(f"{place} {lines[-1]}: this row looks like totals or averages, not data. Remove it.")
-    marks = decimal_marks_of(list(grid.T))
+    marks = decimal_marks_of(grid.T)
     columns = [Column(name, grid[:, j], lines, place, marks) for j, name in enumerate(names)]
-    return Table(source, columns, has_header=header, notes=notes)
+    columns = _with_a_sheets_mark(columns) if unit == "row" else columns
+    # A line without separators is a row only in a table of one column.
+    inside = (blank_lines > top) & (blank_lines < lines[-1]) & ((blank_lengths > 1) | (width == 1))
+    blank_rows = np.searchsorted(lines, blank_lines[inside]).tolist()
+    return Table(source, columns, has_header=header, notes=notes, blank_rows=blank_rows)
+
+
+def _with_a_sheets_mark(columns: list[Column]) -> list[Column]:
+    """A sheet's reader has written out its numbers with one mark, which is therefore in no doubt."""
+    texts = ["\n".join(column.cells) for column in columns]
+    commas = any("," in text for text in texts) and decimal_marks({c for it in columns for c in it.cells}) == ","
+    mark = "," if commas else "."
+    return [
+        replace(column, given_marks=mark) if mark in text and column.proved_marks in mark else column
+        for column, text in zip(columns, texts, strict=True)
+    ]
 
 
 def _extent(row: list[str]) -> int:
@@ -160,14 +179,7 @@ def _starts_with_header(grid: Array) -> bool | None:
         return False if 2 * recurring > len(counts) else None
     # Names can be numbers too: years, wavelengths, or a data frame's 0, 1, 2.
     numbered = len(numbers) >= 3 and numbers == [str(position) for position in range(len(numbers))]
+    if numbered and not first[0]:
+        return True  # above a data frame's index
     named = not recurring and any(min(count.values()) >= 3 for _, count in counts)
     return None if numbered or named or len(numbers) < len(over_numbers) else False
-
-
-def decimal_marks_of(columns: Sequence[Array]) -> str:
-    """One choice serves the whole table, since a single column often cannot prove it."""
-    with_comma = re.compile(r"^.*\d,\d.*$", re.MULTILINE)
-    texts = ("\n".join(cells) for cells in columns)
-    if any(is_number(match[0]) for text in texts if "," in text for match in with_comma.finditer(text)):
-        return decimal_marks(set().union(*columns))
-    return "."

@@ -3,7 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from svmkit.data.backbone import Backbone
 from svmkit.data.column import Column
 from svmkit.data.dataset import Dataset
 from svmkit.data.encoders import Numeric, OneHot, SparseScaling, Unseen, UnseenData, moments
+from svmkit.data.notation import adapted_marks
 from svmkit.data.table import Table
 from svmkit.data.targets import truth
 from svmkit.errors import InputError
@@ -20,6 +21,7 @@ from svmkit.errors import InputError
 _ENCODERS = {"numeric": Numeric, "one_hot": OneHot}
 _DENSE_CATEGORIES = 1000
 """With more, the features are a sparse matrix."""
+_NEARLY_THOUSANDS = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +42,9 @@ class Preprocessing:
     """The commonest label of a one-class table, which stands for inliers."""
     backbone: Backbone | None = None
     """What made the features, if the rows were images."""
+    decimal_marks: dict[str, str] = field(default_factory=dict)
+    units: dict[str, str] = field(default_factory=dict)
+    """How the numeric inputs and target were written, by name, for those that were text and showed it."""
 
     @classmethod
     def learn(cls, dataset: Dataset, *, scale: bool = True) -> "Preprocessing":
@@ -63,9 +68,30 @@ class Preprocessing:
         usual = None
         if dataset.task == "outliers" and dataset.target_name and dataset.labelled.any():
             usual = Counter(dataset.y[dataset.labelled].tolist()).most_common(1)[0][0]
-        return cls(
+        learnt = cls(
             names, table.has_header, encoders, sparse, dataset.target_name, mean, deviation, usual, table.backbone
         )
+        return learnt.remembering(dataset)
+
+    def remembering(self, dataset: Dataset) -> "Preprocessing":
+        """With the way in which the dataset's columns of numbers are written."""
+        names = [encoder.name for encoder in self.encoders if isinstance(encoder, Numeric)]
+        columns = dataset.table.named(names + [self.target_name] * (dataset.task == "regression"))
+        marks = {column.name: mark for column in columns if (mark := _mark_to_remember(column))}
+        return replace(self, decimal_marks=marks, units={column.name: column.unit for column in columns if column.unit})
+
+    def marks_for(self, columns: Mapping[str, Column]) -> dict[str, str]:
+        """The decimal marks to read new columns with: those of the training file, unless the cells prove others."""
+        typed = {name: it for name, it in columns.items() if it.decimal_marks is not None and it.given_marks is None}
+        proved = {
+            # Where training left the mark open, the whole of the new file has a say.
+            name: column.marks if self.decimal_marks[name] == ".," and column.decimal_marks else column.proved_marks
+            for name, column in typed.items()
+            if name in self.decimal_marks
+        }
+        new = (typed[name] for name in typed.keys() - set(self.columns))
+        strangers = {mark for it in new if it.proved_marks and it.holds_numbers() for mark in it.proved_marks}
+        return {name: it for name, it in adapted_marks(self.decimal_marks, proved, strangers).items() if name in typed}
 
     @property
     def feature_names(self) -> list[str]:
@@ -74,12 +100,15 @@ class Preprocessing:
             return list(map(str, self.sparse.indices))
         return [name for encoder in self.encoders for name in encoder.feature_names]
 
-    def transform(self, data: Any) -> Matrix:
-        """The features of a table, a data frame, or an array of the input columns in training order."""
+    def transform(self, data: Any, warn: bool = True) -> Matrix:
+        """The features of a table, a data frame, or an array of the input columns in training order.
+
+        It may `warn` of categories that training did not have.
+        """
         if self.sparse:
             return self.sparse.encode(_sparse_input(data, self.sparse.indices))
         columns = self._inputs(data)
-        blocks = (encoder.encode(column) for encoder, column in zip(self.encoders, columns, strict=True))
+        blocks = (encoder.encode(column, warn) for encoder, column in zip(self.encoders, columns, strict=True))
         widths = [len(encoder.categories) if isinstance(encoder, OneHot) else 1 for encoder in self.encoders]
         if sum(widths) - len(widths) > _DENSE_CATEGORIES:
             from scipy import sparse
@@ -112,16 +141,24 @@ class Preprocessing:
                     f"{table.source} lacks the target column {self.target_name!r}. "
                     "Add it, or name another with --target."
                 )
+        if classes is None:
+            own = table.column(target)
+            others = {} if self.sparse else {name: it for name, it in self._by_name(table).items() if it is not own}
+            marks = self.marks_for(others | {self.target_name: own}).get(self.target_name)
+            table, target = (
+                replace(table, columns=[own.read_with(marks, self.units.get(self.target_name, ""))]),
+                own.name,
+            )
         return truth(table, classes, target, may_lack)
 
     def to_state(self) -> dict[str, Any]:
         """JSON values and numeric arrays, from which `from_state` rebuilds this."""
-        state = asdict(self)
-        if self.backbone is None:
-            del state["backbone"]
-        for encoder, fields in zip(self.encoders, state["encoders"], strict=True):
-            fields["kind"] = "numeric" if isinstance(encoder, Numeric) else "one_hot"
-        return state
+        state = asdict(replace(self, encoders=[]))
+        state["encoders"] = [
+            vars(encoder) | {"kind": "numeric" if isinstance(encoder, Numeric) else "one_hot"}
+            for encoder in self.encoders
+        ]
+        return {key: it for key, it in state.items() if it or key not in ("backbone", "decimal_marks", "units")}
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> "Preprocessing":
@@ -142,9 +179,15 @@ class Preprocessing:
         if not isinstance(data, Table) and not table.has_header and len(table.columns) != len(inputs):
             raise _wrong_width(table.source, len(table.columns), str(len(inputs)))
         if self.header and table.has_header:
-            return table.named(inputs)
+            table.named(inputs)  # refuses a file that lacks one
         by_name = self._by_name(table)
-        return [by_name[name] for name in inputs]
+        marks = self.marks_for(by_name)
+        return [
+            by_name[it.name].read_with(marks.get(it.name), self.units.get(it.name, ""))
+            if isinstance(it, Numeric)
+            else by_name[it.name]
+            for it in self.encoders
+        ]
 
     def _by_name(self, table: Table) -> dict[str, Column]:
         """The table's columns under their training names; by position, if either file has no header."""
@@ -166,6 +209,13 @@ class Preprocessing:
                 return dict(zip(names, columns, strict=True))
         needed = f"{len(self.columns)} in training order, or {len(without_target)} without the target"
         raise _wrong_width(table.source, len(table.columns), needed)
+
+
+def _mark_to_remember(column: Column) -> str:
+    """Both, for whole numbers that showed none, and are so large that a later 2.800 could be 2800."""
+    if column.marks or column.cells.dtype != object:
+        return column.marks
+    return ".," * bool((abs(column.values) >= _NEARLY_THOUSANDS).any())
 
 
 def _sparse_input(data: Any, indices: range) -> Matrix:

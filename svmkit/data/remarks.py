@@ -2,12 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import partial
 from unicodedata import normalize
 
 import numpy as np
 
-from svmkit.data.cells import is_date
+from svmkit.data.cells import is_date, meaning
 from svmkit.data.column import Column
 from svmkit.data.targets import TARGET_NAMES
 
@@ -32,32 +33,43 @@ def resemblance(column: Column, is_text: bool) -> str | None:
     values = column.values[~column.empty]
     if _DATE_NAME.search(column.name):
         return "dates"
-    if not len(values) or (values % 1).any():
+    if not len(values) or column.unit or values[0] % 1 or (values % 1).any():
         return None
     if ((values // 10**6 >= 19) & (values // 10**6 <= 20) & (values // 100 % 100 <= 12) & (values % 100 <= 31)).all():
         return "dates"  # such as 20240131
     distinct = np.unique(values)
-    if len(distinct) >= max(_FEWEST_IDS, 0.9 * column.filled_count):
-        numbered = distinct[-1] - distinct[0] < 1.1 * len(distinct) or (np.diff(values) > 0).all()
-        if numbered or distinct[0] >= 50_000:
-            return "IDs"
+    if len(distinct) >= max(_FEWEST_IDS, 0.9 * column.filled_count) and (
+        distinct[-1] - distinct[0] < 1.1 * len(distinct) or distinct[0] >= 50_000
+    ):
+        return "IDs"
     return "IDs" if _ID_NAME.search(column.name) and len(distinct) > 2 else None
 
 
-def on_features(numeric: Sequence[Column], text: Sequence[Column], unused: Sequence[Column]) -> list[str]:
-    """Notes on the encoding and imputation, and on columns that are likely no real inputs."""
-    looks = {column.name: resemblance(column, kind is text) for kind in (numeric, text) for column in kind}
+def on_features(
+    numeric: Sequence[Column],
+    text: Sequence[Column],
+    unused: Sequence[Column],
+    numbering: Sequence[Column],
+    wanted: Collection[Column],
+) -> list[str]:
+    """Notes on the encoding and imputation, and on columns that are likely no real inputs, unless `wanted`."""
+    looks = {it.name: resemblance(it, kind is text) for kind in (numeric, text) for it in kind if it not in wanted}
     topics: dict[str, Mapping[str, object]] = {
         "Categories of text columns, one-hot encoded": {column.name: len(column.distinct()) for column in text},
+        "Numbers with a unit": {column.name: column.unit for column in numeric},
+        "Numbers whose points group thousands": {column.name: _with_thousands(column) for column in numeric},
         "Empty cells, filled with the median": {column.name: column.empty_count for column in numeric},
         "Empty text cells, given no category": {column.name: column.empty_count for column in text},
-        "Left out, as their values hardly ever recur": {
-            column.name: "dates" if resemblance(column, True) == "dates" else "IDs or free text" for column in unused
-        },
+        "Left out unless you --use them": {column.name: "row numbers or IDs" for column in numbering}
+        | {column.name: "dates" if resemblance(column, True) == "dates" else "IDs or free text" for column in unused},
         "Used as inputs unless you --ignore them": {
             name: look and f"looks like {look}" for name, look in looks.items()
         },
-        "Categories that differ only in case or spaces, kept apart": {
+        "Spellings that count as one category": {
+            column.name: "; ".join(_alike(column.counts, partial(meaning, marks=column.marks or ".,"))[:2])
+            for column in text
+        },
+        "Categories that look alike, kept apart": {
             column.name: "; ".join(_alike(column.distinct(), _folded)[:2]) for column in text
         },
     }
@@ -87,20 +99,26 @@ def on_labels(column: Column) -> list[str]:
     merged = _alike((cell for cell in spelt if cell.strip() in column.counts), spelt.__getitem__)
     notes = []
     if merged:
-        notes.append(f"Labels that differ only in spaces or notation count as one class: {_some(merged, '; ')}.")
+        notes.append(f"Labels that differ only in case, spaces or notation count as one class: {_some(merged, '; ')}.")
     if apart := _alike(classes, _folded):
         notes.append(
-            f"Labels that differ only in case or spaces are separate classes: {_some(apart, '; ')}. "
-            "If they mean the same, spell them alike."
+            f"Labels that look alike are separate classes: {_some(apart, '; ')}. If they mean the same, spell them so."
         )
     return notes
+
+
+def _with_thousands(column: Column) -> str | None:
+    """An example, where the column's own cells do not prove that reading."""
+    if column.marks != "," or column.proved_marks:
+        return None
+    return next((f"{cell.strip()} is {cell.strip().replace('.', '')}" for cell in column.cells if "." in cell), None)
 
 
 def _folded(word: str) -> str:
     return "".join(normalize("NFC", word).casefold().split())
 
 
-def _alike(words: Iterable[str], key: Callable[[str], str]) -> list[str]:
+def _alike(words: Iterable[str], key: Callable[[str], object]) -> list[str]:
     """Each set of several words with one key, as a phrase."""
     sets = defaultdict(list)
     for word in words:

@@ -2,8 +2,9 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,9 @@ from numpy.typing import ArrayLike
 
 from svmkit.arrays import Array, Matrix
 from svmkit.data.backbone import Backbone
+from svmkit.data.cells import is_empty
 from svmkit.data.column import Column
+from svmkit.data.notation import decimal_marks_of
 from svmkit.errors import InputError, suggestion
 
 
@@ -38,19 +41,27 @@ class Table:
     """What made the features, if the rows are images. The column `file` then names them."""
     nested: frozenset[str] = frozenset()
     """Columns whose cells are lists or records, here written out as text."""
+    blank_rows: Sequence[int] = ()
+    """For each row of blank cells inside the file, which is no row of the table, how many rows precede it."""
 
     @classmethod
     def from_memory(cls, data: Any) -> "Table":
-        """A data frame, or a two-dimensional array, as a table."""
+        """A data frame of pandas, Arrow or Polars, or a two-dimensional array, as a table."""
         named = hasattr(data, "columns")
         if named:
-            arrays = [(str(name).strip(), np.asarray(cells)) for name, cells in data.items()]
+            arrays = [(str(name).strip(), np.asarray(cells)) for name, cells in _frame_columns(data)]
         else:
             grid = data.toarray() if hasattr(data, "toarray") else np.asarray(data)
             if grid.ndim != 2:
                 raise InputError(f"The data must have rows and columns, but its shape is {grid.shape}.")
             arrays = [(default_name(position), cells) for position, cells in enumerate(grid.T)]
-        columns = [Column(name, _cells(cells), np.arange(len(cells)), "Row") for name, cells in arrays]
+        # Only text that was typed can have another decimal mark.
+        typed = {j: cells for j, (_, array) in enumerate(arrays) if (cells := _typed(array)) is not None}
+        marks, lines = decimal_marks_of(typed.values()), np.arange(len(arrays[0][1]) if arrays else 0)
+        columns = [
+            Column(name, typed[j], lines, "Row", marks) if j in typed else Column(name, _cells(cells), lines, "Row")
+            for j, (name, cells) in enumerate(arrays)
+        ]
         return cls("The data", columns, has_header=named)
 
     @classmethod
@@ -65,6 +76,20 @@ class Table:
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {name: place for place, name in reversed(list(enumerate(self.names)))}
+
+    @property
+    def vacant(self) -> Array:
+        """Which rows have only empty cells."""
+        vacant = np.full(len(self), self.sparse is None)
+        for column in self.columns:
+            if not vacant.any():
+                break
+            vacant[vacant] = column.empty[vacant]
+        return vacant
 
     @property
     def identifiers(self) -> list[str]:
@@ -81,14 +106,14 @@ class Table:
         """The rows at these positions, or under this mask."""
         rows = row_index(rows)
         sparse = None if self.sparse is None else self.sparse[rows]
-        return replace(self, columns=[column.take(rows) for column in self.columns], sparse=sparse)
+        return replace(self, columns=[column.take(rows) for column in self.columns], sparse=sparse, blank_rows=())
 
     def column(self, column: str | None) -> Column:
         """The column of this name, else at this position from 1. None is the file's target, or else its last column."""
         if column is None:
             return self.columns[-1] if self.target is None else self.column(self.target)
-        if column in self.names:
-            return self.columns[self.names.index(column)]
+        if column in self._places:
+            return self.columns[self._places[column]]
         if column.isdecimal() and 1 <= int(column) <= len(self.columns):
             return self.columns[int(column) - 1]
         raise InputError(
@@ -138,7 +163,8 @@ class Table:
         for column in columns:
             if column.empty.any():
                 raise column.error(int(column.empty.argmax()), "is empty, and this model imputes nothing.")
-        return np.column_stack([column.numbers("Correct the cell.") for column in columns])
+        # Such a model cannot know whether its 5 was 5 kg or 5 g.
+        return np.column_stack([column.read_with(None, "").numbers("Correct the cell.") for column in columns])
 
     def _first_index(self, width: int) -> int:
         """Where the indices of a model with this many columns start. An index 0 or `width` proves it."""
@@ -168,7 +194,27 @@ def row_index(rows: ArrayLike) -> Array:
     return np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.intp)
 
 
+def _frame_columns(frame: Any) -> Iterable[tuple[Any, Any]]:
+    if hasattr(frame, "items"):
+        return frame.items()
+    import narwhals
+
+    columns = narwhals.from_native(frame, eager_only=True).iter_columns()
+    return ((it.name, it.to_numpy() if it.dtype.is_numeric() else np.fromiter(it.to_list(), object)) for it in columns)
+
+
+def _typed(array: Array) -> Array | None:
+    """The cells, if all that are filled are text."""
+    if array.dtype.kind not in "OU" or not all(isinstance(cell, str) or is_empty(_cell(cell)) for cell in array):
+        return None
+    return _cells(array)
+
+
+def _cell(value: object) -> str:
+    return "" if value is None else str(value)
+
+
 def _cells(array: Array) -> Array:
     if array.dtype.kind in "biuf":
         return array
-    return np.array(["" if cell is None else str(cell) for cell in array], dtype=object)
+    return np.array(list(map(_cell, array)), dtype=object)

@@ -38,7 +38,7 @@ class Tally(Column):
         else:
             empties = sum(map(is_empty, cells))
         kept = column.name, cells[first], column.lines[first], column.place, column.decimal_marks
-        return cls(*kept, times=times, most=most, rows=rows, empties=empties)
+        return cls(*kept, given_marks=column.given_marks, times=times, most=most, rows=rows, empties=empties)
 
     @classmethod
     def merge(cls, tallies: Sequence["Tally"]) -> "Tally":
@@ -48,7 +48,7 @@ class Tally(Column):
         lines = np.concatenate([tally.lines for tally in tallies])
         rows, empties = sum(tally.rows for tally in tallies), sum(tally.empties for tally in tallies)
         kept = one.name, cells[first], lines[first], one.place, one.decimal_marks
-        return cls(*kept, times=times, most=one.most, rows=rows, empties=empties)
+        return cls(*kept, given_marks=one.given_marks, times=times, most=one.most, rows=rows, empties=empties)
 
     @property
     def partial(self) -> bool:
@@ -61,6 +61,11 @@ class Tally(Column):
     @property
     def filled_count(self) -> int:
         return self.rows - self.empties
+
+    def first_values(self, rows: int) -> tuple[Array, int]:
+        """The `lines` count rows from 1. The empty cells are taken to be spread evenly."""
+        filled = round(min(rows, self.rows) * self.filled_count / self.rows)
+        return self.values[(self.lines <= rows) & ~self.empty], filled
 
     @cached_property
     def counts(self) -> dict[str, int]:

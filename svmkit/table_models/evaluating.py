@@ -8,6 +8,7 @@ import numpy as np
 from sklearn import metrics
 
 from svmkit.data import Table, truth
+from svmkit.data.cells import meaning
 from svmkit.data.targets import has_target, holds_labels
 from svmkit.errors import InputError
 from svmkit.table_models.agreement import Agreement, Confusion, Residuals
@@ -71,7 +72,8 @@ def _evaluate_detector(model: Any, table: Table, target: str | None) -> dict[str
     if target is None or table.column(target).empty.all():
         return found
     usual = preprocessing and preprocessing.usual_label
-    right = truth(table, [usual or "1"], target)
+    others = [label for label in table.column(target).distinct() if meaning(label) != meaning(usual or "1")]
+    right = truth(table, [usual or "1", *others], target)
     known = has_target(right)
     right, scores, flagged = right[known], scores[known], flagged[known]
     # Without a label from training, 1 and −1 mean what they do in `predict`, and otherwise most rows are inliers.

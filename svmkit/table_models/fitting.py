@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from svmkit.arrays import Array, Matrix
-from svmkit.data import Dataset, Preprocessing, Table, UnseenData
+from svmkit.data import Dataset, Preprocessing, Table
+from svmkit.data.cells import meaning
 from svmkit.model import Model
 from svmkit.monitor import Progress
 from svmkit.parts.constraint import PoolConstraint
@@ -40,10 +41,8 @@ def fit_dataset(
 
 def features_of(dataset: Dataset, preprocessing: Preprocessing) -> tuple[Matrix, Array]:
     """X and y of training rows, as the model sees them."""
-    with warnings.catch_warnings():
-        # Only rows of weight 0 can be unseen here.
-        warnings.simplefilter("ignore", UnseenData)
-        X, y = preprocessing.transform(dataset.table), dataset.y
+    # Only rows of weight 0 can be unseen here.
+    X, y = preprocessing.transform(dataset.table, warn=False), dataset.y
     return X, (y - preprocessing.target_mean) / preprocessing.target_scale if dataset.task == "regression" else y
 
 
@@ -63,8 +62,8 @@ def fit_features(
         name_at = str if table.sparse is not None else partial(_name_at, Table.of_names(table.source, table.names))
         columns = Columns(X.shape[1], preprocessing.feature_names, name_at)
     if dataset.task == "classification" and isinstance(model.class_weight, Mapping):
-        spellings = {label_key(label): label for label in np.unique(dataset.y).tolist()}
-        model.class_weight = {spellings.get(label_key(str(k)), k): v for k, v in model.class_weight.items()}
+        spellings = {meaning(label): label for label in np.unique(dataset.y).tolist()}
+        model.class_weight = {spellings.get(meaning(str(k)), k): v for k, v in model.class_weight.items()}
     # Numbered classes go in numeric order, as they would in Python: +1 is the positive class, not −1.
     model._fit(X, y, weights, columns, watch, label_order=label_key, groups=groups)
 

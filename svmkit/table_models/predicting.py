@@ -4,6 +4,8 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from svmkit import libsvm_file
 from svmkit.arrays import Array
 from svmkit.data import Table
@@ -24,12 +26,25 @@ def predict_table(model: Any, table: Table, method: str = "predict") -> Array:
 
 
 def prediction_columns(model: Any, table: Table, keep: Sequence[str] = ()) -> dict[str, list[Any]]:
-    """Any file names, the kept columns as typed, `prediction`, and each class's probability if the model has them."""
+    """Any file names, the kept columns as typed, `prediction`, and each class's probability if the model has them.
+
+    A row of empty cells keeps its place, with None for the model's columns.
+    """
     kept = {table.name(column): table.text(column) for column in (*table.identifiers, *keep)}
-    own = {"prediction": predict_table(model, table).tolist()}
+    filled = ~table.vacant
+    # A model without preprocessing imputes nothing.
+    asked = filled | bool(model._preprocessing)
+    rows = table if asked.all() else table.take(asked)
+    methods = {"predict": ["prediction"]}
     if hasattr(model, "predict_proba"):
-        columns = predict_table(model, table, "predict_proba").T.tolist()
-        own |= {f"probability_{label}": column for label, column in zip(model.classes_, columns, strict=True)}
+        methods["predict_proba"] = [f"probability_{label}" for label in model.classes_]
+    own: dict[str, Any] = {}
+    for method, names in methods.items():
+        answers = np.full((len(table), len(names)), None)
+        if len(rows):
+            answers[filled] = predict_table(model, rows, method).reshape(len(rows), -1)[filled[asked]]
+        own |= zip(names, np.insert(answers, table.blank_rows, None, axis=0).T.tolist(), strict=True)
+    kept = {name: np.insert(np.array(cells, object), table.blank_rows, "").tolist() for name, cells in kept.items()}
     if clashes := kept.keys() & own.keys():
         raise InputError(f"The kept column {min(clashes)!r} would clash with the output's own. Rename it.")
     return kept | own

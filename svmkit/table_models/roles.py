@@ -8,7 +8,7 @@ import numpy as np
 
 from svmkit.arrays import Array
 from svmkit.data import Dataset, Table
-from svmkit.data.cells import parse_number
+from svmkit.data.cells import meaning, parse_number
 from svmkit.data.limits import MAX_CLASSES
 from svmkit.errors import InputError
 from svmkit.model import Model
@@ -64,7 +64,7 @@ def rows_for(model: Model, dataset: Dataset) -> Dataset:
 def unmarked(y: Array, model: Any) -> Array:
     if (marker := getattr(model, "unlabeled", None)) is None:
         return y
-    marks = [label for label in np.unique(y) if label_key(label) == label_key(str(marker))]
+    marks = [label for label in np.unique(y) if meaning(label) == meaning(str(marker))]
     return np.where(np.isin(y, marks), "", y)
 
 

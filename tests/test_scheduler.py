@@ -97,6 +97,24 @@ def kill_a_worker(cluster):
     psutil.Process(min(cluster.run(os.getpid).values())).kill()
 
 
+def test_cells_mean_on_a_cluster_what_they_mean_here(on):
+    """The second file alone proves no decimal mark, and has no unit and the rarer spelling."""
+    rows = np.arange(40)
+    rents = [f"{rent:,} €".replace(",", ".") for rent in 500 + 50 * rows]
+    table = pd.DataFrame({"id": rows, "rent": rents, "town": "Oslo", "y": np.where(rows < 20, "cheap", "dear")})
+    table.loc[30:, "rent"], table.loc[30:, ["town", "y"]] = table.rent[30:].str[:-2], ("OSLO", "Dear")
+    Path("parts").mkdir()
+    table[:30].to_parquet("parts/1.parquet", index=False)
+    table[30:].to_parquet("parts/2.parquet", index=False)
+    here, there = report("fit parts -o here"), report(f"fit parts -o there {on}")
+    assert there["notes"] == here["notes"]
+    assert (there["columns"], there["classes"]) == (2, {"cheap": 20, "dear": 20})
+    remembered = svmkit.load("there")._preprocessing
+    assert (remembered.decimal_marks, remembered.units) == ({"rent": ","}, {"rent": "€"})
+    pd.DataFrame({"rent": ["2.400", None], "town": ["oslo", None]}).to_parquet("new.parquet")
+    assert report(f"predict there new.parquet {on}") == [{"prediction": "dear"}, {"prediction": None}]
+
+
 @pytest.mark.parametrize("command", ["fit parts -o m", "fit absent.csv --tune -o m", "compare absent.csv"])
 def test_an_unreachable_scheduler_is_reported_before_any_data_is_read(command, closed, frame, monkeypatch):
     monkeypatch.setattr(connecting, "_SECONDS_TO_ANSWER", 0.2)

@@ -123,6 +123,7 @@ def _write_labels(path: Path, model: Any, dataset: "Dataset") -> None:
     labels, known = dataset.y.astype(object), dataset.labelled
     if not known.all():
         labels[~known] = model.predict(dataset.table.take(~known))
+    labels[dataset.table.vacant] = ""
     columns = {
         "row": range(1, len(labels) + 1),
         **{name: dataset.table.text(name) for name in dataset.table.identifiers},

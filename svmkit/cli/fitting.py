@@ -114,7 +114,7 @@ def fit_on_partitions(request: Request, show: Show) -> Fitted:
             dataset.tallied,
             tuning,
             notes,
-            rows=len(dataset),
+            rows=sum(features.sums.rows),
             labels=features.labels,
             groups=groups.amount(len(groups.distinct())) if groups else None,
             assumed_shares=None,
@@ -161,7 +161,8 @@ def _announce(dataset: Dataset, rows: int, used: int, show: Show) -> list[str]:
     notes = list(dataset.notes)
     if used < rows:
         advice = " transductive_svm would learn from them." * (dataset.task == "classification")
-        notes.append(f"Rows without a target, left out: {rows - used:,}.{advice}")
+        lack = "any value" if dataset.task == "outliers" else "a target"
+        notes.append(f"Rows without {lack}, left out: {rows - used:,}.{advice}")
     for note in notes:
         say("Note", note)
     show(f"Fitting {used:,} rows")

@@ -38,7 +38,9 @@ class Roles:
         if self.target:
             y = target_values(table.column(self.target), self.classes, may_lack=True)
         rows = Dataset(table, self.features, self.text_features, self.target, self.task, y, weights, [])
-        return rows if self.task == "outliers" or rows.labelled.all() else rows.take(rows.labelled)
+        if self.task == "outliers":
+            return rows.without_vacant_rows()
+        return rows if rows.labelled.all() else rows.take(rows.labelled)
 
 
 @dataclass(frozen=True, eq=False)

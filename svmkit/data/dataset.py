@@ -115,6 +115,14 @@ class Dataset:
     def labelled(self) -> Array:
         return has_target(self.y)
 
+    def without_vacant_rows(self) -> "Dataset":
+        """Without the rows whose inputs and target are all empty."""
+        if self.table.sparse is not None:
+            return self
+        used = self.table.named([*map(str, self.features), *filter(None, [self.target_name])])
+        vacant = replace(self.table, columns=used).vacant
+        return self.take(~vacant) if vacant.any() else self
+
     def only_labelled(self) -> "Dataset":
         """The rows that have a target."""
         if self.labelled.all():

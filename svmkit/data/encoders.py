@@ -1,6 +1,5 @@
 """How one input becomes numbers. The fields of these classes are stored in model files."""
 
-import warnings
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from svmkit.arrays import Array, Matrix
 from svmkit.data.column import Column
+from svmkit.errors import warn
 from svmkit.medians import median
 
 
@@ -29,7 +29,7 @@ class Unseen(NamedTuple):
 
     def warn(self) -> None:
         message = f"Column {self.name!r} has {self.cells:,} cells, such as {self.first!r}, in no training category."
-        warnings.warn(f"{message} They count as empty.", UnseenData, stacklevel=3)
+        warn(f"{message} They count as empty.", UnseenData, stacklevel=3)
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Numeric:
     def feature_names(self) -> list[str]:
         return [self.name]
 
-    def encode(self, column: Column, warn: bool = True) -> Array:
+    def encode(self, column: Column) -> Array:
         values = np.where(column.empty, self.fill, column.numbers("Write it as in the training file, or empty it."))
         with np.errstate(over="ignore"):
             encoded = (values / 2 - self.mean / 2) / self.scale * 2
@@ -83,12 +83,12 @@ class OneHot:
     def feature_names(self) -> list[str]:
         return [f"{self.name}={category}" for category in self.categories]
 
-    def encode(self, column: Column, warn: bool = True) -> Matrix:
+    def encode(self, column: Column) -> Matrix:
         """The 0/1 columns, as a sparse matrix."""
         from scipy import sparse
 
         codes = column.places_in(self.categories)
-        if warn and (unseen := Unseen.among(column, codes)):
+        if unseen := Unseen.among(column, codes):
             unseen.warn()
         known = codes >= 0
         ends = np.concatenate([[0], np.cumsum(known)], dtype=np.int32)

@@ -84,10 +84,11 @@ def unit_of(counts: Mapping[str, int]) -> str:
     unit, filled = units.most_common(1)[0][0], sum(counts.values())
     keys = {spelling: unit_key(spelling) for spelling in units}
     own = sum(times for spelling, times in units.items() if keys[spelling] == keys[unit])
+    is_sign = re.fullmatch(f"[%{CURRENCY_SIGNS}]", unit)
     # Among bare numbers, a few letters are slips or codes, such as 12a and 5more.
-    if own <= bare and not re.fullmatch(f"[{CURRENCY_SIGNS}]", unit):
+    if own <= bare and (unit == "%" or not is_sign):
         return ""
-    if own + bare == filled:
+    if own + bare == filled or (is_sign and units.total() + bare == filled):
         return unit
     # Seats such as 12A and 14C are categories, and so are a few values such as 512 GB and 1 TB.
     mixed = spaced + bare >= 0.9 * filled and len(set(keys.values())) <= _MOST_UNITS

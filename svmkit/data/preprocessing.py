@@ -1,6 +1,5 @@
 """What a model file remembers of its training table, to turn new rows into the same features."""
 
-import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -16,7 +15,7 @@ from svmkit.data.encoders import Numeric, OneHot, SparseScaling, Unseen, UnseenD
 from svmkit.data.notation import adapted_marks
 from svmkit.data.table import Table
 from svmkit.data.targets import truth
-from svmkit.errors import InputError
+from svmkit.errors import InputError, warn
 
 _ENCODERS = {"numeric": Numeric, "one_hot": OneHot}
 _DENSE_CATEGORIES = 1000
@@ -100,15 +99,12 @@ class Preprocessing:
             return list(map(str, self.sparse.indices))
         return [name for encoder in self.encoders for name in encoder.feature_names]
 
-    def transform(self, data: Any, warn: bool = True) -> Matrix:
-        """The features of a table, a data frame, or an array of the input columns in training order.
-
-        It may `warn` of categories that training did not have.
-        """
+    def transform(self, data: Any) -> Matrix:
+        """The features of a table, a data frame, or an array of the input columns in training order."""
         if self.sparse:
             return self.sparse.encode(_sparse_input(data, self.sparse.indices))
         columns = self._inputs(data)
-        blocks = (encoder.encode(column, warn) for encoder, column in zip(self.encoders, columns, strict=True))
+        blocks = (encoder.encode(column) for encoder, column in zip(self.encoders, columns, strict=True))
         widths = [len(encoder.categories) if isinstance(encoder, OneHot) else 1 for encoder in self.encoders]
         if sum(widths) - len(widths) > _DENSE_CATEGORIES:
             from scipy import sparse
@@ -223,7 +219,7 @@ def _sparse_input(data: Any, indices: range) -> Matrix:
     if isinstance(data, Table):
         if data.sparse is not None and data.indices.start < indices.start:
             message = f"{data.source} has an index 0, but the training file counted from 1."
-            warnings.warn(f"{message} If this file counts from 0, its columns are shifted.", UnseenData, stacklevel=2)
+            warn(f"{message} If this file counts from 0, its columns are shifted.", UnseenData, stacklevel=2)
         return data.matrix(len(indices)) if data.sparse is None else data.sparse_features(indices)
     matrix = data if hasattr(data, "toarray") else np.atleast_2d(np.asarray(data, dtype=float))
     if matrix.shape[-1] != len(indices):

@@ -1,6 +1,5 @@
 """What every reader returns: named columns, and for sparse formats a matrix beside them."""
 
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -15,7 +14,7 @@ from svmkit.data.backbone import Backbone
 from svmkit.data.cells import is_empty
 from svmkit.data.column import Column
 from svmkit.data.notation import decimal_marks_of
-from svmkit.errors import InputError, suggestion
+from svmkit.errors import InputError, suggestion, warn
 
 
 class CheckTheFile(UserWarning):
@@ -172,7 +171,7 @@ class Table:
         if (first == 0) == (last >= width):
             doubt = "both an index 0 and one past the last column" if first == 0 else f"no index 0 or {width}"
             message = f"The model does not record its first index, and {self.source} has {doubt}."
-            warnings.warn(f"{message} Its indices are taken to count from {first}.", CheckTheFile, stacklevel=3)
+            warn(f"{message} Its indices are taken to count from {first}.", CheckTheFile, stacklevel=3)
         return first
 
 

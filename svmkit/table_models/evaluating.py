@@ -1,6 +1,5 @@
 """A model's metrics on a table that has the right answers."""
 
-import warnings
 from collections import Counter
 from typing import Any
 
@@ -10,9 +9,9 @@ from sklearn import metrics
 from svmkit.data import Table, truth
 from svmkit.data.cells import meaning
 from svmkit.data.targets import has_target, holds_labels
-from svmkit.errors import InputError
+from svmkit.errors import InputError, warn
 from svmkit.table_models.agreement import Agreement, Confusion, Residuals
-from svmkit.table_models.predicting import predict_table
+from svmkit.table_models.predicting import answerable, predict_table
 from svmkit.table_models.roles import label_key, unmarked
 
 
@@ -26,7 +25,7 @@ def evaluate_table(model: Any, table: Table, target: str | None = None) -> dict[
 def agreement_on(model: Any, table: Table, target: str | None, may_lack: bool = False) -> Agreement:
     """Of a classifier or a regressor, on the rows with a target. Only a part of a table `may_lack` such rows."""
     classes = list(map(str, model.classes_)) if hasattr(model, "classes_") else None
-    predicted = predict_table(model, table)
+    predicted = predict_table(model, table := answerable(model, table))
     if model._preprocessing:
         right = model._preprocessing.truth(table, classes, target, may_lack)
     elif target is None and table.sparse is None and len(table.columns) == model.n_features_in_:
@@ -49,7 +48,7 @@ def metrics_of(agreement: Agreement, model: Any, source: str) -> dict[str, Any]:
         message = f"The model's classes are {classes[:10]}, but {source} has the labels {unknown[:10]}."
         if len(unknown) == len(present):
             raise InputError(f"{message} Check the file, and --target.")
-        warnings.warn(f"{message} Those rows count as errors.", stacklevel=2)
+        warn(f"{message} Those rows count as errors.", stacklevel=2)
     recall = {label: agreement.hits(label) / totals[label] for label in present}
     accuracy, balanced = sum(map(agreement.hits, present)) / rows, float(np.mean(list(recall.values())))
     return {"rows": rows, "accuracy": accuracy, "balanced_accuracy": balanced, "recall": recall}
@@ -57,9 +56,13 @@ def metrics_of(agreement: Agreement, model: Any, source: str) -> dict[str, Any]:
 
 def _evaluate_detector(model: Any, table: Table, target: str | None) -> dict[str, Any]:
     """The share of outliers; and, if the table has labels, how well they are told from the inliers' label."""
+    table = answerable(model, table)
     scores, preprocessing = predict_table(model, table, "decision_function"), model._preprocessing
+    filled = ~table.vacant
+    if not filled.any():
+        raise InputError(f"{table.source} has only empty cells, so there is nothing to score.")
     flagged = scores < 0
-    found = {"rows": len(scores), "outlier_share": float(flagged.mean())}
+    found = {"rows": int(filled.sum()), "outlier_share": float(flagged[filled].mean())}
     if target is None:
         known = preprocessing.columns if preprocessing else list(getattr(model, "feature_names_in_", ()))
         last = table.columns[-1]

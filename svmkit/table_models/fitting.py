@@ -1,6 +1,5 @@
 """Fitting a model to a table, through the preprocessing that it then keeps."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -8,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from svmkit.arrays import Array, Matrix
-from svmkit.data import Dataset, Preprocessing, Table
+from svmkit.data import Dataset, Preprocessing, Table, UnseenData
 from svmkit.data.cells import meaning
+from svmkit.errors import quietly, warn
 from svmkit.model import Model
 from svmkit.monitor import Progress
 from svmkit.parts.constraint import PoolConstraint
@@ -41,8 +41,8 @@ def fit_dataset(
 
 def features_of(dataset: Dataset, preprocessing: Preprocessing) -> tuple[Matrix, Array]:
     """X and y of training rows, as the model sees them."""
-    # Only rows of weight 0 can be unseen here.
-    X, y = preprocessing.transform(dataset.table, warn=False), dataset.y
+    with quietly(UnseenData):  # only rows of weight 0 can be unseen here
+        X, y = preprocessing.transform(dataset.table), dataset.y
     return X, (y - preprocessing.target_mean) / preprocessing.target_scale if dataset.task == "regression" else y
 
 
@@ -72,7 +72,7 @@ def warn_if_constant(model: Model, scores: Callable[[], Array]) -> None:
     """`scores` gives those of some training rows."""
     if hasattr(model, "C") and model.report_.finished and np.ptp(scores(), axis=0).max() < 1e-6:
         remedy = "Raise C, or use a loss that counts errors of both signs" if model.task == "regression" else "Raise C"
-        warnings.warn(f"The model gives every row the same score. {remedy}.", ConstantModel, stacklevel=3)
+        warn(f"The model gives every row the same score. {remedy}.", ConstantModel, stacklevel=3)
 
 
 def _name_at(table: Table, position: int) -> str:

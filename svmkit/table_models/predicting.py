@@ -25,6 +25,12 @@ def predict_table(model: Any, table: Table, method: str = "predict") -> Array:
         return getattr(model, method)(X)
 
 
+def answerable(model: Any, table: Table) -> Table:
+    """The table, less its rows of empty cells if the model has no preprocessing to fill them."""
+    vacant = table.vacant
+    return table if model._preprocessing or vacant.all() or not vacant.any() else table.take(~vacant)
+
+
 def prediction_columns(model: Any, table: Table, keep: Sequence[str] = ()) -> dict[str, list[Any]]:
     """Any file names, the kept columns as typed, `prediction`, and each class's probability if the model has them.
 
@@ -32,17 +38,15 @@ def prediction_columns(model: Any, table: Table, keep: Sequence[str] = ()) -> di
     """
     kept = {table.name(column): table.text(column) for column in (*table.identifiers, *keep)}
     filled = ~table.vacant
-    # A model without preprocessing imputes nothing.
-    asked = filled | bool(model._preprocessing)
-    rows = table if asked.all() else table.take(asked)
+    rows = answerable(model, table)
     methods = {"predict": ["prediction"]}
     if hasattr(model, "predict_proba"):
         methods["predict_proba"] = [f"probability_{label}" for label in model.classes_]
     own: dict[str, Any] = {}
     for method, names in methods.items():
         answers = np.full((len(table), len(names)), None)
-        if len(rows):
-            answers[filled] = predict_table(model, rows, method).reshape(len(rows), -1)[filled[asked]]
+        if filled.any():
+            answers[filled] = predict_table(model, rows, method).reshape(len(rows), -1)[~rows.vacant]
         own |= zip(names, np.insert(answers, table.blank_rows, None, axis=0).T.tolist(), strict=True)
     kept = {name: np.insert(np.array(cells, object), table.blank_rows, "").tolist() for name, cells in kept.items()}
     if clashes := kept.keys() & own.keys():

@@ -57,8 +57,8 @@ def unlabel(dataset: Dataset, model: Model) -> Dataset:
 def rows_for(model: Model, dataset: Dataset) -> Dataset:
     """The rows that the model learns from."""
     if isinstance(model._recipe().formulation, SemiSupervised):
-        return unlabel(dataset, model)
-    return dataset if dataset.task == "outliers" else dataset.only_labelled()
+        return unlabel(dataset, model).without_vacant_rows()
+    return dataset.without_vacant_rows() if dataset.task == "outliers" else dataset.only_labelled()
 
 
 def unmarked(y: Array, model: Any) -> Array:

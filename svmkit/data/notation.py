@@ -58,7 +58,7 @@ def decimal_marks_of(columns: Iterable[Array]) -> str:
 
 
 def _could_be_choices(text: str) -> bool:
-    """Whether the cells with a comma are like the boxes that were ticked in a form: 1,2 and 2,4, but not just halves."""
+    """Whether the cells with a comma are like a form's ticked boxes: 1,2 and 2,4, but not just halves."""
     pairs = [_PAIR.fullmatch(match[0]) for match in islice(_TELLING[","].finditer(text), 100)]
     return all(it and int(it[1]) < int(it[2]) for it in pairs) and any(it and it[2] != "5" for it in pairs)
 

@@ -195,11 +195,13 @@ def row_index(rows: ArrayLike) -> Array:
 
 def _frame_columns(frame: Any) -> Iterable[tuple[Any, Any]]:
     if hasattr(frame, "items"):
-        return frame.items()
+        yield from frame.items()
+        return
     import narwhals
 
-    columns = narwhals.from_native(frame, eager_only=True).iter_columns()
-    return ((it.name, it.to_numpy() if it.dtype.is_numeric() else np.fromiter(it.to_list(), object)) for it in columns)
+    for column in narwhals.from_native(frame, eager_only=True).iter_columns():
+        numbers = column.dtype.is_numeric() or column.dtype == narwhals.Duration
+        yield column.name, column.to_numpy() if numbers else np.fromiter(column.to_list(), object)
 
 
 def _typed(array: Array) -> Array | None:
@@ -216,4 +218,6 @@ def _cell(value: object) -> str:
 def _cells(array: Array) -> Array:
     if array.dtype.kind in "biuf":
         return array
+    if array.dtype.kind == "m":
+        return array / np.timedelta64(1, "ns")  # as a duration in Parquet is read
     return np.array(list(map(_cell, array)), dtype=object)

@@ -1,7 +1,7 @@
 """A model's predictions for the rows of a table."""
 
-import warnings
 from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from svmkit import libsvm_file
 from svmkit.arrays import Array
 from svmkit.data import Table
+from svmkit.drop_in import DropIn
 from svmkit.errors import InputError
 
 
@@ -20,9 +21,16 @@ def predict_table(model: Any, table: Table, method: str = "predict") -> Array:
         return getattr(model, method)(X)
     names = getattr(model, "feature_names_in_", None)
     X = table.matrix(model.n_features_in_, list(names) if names is not None and table.has_header else None)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "X does not have valid feature names")
-        return getattr(model, method)(X)
+    return getattr(_without_names(model), method)(X)
+
+
+def _without_names(model: Any) -> Any:
+    """A shallow copy that takes a bare matrix without a warning. Its columns are in order already."""
+    twin = copy(model)
+    vars(twin).pop("feature_names_in_", None)
+    if isinstance(twin, DropIn):
+        twin._model = _without_names(twin._composed())
+    return twin
 
 
 def answerable(model: Any, table: Table) -> Table:

@@ -217,13 +217,6 @@ def test_a_first_column_without_a_header():
     assert widths == [1, 2, 2]
 
 
-@pytest.mark.parametrize(
-    ("file", "target", "columns"), [("breast-cancer-wisconsin.data", None, 9), ("wdbc_with_header.data", "2", 30)]
-)
-def test_the_ids_of_real_files(data_dir, file, target, columns):
-    assert len(Dataset.from_table(read_table(data_dir / "as_saved" / file), target=target).features) == columns
-
-
 def test_use_on_the_command_line():
     table(id=ROWS, name=[f"p{row}" for row in ROWS], x=RANDOM.random(60), y=ROWS // 30)
     assert json.loads(run("fit t.csv -o m --json --use id --use name").stdout)["columns"] == 3

@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import duckdb
@@ -16,7 +17,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from svmkit import InputError
-from svmkit.data import Dataset, read_table
+from svmkit.data import Dataset, Preprocessing, read_table
 from svmkit.data.column import Column
 from svmkit.data.encoders import moments
 from svmkit.data.parquet_table import ParquetTable
@@ -143,13 +144,18 @@ def test_folders_above_the_data_give_no_columns(monkeypatch):
 
 
 def test_durations_mean_the_same_in_any_unit():
-    for k, unit in enumerate(["s", "ms", "us", "ns"]):
-        Path("t").mkdir(exist_ok=True)
-        waits = pa.array([datetime.timedelta(seconds=90), None], pa.duration(unit))
-        pq.write_table(pa.table({"tags": [[{"a": 1}], []], "n": [90, 1], "wait": waits}), f"t/{k}.parquet")
-    found = cells("t")
-    assert found["wait"] == cells("t/0.parquet")["wait"] * 4 == cells("t/3.parquet")["wait"] * 4
-    assert (found["n"][0], found["wait"][1]) == ("90", "")
+    Path("t").mkdir()
+    for k, unit in enumerate(["ms", "s", "us", "ns"]):
+        waits = pa.array([datetime.timedelta(seconds=90), None, datetime.timedelta(seconds=2)], pa.duration(unit))
+        table = pa.table({"tags": [[{"a": 1}], [], []], "n": [90, 1, 5], "wait": waits, "y": list("aba")})
+        pq.write_table(table, f"t/{k}.parquet")
+    assert cells("t")["wait"] == ["90000000000", "", "2000000000"] * 4
+    learnt = Preprocessing.learn(Dataset.from_table(read_table("t/1.parquet"), ignore=["tags"]), scale=False)
+    for k in range(4):
+        assert learnt.transform(read_table(f"t/{k}.parquet")).tolist() == [[90, 90e9], [1, 46e9], [5, 2e9]]
+    # A stored model that knows no unit was trained on the numbers as the file has them.
+    for units, wait in [({}, 9e7), ({"wait": "min"}, 1.5)]:
+        assert replace(learnt, units=units).transform(read_table("t/2.parquet"))[0].tolist() == [90, wait]
 
 
 def test_zoned_times_are_read_in_utc():

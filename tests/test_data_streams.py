@@ -146,7 +146,7 @@ def test_pairs_that_could_be_times_are_svmlight(read):
     assert read("1 1:30 2:15\n-1\t1:45 2:10\n").matrix(2).toarray().tolist() == [[30, 15], [45, 10]]
 
 
-@pytest.mark.parametrize("serial", ["{}", "?"])
+@pytest.mark.parametrize("serial", ["{}", "?", "0"])
 def test_libsvms_precomputed_kernels(tmp_path, serial):
     def write(name, points, serial):
         rows = (

@@ -8,10 +8,11 @@ from base64 import b64decode
 
 _MESSAGE_HEADER, _SCHEMA_FIELDS, _FIELD_KIND, _FIELD_TYPE, _DURATION_UNIT = 2, 1, 2, 3, 0
 _DURATION, _MILLISECOND = 18, 1
+_TIME_UNITS = "s", "ms", "us", "ns"
 
 
-def ticks_per_second(stored: bytes) -> dict[int, int]:
-    """For each column of durations, by position, how many of its units make a second."""
+def duration_units(stored: bytes) -> dict[int, str]:
+    """The unit of each column of durations, by its position."""
     message = b64decode(stored)
     # A length comes first, and since Arrow 0.15 a marker before that.
     message = message[8:] if message.startswith(b"\xff" * 4) else message[4:]
@@ -28,10 +29,10 @@ def ticks_per_second(stored: bytes) -> dict[int, int]:
         offset = number(layout + entry, "<H") if entry < number(layout, "<H") else 0
         return offset and table + offset
 
-    fields, ticks = follow(slot(follow(slot(follow(0), _MESSAGE_HEADER)), _SCHEMA_FIELDS)), {}
+    fields, units = follow(slot(follow(slot(follow(0), _MESSAGE_HEADER)), _SCHEMA_FIELDS)), {}
     for position in range(number(fields)):
         field = follow(fields + 4 + 4 * position)
         if message[slot(field, _FIELD_KIND)] == _DURATION:
             unit = slot(follow(slot(field, _FIELD_TYPE)), _DURATION_UNIT)
-            ticks[position] = (1, 10**3, 10**6, 10**9)[number(unit, "<h") if unit else _MILLISECOND]
-    return ticks
+            units[position] = _TIME_UNITS[number(unit, "<h") if unit else _MILLISECOND]
+    return units

@@ -1,14 +1,12 @@
 """Tables in text, with any usual separator. This finds the separator, and `layout` the title and the header."""
 
 import re
-from itertools import chain
 
-from svmkit.data import aligned
-from svmkit.data.cells import decimal_marks, is_number
+from svmkit.data import aligned, wide
 from svmkit.data.layout import table_from_grid
 from svmkit.data.splitting import Rows, steadiest
-from svmkit.data.table import CheckTheFile, Table
-from svmkit.errors import InputError, warn
+from svmkit.data.table import Table
+from svmkit.errors import InputError
 
 _SEPARATORS = ",|;\t"
 _SAMPLE_CHARACTERS = 200_000
@@ -36,27 +34,7 @@ def read(text: str, source: str, header: bool | None) -> Table:
         )
     # In a single column, a comma can only be a character.
     rows = Rows.of(text, separator or "\x1f", source)
-    table = table_from_grid(rows.grid(), rows.lengths, rows.lines, source, header)
-    if separator == ";" and "." in text:
-        _warn_of_thousands(table)
-    return table
-
-
-def _warn_of_thousands(table: Table) -> None:
-    """Where semicolons are usual, so is 1.200 for 1200. A 950 in its column hints at that, unless a 0.5 occurs."""
-    if table.columns[0].decimal_marks != ".":
-        return
-    doubtful = None
-    for column in table.columns:
-        dotted = (cell for cell in column.cells if "." in cell and is_number(cell))
-        if first := next(dotted, None):
-            if any(decimal_marks([cell]) == "." for cell in chain([first], dotted)):
-                return
-            if any(cell.strip().isdecimal() for cell in column.cells):
-                doubtful = doubtful or f"{first.strip()} in column {column.name!r}"
-    if doubtful:
-        message = f"{table.source}: the point of {doubtful} is read as a decimal point."
-        warn(f"{message} If it groups thousands, save the numbers without it.", CheckTheFile, stacklevel=4)
+    return wide.read(rows, source, header) or table_from_grid(rows.grid(), rows.lengths, rows.lines, source, header)
 
 
 def _sample(text: str) -> list[str]:

@@ -11,7 +11,7 @@ import numpy as np
 from svmkit.arrays import Array
 from svmkit.data import limits
 from svmkit.data.column import Column
-from svmkit.data.layout import decimal_marks_of
+from svmkit.data.notation import decimal_marks_of
 from svmkit.data.table import Table, check_names
 from svmkit.errors import InputError
 

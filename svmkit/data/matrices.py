@@ -75,7 +75,7 @@ def _variables(file: BinaryIO, path: Path) -> tuple[dict[str, Any], list[str]]:
     """The arrays, and the names of MATLAB's objects. SciPy calls each object None, so it reads them one by one."""
     from scipy.io import loadmat, matlab, whosmat
 
-    variables, objects, size = {}, [], 0
+    variables, objects, size = dict[str, Any](), list[str](), 0
     for name, part in matlab.varmats_from_mat(file) if matlab.matfile_version(file)[0] == 1 else [("", file)]:
         if name == "None":
             [opaque] = (

@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from svmkit.arrays import Array
-from svmkit.data.arrow_schema import ticks_per_second
+from svmkit.data.arrow_schema import duration_units
 from svmkit.data.database import scratch_database
+from svmkit.data.durations import NANOSECONDS
 from svmkit.data.table import check_names, default_name
 from svmkit.errors import InputError
 
@@ -29,14 +30,16 @@ class Footer(NamedTuple):
     text: frozenset[str]
     order: list[str]
     nested: frozenset[str]
+    units: dict[str, str]
+    """Those of the columns of durations."""
 
 
 class _Stored(NamedTuple):
-    """A column's position, its type in DuckDB and, for a duration, how many of its units make a second."""
+    """A column's position, its type in DuckDB and, for a duration, its unit."""
 
     position: int
     kind: Any
-    ticks: int | None
+    unit: str | None
 
 
 class _Schema(NamedTuple):
@@ -69,7 +72,8 @@ class Reader:
         text = frozenset(name for name, column in columns.items() if not _is_numeric(column.kind))
         nested = frozenset(name for name in text if columns[name].kind.id in _NESTED)
         order = shown(str(column.get("field_name")) for column in frame.get("columns", ()))
-        return Footer(rows, shown(columns), text, order, nested)
+        units = {name: column.unit for name, column in columns.items() if column.unit and name not in text}
+        return Footer(rows, shown(columns), text, order, nested, units)
 
     def cells(self, path: Path, names: Sequence[str], rows: range | None = None) -> list[Array]:
         """These columns, in all rows or in some. Row groups outside those are not read."""
@@ -89,7 +93,7 @@ class Reader:
         notes = dict(self._database.execute("SELECT key, value FROM parquet_kv_metadata(?)", [alias]).fetchall())
         # DuckDB renames a column whose name differs from another's only in case. The file's own tree does not.
         tree = self._database.execute("SELECT name, num_children FROM parquet_schema(?)", [alias]).fetchall()
-        names, below = [], 0
+        names, below = list[str](), 0
         for name, children in tree[1:]:
             names += [] if below else [name.strip() or default_name(len(names))]
             below = max(below - 1, 0) + (children or 0)
@@ -97,11 +101,11 @@ class Reader:
             check_names(names, str(path))
         try:
             frame = json.loads(notes.get(b"pandas", "{}"))
-            ticks = ticks_per_second(notes[b"ARROW:schema"]) if b"ARROW:schema" in notes else {}
+            units = duration_units(notes[b"ARROW:schema"]) if b"ARROW:schema" in notes else {}
         except (ValueError, IndexError, struct.error) as error:
             raise InputError(f"{path} is damaged in what it says of its columns ({error}). Write it again.") from None
         pairs = enumerate(zip(names, stored.types, strict=True))
-        columns = {name: _Stored(position, kind, ticks.get(position)) for position, (name, kind) in pairs}
+        columns = {name: _Stored(position, kind, units.get(position)) for position, (name, kind) in pairs}
         ranges = {
             str(index["name"]).strip(): range(index["start"], index["stop"], index["step"])
             for index in frame.get("index_columns", ())
@@ -144,10 +148,10 @@ def _is_numeric(kind: Any) -> bool:
 
 
 def _expression(column: _Stored) -> str:
-    position, kind, ticks = column
+    position, kind, unit = column
     cell = f"#{position + 1}"
-    if ticks and _is_numeric(kind):
-        return f"{cell}::DOUBLE * {10**9 // ticks} AS c{position}"
+    if unit and _is_numeric(kind):
+        return f"{cell}::DOUBLE * {NANOSECONDS[unit]} AS c{position}"
     if kind.id == "boolean":
         return f"CASE WHEN {cell} THEN 'True' WHEN NOT {cell} THEN 'False' END AS c{position}"
     cast = "::DOUBLE" if kind.id == "decimal" else "" if _is_numeric(kind) else "::VARCHAR"

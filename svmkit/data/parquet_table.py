@@ -11,7 +11,8 @@ import numpy as np
 from svmkit.arrays import Array
 from svmkit.data import limits, parquet
 from svmkit.data.column import Column, joined
-from svmkit.data.layout import decimal_marks_of
+from svmkit.data.durations import UNIT, Durations
+from svmkit.data.notation import decimal_marks_of
 from svmkit.data.parquet_folder import find_parts, folder_cells
 from svmkit.data.table import Table
 from svmkit.errors import InputError
@@ -26,6 +27,8 @@ class Span:
     total: int
     before: int
     folder_cells: Mapping[str, str]
+    units: Mapping[str, str]
+    """Those in which the file stores its durations."""
 
     def cells(self, reader: parquet.Reader, names: Sequence[str]) -> list[Array]:
         stored = [name for name in names if name not in self.folder_cells]
@@ -33,12 +36,17 @@ class Span:
         found = dict(zip(stored, reader.cells(self.path, stored, rows), strict=True))
         return [found[n] if n in found else np.full(len(self.rows), self.folder_cells[n], object) for n in names]
 
-    def table(self, names: Sequence[str], decimal_marks: str = ".") -> Table:
-        """These columns, read on one thread. The marks are the whole table's."""
+    def column(self, name: str, cells: Array, lines: Array, place: str) -> Column:
+        if name in self.units and cells.dtype != object:
+            return Durations(name, cells, lines, place, stored_unit=self.units[name])
+        return Column(name, cells, lines, place)
+
+    def table(self, names: Sequence[str]) -> Table:
+        """These columns, read on one thread."""
         with parquet.reader(threads=1) as reader:
             cells = self.cells(reader, names)
         lines, place = 1 + np.arange(self.rows.start, self.rows.stop), f"{self.path}, row"
-        columns = [Column(name, own, lines, place, decimal_marks) for name, own in zip(names, cells, strict=True)]
+        columns = [self.column(name, own, lines, place) for name, own in zip(names, cells, strict=True)]
         return Table(str(self.path), columns, has_header=True)
 
 
@@ -68,7 +76,7 @@ class ParquetTable:
                 notes += [f"Columns from the names of folders: {', '.join(given)}."] if given else []
             else:
                 _check_columns({files[0].path: names, file: own})
-            files.append(Span(file, range(footer.rows), footer.rows, before, given))
+            files.append(Span(file, range(footer.rows), footer.rows, before, given, footer.units))
             text, before = text | footer.text | given.keys(), before + footer.rows
         if not names:
             raise InputError(f"{path} has no rows, or no columns.")
@@ -83,12 +91,14 @@ class ParquetTable:
         with parquet.reader() as reader:
             parts = [file.cells(reader, self.names) for file in self.files]
         cells, lines = list(map(joined, zip(*parts, strict=True))), 1 + np.arange(len(self))
-        return self.table_of([Column(name, own, lines, "") for name, own in zip(self.names, cells, strict=True)])
+        pairs = zip(self.names, cells, strict=True)
+        return self.table_of([self.files[0].column(name, own, lines, "") for name, own in pairs])
 
     def table_of(self, columns: Sequence[Column]) -> Table:
         """From columns whose lines count the rows of all files."""
         marks = decimal_marks_of([column.cells for column in columns if column.cells.dtype == object])
-        columns = [replace(column, place=self.locate, decimal_marks=marks) for column in columns]
+        units = dict.fromkeys(self.files[0].units, UNIT)  # a tally does not know that it is of durations
+        columns = [replace(it, place=self.locate, decimal_marks=marks, given_unit=units.get(it.name)) for it in columns]
         return Table(self.source, columns, has_header=True, notes=self.notes, nested=self.nested)
 
     def locate(self, line: int) -> str:

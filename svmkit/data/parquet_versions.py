@@ -26,9 +26,8 @@ def delta_files(folder: Path) -> set[Path]:
                 elif "add" in action:
                     current[action["add"]["path"]] = action["add"].get("deletionVector")
                 elif "metaData" in action:
-                    renamed = (
-                        action["metaData"].get("configuration", {}).get("delta.columnMapping.mode", "none") != "none"
-                    )
+                    settings = action["metaData"].get("configuration", {})
+                    renamed = settings.get("delta.columnMapping.mode", "none") != "none"
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise InputError(f"{commit} is damaged ({error!r}). {_EXPORT}") from None
     if renamed or any(current.values()):

@@ -5,8 +5,9 @@ The csv module would do this, but only a setting of the whole process lets it re
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -50,23 +51,32 @@ class Rows:
         quoted = iter(self.quoted[row])
         return [next(quoted) if cell == _STAND_IN else cell for cell in cells]
 
-    def blocks(self) -> Iterator[tuple[slice, Array]]:
-        """A few rows at a time, padded with empty cells to the longest row of all."""
+    def unquoted_column(self, position: int, lines: Array) -> list[str]:
+        """One column's cells in the rows that start on these lines, without splitting those rows again."""
+        rows = np.searchsorted(self.lines, lines).tolist()
+        return [self.texts[row][self._starts[row][position] : self._starts[row][position + 1] - 1] for row in rows]
+
+    @cached_property
+    def _starts(self) -> list[Array]:
+        """Where each row's cells start, and where one more would."""
+        framed = (f"{self.separator}{text}{self.separator}".encode("utf-32-le") for text in self.texts)
+        return [np.flatnonzero(np.frombuffer(row, "<u4") == ord(self.separator)).astype(np.uint32) for row in framed]
+
+    def grid(self, columns: Array | None = None) -> Array:
+        """All rows, padded with empty cells to the longest; or only these columns of them."""
         width = int(self.lengths.max())
+        grid = np.empty((len(self.texts), width if columns is None else len(columns)), object)
         step = 1 + _BLOCK_CELLS // width
-        for start in range(0, len(self.texts), step):
+        for start in range(0, len(grid), step):
             cells: list[str] = []
-            for row in range(start, min(start + step, len(self.texts))):
+            for row in range(start, min(start + step, len(grid))):
                 cells += self.cells(row)
                 cells += [""] * (-len(cells) % width)
-            yield slice(start, start + step), np.fromiter(cells, object, len(cells)).reshape(-1, width)
-
-    def grid(self, columns: Array | slice = slice(None)) -> Array:
-        """These columns of all rows. Equal cells of a block are one string, which saves most of a table's memory."""
-        grid = np.empty((len(self.texts), len(np.arange(self.lengths.max())[columns])), object)
-        for rows, block in self.blocks():
-            cells, first = block[:, columns].ravel().tolist(), dict[str, str]()
-            grid[rows] = np.fromiter(map(first.setdefault, cells, cells), object).reshape(len(block), -1)
+            if columns is not None:
+                cells = [cells[at + j] for at in range(0, len(cells), width) for j in columns.tolist()]
+            # Equal cells of a block become one string, which saves most of a table's memory.
+            shared = map(dict[str, str]().setdefault, cells, cells)
+            grid[start : start + step] = np.fromiter(shared, object, len(cells)).reshape(-1, grid.shape[1])
         return grid
 
 

@@ -59,7 +59,7 @@ def read(text: str, source: str) -> Table:
     def error(line: int, complaint: str) -> InputError:
         return InputError(f"{source}, line {line}: {complaint}")
 
-    text, unnumbered = _UNNUMBERED.subn("0:0", text) if "0:?" in text else (text, 0)
+    text = _UNNUMBERED.sub("0:0", text) if "0:?" in text else text
     labels, rows, lines = [], [], []
     for line, content in enumerate(text.split("\n"), 1):
         label, pairs = _split(content.partition("#")[0])
@@ -93,7 +93,7 @@ def read(text: str, source: str) -> Table:
     column = Column("label", np.array(labels, dtype=object), np.array(lines), f"{source}, line")
     serial = values[indices == 0]
     counting = len(serial) >= 3 and serial[0] % 1 == 0 and (np.diff(serial) == 1).all()
-    if len(serial) == len(rows) and shape[1] > 1 and (counting or unnumbered):
+    if len(serial) == len(rows) and shape[1] > 1 and (counting or not serial.any()):
         notes = ["Index 0 numbers the rows, so it is no input."] if counting else []
         return _Numbered(source, [column], has_header=None, sparse=features, notes=notes)
     return Table(source, [column], has_header=None, sparse=features)

@@ -82,7 +82,11 @@ def decode(value: Any, array: Callable[[str], Array]) -> Any:
             (generator := np.random.RandomState()).set_state(state)
             return generator
         case {"$part": [kind, name, package, arguments]}:
-            return locate(kind, name, package).build(**arguments)
+            part = locate(kind, name, package)
+            try:
+                return part.build(**arguments)
+            except InputError as error:
+                raise ValueError(error) from None
     return decoded
 
 

@@ -1,6 +1,5 @@
 """`compose`, and the scikit-learn estimators that it returns."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, Self
@@ -11,13 +10,15 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_consistent_length
 
-from svmkit import calibration, validation
+from svmkit import held_out, validation
 from svmkit.arrays import Array, Matrix
-from svmkit.errors import InputError
+from svmkit.calibration import Sigmoids, Softmax
+from svmkit.diagnosis import flattened_target, missed_classes
+from svmkit.errors import InputError, warn
 from svmkit.labels import census, class_weights, coded, labelled, merged, missing_label
 from svmkit.machine import Machine
 from svmkit.model import Model, NotFitted, blockwise
-from svmkit.multiclass import class_scores
+from svmkit.multiclass import class_scores, winners
 from svmkit.parallel import threads
 from svmkit.partitions import is_dask
 from svmkit.parts.formulation import SemiSupervised
@@ -43,7 +44,7 @@ class Classifier(ClassifierMixin, Model):
     """
 
     task = "classification"
-    _sharpness: float | None = None
+    _calibration: Sigmoids | Softmax | None = None
 
     @blockwise
     def decision_function(self, X: Any) -> Array:
@@ -53,11 +54,11 @@ class Classifier(ClassifierMixin, Model):
     @available_if(lambda model: model.probability)
     @blockwise
     def predict_proba(self, X: Any) -> Array:
-        """With probability=True, a column for each class: a softmax of the scores, calibrated on held-out rows."""
-        scores = self.decision_function(X)
-        if self._sharpness is None:
-            raise NotFitted("This model was fitted without probability=True. Fit it again.")
-        return calibration.probabilities(scores, self._sharpness)
+        """With probability=True, a column for each class, calibrated on held-out rows to the true class shares.
+
+        `predict` follows the scores, so its class need not be the likeliest.
+        """
+        return self._scores(X, then=self._probabilities)
 
     @blockwise
     def predict(self, X: Any) -> Array:
@@ -89,7 +90,7 @@ class Classifier(ClassifierMixin, Model):
         return accuracy_score(labels, predicted, sample_weight=sample_weight, normalize=False), total
 
     def _winners(self, scores: Array) -> Array:
-        return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)]
+        return np.asarray(self.classes_)[winners(scores)]
 
     def _by_class(self, machine: Machine, scores: Array) -> Array:
         return class_scores(scores, len(self.classes_), machine.one_vs_rest)
@@ -101,7 +102,7 @@ class Classifier(ClassifierMixin, Model):
         if known is None:
             checked = super()._checked(X, labels, recipe)
             if semi:
-                warnings.warn(_NO_UNLABELLED.format(semi.unlabeled), NoUnlabelledRows, stacklevel=5)
+                warn(_NO_UNLABELLED.format(semi.unlabeled), NoUnlabelledRows, stacklevel=5)
             return checked
         if not semi:
             raise missing_label(y, int(known.argmin()))
@@ -112,12 +113,15 @@ class Classifier(ClassifierMixin, Model):
         return X, np.ma.masked_array(y, ~known)
 
     def _calibrate(self, refit: Callable[[Sample], Trained], sample: Sample, seed: int, groups: Array | None) -> None:
-        def scorer(fitted_on: Sample, held_out: Sample) -> Array | None:
-            if (trained := refit(fitted_on)).report.status == "time_limit":
-                return None
-            return self._by_class(trained.machine, trained.machine.scores(held_out.X))
+        self._calibration = held_out.calibrate(sample, refit, seed, groups) if self.probability else None
 
-        self._sharpness = calibration.fit_sharpness(sample, scorer, seed, groups) if self.probability else None
+    def _probabilities(self, scores: Array) -> Array:
+        if self._calibration is None:
+            raise NotFitted("This model was fitted without probability=True. Fit it again.")
+        return self._calibration.probabilities(scores, len(self.classes_), self._machine.one_vs_rest)
+
+    def _fault(self, recipe: Recipe, sample: Sample) -> str | None:
+        return missed_classes(recipe, self._machine, sample, self.classes_, self.class_weight is not None)
 
     def _transduce(self, X: Matrix, y: Array, recipe: Recipe) -> None:
         self.__dict__.pop("transduction_", None)
@@ -165,6 +169,9 @@ class Regressor(RegressorMixin, Model):
         from svmkit.partitions.scoring import r2
 
         return r2(self, X, y, sample_weight)
+
+    def _fault(self, recipe: Recipe, sample: Sample) -> str | None:
+        return flattened_target(recipe, self._machine, sample)
 
     def _targets(self, sample: Sample, label_order: Callable[[Any], Any] | None) -> tuple[Sample, None]:
         return _of_some_weight(sample.bare.derive(_numeric_targets)), None
@@ -215,6 +222,10 @@ class OutlierDetector(OutlierMixin, Model):
     @property
     def offset_(self) -> float:
         return -float(self.intercept_[0])
+
+    @offset_.setter
+    def offset_(self, value: float) -> None:
+        self.intercept_ = np.negative(value)
 
     def _checked(self, X: Any, y: Any, recipe: Recipe) -> tuple[Matrix, Array]:
         X = validation.checked(self, X)

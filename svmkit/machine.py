@@ -53,14 +53,25 @@ class Machine:
         scores[doubtful] = self._decide(self._expand(gram, doubtful, False))
         return scores
 
+    @property
+    def columns(self) -> int:
+        """The width of X. A precomputed kernel's may be greater, as it also has the rows that are no centres."""
+        if self.centres is None:
+            return self.coef.shape[1]
+        return int(self.centres.max(initial=0)) + 1 if self.kernel.pairwise else self.centres.shape[1]
+
+    def takes(self, columns: int) -> bool:
+        return columns >= self.columns if self.kernel.pairwise else columns == self.columns
+
     def check(self, columns: int, classes: int) -> None:
         """Raise ValueError unless the arrays fit each other and X's columns. Compiled loops do not check."""
         problems = classes if self.one_vs_rest else classes * (classes - 1) // 2
         width = columns if self.centres is None else self.centres.shape[0]
-        centres_fit = self.centres is None or self.kernel.pairwise or self.centres.shape[1] == columns
-        planes_fit = self.norms.shape == self.intercept.shape and len(self.norms) == problems
-        if not (centres_fit and planes_fit and self.coef.shape == (self.intercept.size, width)):
+        planes_fit = self.norms.ndim == 2 and self.norms.shape == self.intercept.shape and len(self.norms) == problems
+        if not (planes_fit and self.coef.shape == (self.intercept.size, width) and self.takes(columns)):
             raise ValueError("its arrays do not fit together")
+        if self.kernel.pairwise and self.centres is not None and (self.centres < 0).any():
+            raise ValueError("a support vector has a negative index")
 
     @property
     def _is_plain(self) -> bool:
@@ -70,6 +81,8 @@ class Machine:
     def _decide(self, products: Array) -> Array:
         """The scores, from products in a row for each plane."""
         planes = products.reshape(*self.intercept.shape, products.shape[1]) + self.intercept[..., None]
+        if self._is_plain:
+            return planes[:, 0].T
         return np.array([self.formulation.decide(*problem) for problem in zip(planes.mT, self.norms, strict=True)]).T
 
     def _expand(self, gram: Gram, rows: Array, single: bool) -> Array:
@@ -81,8 +94,12 @@ class Machine:
     @cached_property
     def _blocks(self) -> list[tuple[Array, Array, Array]]:
         """`coef` as dense blocks of some planes and some centres. A class's centres serve only its own pairs."""
-        (problems, planes), coef = self.intercept.shape, sparse.csr_array(self.coef)
-        own = [] if self.one_vs_rest or problems <= 3 else list(np.repeat(sides(problems) != 0, planes, axis=0).T)
+        problems, planes = self.intercept.shape
+        if self.one_vs_rest or problems <= 3:
+            return [
+                (np.arange(problems * planes), np.arange(self.coef.shape[1]), np.ascontiguousarray(dense(self.coef).T))
+            ]
+        coef, own = sparse.csr_array(self.coef), list(np.repeat(sides(problems) != 0, planes, axis=0).T)
         blocks, uses = [], np.bincount(coef.indices, minlength=coef.shape[1])
         for chosen in map(np.flatnonzero, (*own, np.ones(coef.shape[0]))):
             some = coef[chosen]

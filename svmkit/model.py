@@ -1,7 +1,6 @@
 """What all composed estimators share: their parameters, the steps of a fit, and the fitted attributes."""
 
 import sys
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -10,12 +9,13 @@ from time import monotonic
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
+from scipy import sparse
 from sklearn import exceptions
 
 from svmkit import validation
 from svmkit.arrays import Array, Matrix, dense
 from svmkit.diagnosis import unfinished
-from svmkit.errors import IncompatibleParts, InputError, SvmkitError
+from svmkit.errors import IncompatibleParts, InputError, SvmkitError, warn
 from svmkit.machine import Machine
 from svmkit.monitor import Progress
 from svmkit.parallel import threads
@@ -31,12 +31,17 @@ if TYPE_CHECKING:
 
 
 F = TypeVar("F", bound=Callable[..., Any])
+_TILE = 2**22
 NO_ROWS = object()
 """In place of X, to get a result of the right type and width."""
 
 
 class NotFitted(SvmkitError, exceptions.NotFittedError):
     """A model was used before `fit`."""
+
+
+class UselessFit(UserWarning):
+    """A fit reached its optimum, but that model never predicts some class, or hardly follows its target."""
 
 
 class Model(Composed):
@@ -114,15 +119,29 @@ class Model(Composed):
             raise AttributeError("Only a linear model has coef_. With a kernel, see dual_coef_.")
         return self._machine.coef
 
+    @coef_.setter
+    def coef_(self, value: Array) -> None:
+        self._machine = replace(self._machine, coef=validation.replacement("coef_", self.coef_, value))
+
     @property
     def intercept_(self) -> Array:
         return self._fitted_machine().intercept.ravel()
+
+    @intercept_.setter
+    def intercept_(self, value: Array) -> None:
+        intercept = validation.replacement("intercept_", self.intercept_, value)
+        self._machine = replace(self._machine, intercept=intercept.reshape(self._machine.intercept.shape))
 
     @property
     def dual_coef_(self) -> Array:
         if self._fitted_machine().centres is None:
             raise AttributeError("Only a kernel model has dual_coef_. For a linear one, see coef_.")
         return dense(self._machine.coef)
+
+    @dual_coef_.setter
+    def dual_coef_(self, value: Array) -> None:
+        coef = sparse.csr_array(validation.replacement("dual_coef_", self.dual_coef_, value))
+        self._machine = replace(self._machine, coef=coef)
 
     @property
     def support_vectors_(self) -> Matrix:
@@ -168,11 +187,14 @@ class Model(Composed):
             draft._legacy = (draft._legacy or Legacy()).of(sample) if self.warm_start and not is_dask(X) else None
             trained = train(recipe, sample, factors, rows := len(whole), budget, draft._legacy)
             draft._calibrate(lambda part: train(recipe, part, factors, rows, budget), sample, budget.seed, groups)
-        draft._machine, draft.report_, draft.n_iter_ = trained.machine, trained.report, trained.report.iterations
+            draft._machine, draft.report_, draft.n_iter_ = trained.machine, trained.report, trained.report.iterations
+            fault = trained.report.finished and draft._fault(recipe, sample)
         draft.support_, draft.weights_ = trained.support, trained.weights
         draft._transduce(whole.X, whole.y, recipe)
         if not trained.report.finished:
-            warnings.warn(unfinished(trained.report, sample), exceptions.ConvergenceWarning, stacklevel=3)
+            warn(unfinished(trained.report, sample), exceptions.ConvergenceWarning, stacklevel=3)
+        if fault:
+            warn(fault, UselessFit, stacklevel=3)
         self.__dict__ = draft.__dict__
         return trained
 
@@ -230,6 +252,9 @@ class Model(Composed):
     def _calibrate(self, refit: Callable[[Sample], Trained], sample: Sample, seed: int, groups: Array | None) -> None:
         """Fit what turns scores into probabilities, if anything does."""
 
+    def _fault(self, recipe: Recipe, sample: Sample) -> str | None:
+        """What makes the fitted model useless on its own training rows, if anything does."""
+
     def _transduce(self, X: Matrix, y: Array, recipe: Recipe) -> None:
         """Label the training rows that had no label, if the model takes such rows."""
 
@@ -242,24 +267,31 @@ class Model(Composed):
             raise NotFitted(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self._machine
 
-    def _scores(self, X: Any, only_winners: bool = False) -> Array:
+    def _scores(self, X: Any, only_winners: bool = False, then: Callable[[Array], Array] | None = None) -> Array:
+        """A column for each problem; or what `then` makes of those, a tile of rows at a time."""
         machine = self._fitted_machine()
         if X is NO_ROWS:
-            return np.empty((0, len(machine.intercept)))
+            return (then or np.asarray)(np.empty((0, len(machine.intercept))))
         if self._preprocessing:
             X = self._preprocessing.transform(X)
         try:
             X = validation.canonical(validation.checked(self, X, reset=False))
         except InputError as error:
-            shape, width = np.shape(X), self.n_features_in_
+            shape, width = np.shape(X), getattr(self, "n_features_in_", machine.columns)
             if machine.kernel.pairwise and len(shape) == 2 and shape[1] != width:
                 validation.check_values(validation.canonical(X))
                 needed = f"A precomputed kernel matrix must be test × train, here {(shape[0], width)}, not {shape}."
                 raise InputError(f"{error} {needed}") from None
             raise
+        # n_features_in_ may have been changed or deleted, and compiled loops do not check.
+        if not machine.takes(X.shape[1]):
+            raise InputError(f"X has {X.shape[1]} columns, but the model needs {machine.columns}.")
         with threads(self.n_jobs):
             validation.check_values(X)
-            return machine.scores(X, only_winners)
+            if then is None:
+                return machine.scores(X, only_winners)
+            step = 1 + _TILE // machine.intercept.size
+            return np.vstack([then(machine.scores(X[start : start + step])) for start in range(0, X.shape[0], step)])
 
 
 def blockwise(method: F) -> F:

@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from svmkit import codec, libsvm_file
+from svmkit import codec, libsvm_file, soundness
 from svmkit.arrays import Array
 from svmkit.atomic import replacing
+from svmkit.calibration import Sigmoids, Softmax
 from svmkit.data import Preprocessing
 from svmkit.drop_in import DROP_INS, DropIn
 from svmkit.drop_in.fitted import Fitted
@@ -26,21 +27,13 @@ from svmkit.partitions import is_dask
 from svmkit.parts.solver import Auto
 from svmkit.report import Report
 
-FORMAT = 1
+FORMAT = 2
 _FORMATS = ("svmkit", "libsvm")
 _DOCUMENT = "svmkit.json"
 _PARSED_JSON_BYTES = 20
 """What a byte of JSON can come to, as Python objects."""
-_FITTED = (
-    "n_features_in_",
-    "feature_names_in_",
-    "classes_",
-    "support_",
-    "weights_",
-    "n_iter_",
-    "transduction_",
-    "_sharpness",
-)
+_FITTED = ("n_features_in_", "feature_names_in_", "classes_", "support_", "weights_", "n_iter_", "transduction_")
+_CALIBRATIONS = {"sigmoids": Sigmoids, "softmax": Softmax}
 
 
 def save(model: Model | DropIn, path: str | os.PathLike[str], format: str = "svmkit") -> None:
@@ -55,6 +48,10 @@ def save(model: Model | DropIn, path: str | os.PathLike[str], format: str = "svm
     if format == "libsvm":
         return libsvm_file.write(model, Path(path))
     content = _drop_in_content(model) if isinstance(model, DropIn) else _content(model)
+    try:
+        soundness.check(model)
+    except (ValueError, TypeError, AttributeError) as error:
+        raise InputError(f"This model would not load again ({error}). Fit it again.") from None
     arrays: dict[str, Array] = {}
     document = json.dumps({"format": FORMAT, **codec.encode(content, arrays)}, allow_nan=False, indent=1)
     with replacing(Path(path)) as file, zipfile.ZipFile(file, "w") as archive:
@@ -93,6 +90,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         ValueError,
         AttributeError,
         RuntimeError,
+        ArithmeticError,
         MemoryError,
     ) as error:
         if _DOCUMENT.encode() not in head and (len(head) > 64 or not head.startswith(b"PK")):
@@ -115,8 +113,15 @@ def _content(model: Model) -> dict[str, Any]:
         },
         "report": asdict(model.report_) if hasattr(model, "report_") else None,
         "machine": _fields(machine),
+        "calibration": _calibration_content(getattr(model, "_calibration", None)),
         "preprocessing": preprocessing and preprocessing.to_state(),
     }
+
+
+def _calibration_content(calibration: Sigmoids | Softmax | None) -> dict[str, Any] | None:
+    if calibration is None:
+        return None
+    return {"kind": "sigmoids" if isinstance(calibration, Sigmoids) else "softmax", **_fields(calibration)}
 
 
 def _drop_in_content(estimator: DropIn) -> dict[str, Any]:
@@ -151,16 +156,28 @@ def _read(archive: zipfile.ZipFile, path: Path) -> Model | DropIn:
         )
     for part in document["parts"]:
         codec.locate(*part)
-    content = codec.decode(document, array)
+    content = _upgraded(codec.decode(document, array))
     model = MODELS[content["task"]](**content["parameters"])
     model.__dict__.update({name: content["fitted"][name] for name in _FITTED if name in content["fitted"]})
     model._machine = Machine(**content["machine"])
+    if calibration := content["calibration"]:
+        model.__dict__["_calibration"] = _CALIBRATIONS[calibration.pop("kind")](**calibration)
     if content["report"] is not None:
         model.report_ = Report(**content["report"])
     model._preprocessing = content["preprocessing"] and Preprocessing.from_state(content["preprocessing"])
-    classes = len(model.classes_) if model.task == "classification" else 2
-    model._machine.check(model.n_features_in_, classes)
-    return _drop_in(model, **content["drop_in"]) if "drop_in" in content else model
+    estimator = _drop_in(model, **content["drop_in"]) if "drop_in" in content else model
+    soundness.check(estimator)
+    return estimator
+
+
+def _upgraded(content: dict[str, Any]) -> dict[str, Any]:
+    """The content of any earlier format, as that of the present one."""
+    if content["format"] == 1:
+        sharpness = content["fitted"].pop("_sharpness", None)
+        content["calibration"] = None if sharpness is None else {"kind": "softmax", "sharpness": sharpness}
+    elif content["format"] != FORMAT:
+        raise ValueError(f"there is no format {content['format']}")
+    return content
 
 
 def _drop_in(model: Model, type: str, parameters: dict[str, Any], **fitted: Any) -> DropIn:

@@ -72,3 +72,8 @@ def class_scores(scores: Array, classes: int, one_vs_rest: bool = False) -> Arra
         margins[:, first] -= score
         margins[:, second] += score
     return votes + margins / (3 * (1 + np.abs(margins)))
+
+
+def winners(scores: Array) -> Array:
+    """Each row's class, from `class_scores`."""
+    return (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)

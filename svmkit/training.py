@@ -1,6 +1,5 @@
 """Fitting a recipe to a sample: the weights, each pair of classes, and the machine that their planes make."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,6 +11,7 @@ from scipy import sparse
 from svmkit import multiclass, weights
 from svmkit.arrays import Array
 from svmkit.diagnosis import kernel_trouble
+from svmkit.errors import warn
 from svmkit.machine import Machine
 from svmkit.monitor import Budget
 from svmkit.parts.kernel import ExplicitKernel, Kernel
@@ -51,7 +51,7 @@ def train(
     solver = choose(recipe.solver, replace(outline, partitioned=sample.partitioned))
     kernel = weights.fitted_kernel(recipe, sample)
     if recipe.space not in (Space.INPUTS, Space.FEATURES) and (trouble := kernel_trouble(kernel, sample)):
-        warnings.warn(trouble, stacklevel=4)
+        warn(trouble, stacklevel=4)
     shared, landmarks = None, sample
     if isinstance(kernel, ExplicitKernel) and sample.partitioned:
         from svmkit.partitions.landmarks import shared_basis

@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.utils import assert_all_finite, check_array, check_random_state
 from sklearn.utils.validation import validate_data
 
-from svmkit.arrays import Array, Matrix
+from svmkit.arrays import Array, Matrix, dense
 from svmkit.errors import InputError, SvmkitError
 from svmkit.monitor import Budget
 from svmkit.parallel import spread
@@ -106,7 +106,9 @@ def checked(model: Any, X: Any, y: Any = _NO_Y, *, reset: bool = True) -> Any:
     Arrays that need no conversion skip it, as it would be a large share of a small fit.
     """
     plain = type(X) in _PLAIN and X.dtype == np.float64 and X.ndim == 2 and X.size > 0
-    plain = plain and "feature_names_in_" not in vars(model) and (reset or X.shape[1] == model.n_features_in_)
+    plain = (
+        plain and "feature_names_in_" not in vars(model) and (reset or X.shape[1] == vars(model).get("n_features_in_"))
+    )
     if y is _NO_Y and plain:
         model.__dict__["n_features_in_"] = X.shape[1]
         return X
@@ -120,6 +122,15 @@ def checked(model: Any, X: Any, y: Any = _NO_Y, *, reset: bool = True) -> Any:
         return checked(model, X), y
     with as_input_errors(X):
         return validate_data(model, X, y, reset, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False)
+
+
+def replacement(name: str, old: Array, new: Any) -> Array:
+    """A value that is assigned to a fitted array, which has to keep its shape."""
+    with as_input_errors():
+        values = np.array(dense(new) if sparse.issparse(new) else new, dtype=np.float64, order="C", ndmin=old.ndim)
+    if values.shape != old.shape or not np.isfinite(values).all():
+        raise InputError(f"{name} takes finite numbers in the shape {old.shape}. The value has {values.shape}.")
+    return values
 
 
 def sample_weights(given: Any, rows: int) -> Array:

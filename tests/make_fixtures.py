@@ -66,6 +66,12 @@ def from_partitions(file):
     return stored.of_model(svmkit.load(file), NEW.tolist()) | stored.plain(kept)
 
 
+def saved_again(file):
+    """Format 1's calibration in a file of format 2, held to what the first file gave."""
+    svmkit.save(svmkit.load(first := stored.FOLDER / "probability.svmkit"), file)
+    return json.loads(stored.expectation(first).read_bytes())
+
+
 def from_command(data, options, rows, file):
     report = json.loads(run("fit", data(), *options.split(), "-o", file, "--json").stdout)
     found = stored.of_model(svmkit.load(file), stored.plain(rows))
@@ -146,6 +152,12 @@ CASES = {
     "table_outliers.svmkit": partial(from_command, partial(table, TWO), "--variant one_class_svm", NEW_TABLE),
     "svmlight.svmkit": partial(from_command, svmlight, "--kernel rbf", NEW),
     "images.svmkit": of_images,
+    "sigmoid.svmkit": fitted(compose(probability=True), TWO),
+    "sigmoids.svmkit": fitted(compose(kernel="rbf", C=10, probability=True), WORDS),
+    "sigmoids_one_vs_rest.svmkit": fitted(compose("transductive_svm", probability=True), hidden(THREE)),
+    "SVC_sigmoids.svmkit": fitted(svmkit.SVC(probability=True, class_weight="balanced"), WORDS),
+    "softmax_saved_again.svmkit": saved_again,
+    "c_svc_probability.libsvm": for_libsvm(svmkit.SVC(probability=True), TWO),
     "c_svc.libsvm": for_libsvm(svmkit.SVC(), THREE),
     "c_svc_linear.libsvm": for_libsvm(compose(regularizer="l1"), TWO),
     "nu_svc.libsvm": for_libsvm(svmkit.NuSVC(kernel="poly"), TWO),

@@ -109,7 +109,7 @@ def test_a_loaded_classifier_has_the_attributes_of_a_fitted_one(kernel, classes)
     assert_allclose(loaded.decision_function(new), fitted.decision_function(new), atol=1e-4)
     assert_allclose(loaded.dual_coef_.toarray(), fitted.dual_coef_.toarray(), atol=1e-3)
     assert_allclose(loaded.support_vectors_.toarray(), fitted.support_vectors_.toarray(), atol=1e-6)
-    assert not any(hasattr(loaded, name) for name in ("support_", "n_iter_", "report_", "predict_proba"))
+    assert not any(hasattr(loaded, name) for name in ("support_", "n_iter_", "report_"))
 
 
 @needs_libsvm
@@ -283,3 +283,38 @@ def test_a_model_of_another_form_is_refused_with_the_cause():
     with pytest.raises(svmkit.InputError, match="Did you mean 'libsvm'"):
         svmkit.save(against_the_rest, "model", format="LIBSVM")
     assert not Path("model").exists()
+
+
+def test_a_files_sigmoid_gives_the_probability_of_its_first_label():
+    Path("model").write_text(MODEL)
+    model, X = svmkit.load("model"), np.array([[1.0, 2.0], [0.0, -1.0]])
+    assert_allclose(model.predict_proba(X)[:, 1], 1 / (1 + np.exp(-2.5 * model.decision_function(X) + 0.1)))
+
+
+@pytest.mark.parametrize("lines", ["probA nan\n", "probA 1 2\n", "", "probA 1\nprobA 2\n"])
+def test_a_damaged_sigmoid_is_refused(lines):
+    Path("model").write_text(MODEL.replace("probA -2.5\n", lines))
+    with pytest.raises(svmkit.InputError, match=r"damaged.*probA"):
+        svmkit.load("model")
+
+
+@needs_libsvm
+@pytest.mark.parametrize("classes", [2, 4])
+def test_probabilities_are_those_of_svm_predict(classes):
+    def theirs(file):
+        subprocess.run(["svm-predict", "-q", "-b", "1", "test", file, "out"], check=True)
+        labels = np.loadtxt("out", str, max_rows=1)[1:].astype(int)
+        return np.loadtxt("out", skiprows=1)[:, 1:][:, labels.argsort()]
+
+    X, y, new = problem("SVC", "rbf", classes)
+    dump("train", X, y)
+    dump("test", new)
+    svm_train("-b 1")
+    svmkit.save(model := svmkit.load("model"), "copy", format="libsvm")
+    # LIBSVM's coupling stops at a residual of 0.005/classes.
+    assert_allclose(model.predict_proba(new), theirs("model"), atol=5e-3)
+    assert_allclose(theirs("copy"), theirs("model"), atol=1e-5)
+    if classes == 2:
+        for ours in (svmkit.SVC(probability=True), svmkit.compose(probability=True)):
+            svmkit.save(ours.fit(X, y), "ours", format="libsvm")
+            assert_allclose(ours.predict_proba(new), theirs("ours"), atol=1e-5)

@@ -3,6 +3,7 @@
 import json
 import pickle
 import zipfile
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -64,7 +65,7 @@ def test_probabilities_come_back(path):
 def test_the_file_is_strict_json_and_plain_arrays(path):
     svmkit.save(svmkit.compose(constraints="box(upper=inf)").fit(*make_data()), path)
     with zipfile.ZipFile(path) as archive:
-        assert json.loads(archive.read("svmkit.json"), parse_constant=pytest.fail)["format"] == 1
+        assert json.loads(archive.read("svmkit.json"), parse_constant=pytest.fail)["format"] == 2
         for name in archive.namelist()[1:]:
             assert np.load(archive.open(name), allow_pickle=False).dtype != object
 
@@ -103,7 +104,7 @@ def test_a_truncated_damaged_foreign_or_newer_file_is_named(path):
         with pytest.raises(svmkit.InputError, match=message):
             svmkit.load(path)
     for change, message in [
-        (lambda document: document.update(format=2), "format 2, from a newer svmkit.*Upgrade"),
+        (lambda document: document.update(format=3), "format 3, from a newer svmkit.*Upgrade"),
         (lambda document: document.pop("machine"), "damaged"),
         (lambda document: document["fitted"].update(n_features_in_=9), "do not fit together"),
     ]:
@@ -144,3 +145,61 @@ def test_a_save_that_fails_leaves_the_old_file_and_no_other(path, monkeypatch):
         svmkit.save(svmkit.compose().fit(X, y), path)
     assert list(path.parent.iterdir()) == [path]
     assert path.read_bytes() == b"old"
+
+
+@pytest.mark.parametrize("name", ["SVC_sigmoids", "SVC_linear", "sparse", "svmlight", "twin"])
+@pytest.mark.parametrize("wrong", [np.nan, np.inf])
+def test_one_number_that_is_not_finite_in_any_array_is_damage(name, wrong, path):
+    with zipfile.ZipFile(FIXTURES / "stored" / f"{name}.svmkit") as archive:
+        members = {member: archive.read(member) for member in archive.namelist()}
+    arrays = {member: np.load(BytesIO(data)) for member, data in members.items() if member.endswith(".npy")}
+    for member, array in arrays.items():
+        if array.dtype.kind == "f":
+            array.flat[-1] = wrong
+            np.save(buffer := BytesIO(), array)
+            with zipfile.ZipFile(path, "w") as archive:
+                for other, data in (members | {member: buffer.getvalue()}).items():
+                    archive.writestr(other, data)
+            with pytest.raises(svmkit.InputError, match="damaged"):
+                svmkit.load(path)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda document: document.update(format=0),
+        lambda document: document["fitted"].update(_sharpness={"$float": "nan"}),
+        lambda document: document["fitted"].update(_sharpness=-1.0),
+        lambda document: document["fitted"].update(classes_={"$objects": ["a", "a", "b"]}),
+        lambda document: document["report"].update(status="fine"),
+        lambda document: document["report"].update(objective={"$float": "nan"}),
+        lambda document: document["machine"]["kernel"]["$part"][3].update(gamma={"$float": "nan"}),
+        lambda document: document["machine"]["kernel"]["$part"][3].update(gamma="scale"),
+        lambda document: document["preprocessing"].update(target_scale=0.0),
+        lambda document: document["preprocessing"]["encoders"][0].update(mean={"$float": "nan"}),
+        lambda document: document["preprocessing"]["encoders"][0].update(scale=0.0),
+        lambda document: document["preprocessing"]["encoders"].pop(),
+    ],
+)
+def test_a_value_that_no_fit_gives_is_damage(change, path):
+    path.write_bytes((FIXTURES / "stored" / "table_classes.svmkit").read_bytes())
+    rewrite(path, change)
+    with pytest.raises(svmkit.InputError, match="damaged"):
+        svmkit.load(path)
+
+
+def test_a_model_that_would_not_load_is_not_saved(path):
+    model = svmkit.compose().fit(*make_data())
+    model.coef_[0, 0] = np.nan
+    with pytest.raises(svmkit.InputError, match="would not load"):
+        svmkit.save(model, path)
+    assert not path.exists()
+
+
+def test_two_classes_of_format_1_keep_their_softmax(path):
+    path.write_bytes((FIXTURES / "stored" / "margin.svmkit").read_bytes())
+    rewrite(path, lambda old: (old["fitted"].update(_sharpness=1.5), old["parameters"].update(probability=True)))
+    X = make_data(columns=3)[0]
+    for _ in range(2):
+        svmkit.save(model := svmkit.load(path), path)
+        assert_allclose(model.predict_proba(X)[:, 1], 1 / (1 + np.exp(-1.5 * model.decision_function(X))), rtol=1e-12)

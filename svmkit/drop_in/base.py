@@ -15,6 +15,7 @@ from svmkit import validation
 from svmkit.arrays import Array, Matrix, dense, squared_norms
 from svmkit.drop_in import arguments
 from svmkit.drop_in.accuracy import stopping_arguments
+from svmkit.drop_in.attributes import delegated, derived
 from svmkit.drop_in.fitted import Fitted, linear_duals
 from svmkit.drop_in.layout import Layout
 from svmkit.errors import InputError
@@ -71,39 +72,40 @@ class DropIn(BaseEstimator):
             class_weight=self._class_weights(model, y, sample_weight),
         )
         self._model, self._fitted, self._function = model, fitted, function
+        vars(self).pop("_assigned", None)
         return self
 
-    @property
+    @derived
     def report_(self) -> Report:
         """How the fit ended, with its certificate."""
         return self._known("report_", vars(self._composed()).get("report_"))
 
-    @property
+    @delegated
     def n_features_in_(self) -> int:
         if self._function:
             raise AttributeError("With a function as the kernel, X need not have columns.")
         return self._composed().n_features_in_
 
-    @property
+    @delegated
     def feature_names_in_(self) -> Array:
         return self._composed().feature_names_in_
 
-    @property
+    @derived
     def shape_fit_(self) -> tuple[int, ...]:
         return self._known("shape_fit_", self._state().shape)
 
-    @property
+    @derived
     def fit_status_(self) -> int:
         """0, or 1 if the fit stopped at `max_iter`."""
-        return int(not self.report_.finished)
+        return int(not self._known("fit_status_", vars(self._composed()).get("report_")).finished)
 
-    @property
+    @derived
     def n_iter_(self) -> Any:
         """The solver's iterations; for a classifier, those of each pair of classes."""
         counts = self._known("n_iter_", self._state().iterations)
         return counts if self._classes else int(counts[0])
 
-    @property
+    @derived
     def support_(self) -> Array:
         """The support vectors' rows in the training X, grouped by class."""
         rows = self._known("support_", vars(self._composed()).get("support_"))
@@ -117,7 +119,7 @@ class DropIn(BaseEstimator):
         vectors = self._fitted.vectors if machine.centres is None else machine.centres
         return self._like_input(vectors[self._layout().columns])  # type: ignore[index]
 
-    @property
+    @derived
     def n_support_(self) -> Array:
         return self._layout().counts.astype(np.int32)
 
@@ -139,6 +141,12 @@ class DropIn(BaseEstimator):
     @property
     def intercept_(self) -> Array:
         return self._sign * self._composed().intercept_
+
+    @intercept_.setter
+    def intercept_(self, value: Array) -> None:
+        model = copy(self._composed())
+        model.intercept_ = self._sign * np.asarray(value)
+        self._model = model
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in vars(self)
@@ -197,29 +205,29 @@ class DropIn(BaseEstimator):
         """X as the composed model takes it."""
         return _kernel_matrix(*self._function, X) if self._function else X
 
-    def _scores(self, X: Any, only_winners: bool = False) -> Array:
-        """A column for each plane, signed as in a Machine."""
+    def _scores(self, X: Any, only_winners: bool = False, then: Callable[[Array], Array] | None = None) -> Array:
+        """A column for each plane, signed as in a Machine; or what `then` makes of those."""
         model = self._composed()
         if self._fitted.first_index is None:
-            return model._scores(self._inputs(X), only_winners)
+            return model._scores(self._inputs(X), only_winners, then)
         # A LIBSVM file does not say how many columns there were. Beyond its last, the support vectors are zero.
         with validation.as_input_errors(X):
             X = validation.canonical(check_array(X, accept_sparse="csr", dtype=np.float64))
-        machine, width = model._machine, model.n_features_in_
+        machine, width = model._machine, model._machine.columns
         if X.shape[1] < width:
             if machine.kernel.pairwise:
                 raise InputError(f"This model needs the kernel against {width} training rows, but X is {X.shape}.")
             X = sparse.csr_array(X, copy=True)
             X.resize(X.shape[0], width)
         if X.shape[1] == width or machine.centres is None or machine.kernel.pairwise:
-            return model._scores(X[:, :width])
+            return model._scores(X[:, :width], then=then)
         # LIBSVM's kernels see only inner products and distances, so one column with their length serves for the rest.
         X = sparse.hstack([sparse.csr_array(X[:, :width]), np.sqrt(squared_norms(X[:, width:]))[:, None]], format="csr")
         centres = sparse.csr_array(machine.centres, copy=True)
         centres.resize(centres.shape[0], width + 1)
         widened = copy(model)
         widened._machine, widened.n_features_in_ = replace(machine, centres=centres), width + 1
-        return widened._scores(X)
+        return widened._scores(X, then=then)
 
 
 def _kernel_matrix(function: Callable[[Any, Any], Any], training: Any, X: Any) -> Matrix:

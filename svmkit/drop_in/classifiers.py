@@ -8,11 +8,11 @@ from sklearn.utils.metaestimators import available_if
 
 from svmkit import validation
 from svmkit.arrays import Array
+from svmkit.drop_in.attributes import delegated, derived
 from svmkit.drop_in.base import DropIn
 from svmkit.drop_in.layout import pairs_in_order
 from svmkit.errors import InputError
 from svmkit.labels import class_weights
-from svmkit.model import NotFitted
 from svmkit.multiclass import sides
 from svmkit.parts.formulation import Plane
 
@@ -30,11 +30,11 @@ class _Classifier(ClassifierMixin, DropIn):
     decision_function_shape: str
     break_ties: bool
 
-    @property
+    @delegated
     def classes_(self) -> Array:
         return self._composed().classes_
 
-    @property
+    @derived
     def class_weight_(self) -> Array:
         return self._known("class_weight_", self._state().class_weight)
 
@@ -50,7 +50,7 @@ class _Classifier(ClassifierMixin, DropIn):
 
     def predict(self, X: Any) -> Array:
         """The class that wins most pairs. Of several, the first; or with `break_ties`, the one of highest score."""
-        classes, order = self.classes_, self._fitted.class_order
+        classes, order = np.asarray(self.classes_), self._fitted.class_order
         if self.break_ties and self.decision_function_shape == "ovo":
             raise InputError("break_ties must be False when decision_function_shape is 'ovo'. Change one of them.")
         if self.break_ties and len(classes) > 2:
@@ -66,10 +66,8 @@ class _Classifier(ClassifierMixin, DropIn):
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> Array:
-        """With probability=True, a column for each class: a softmax of the scores, calibrated on held-out rows."""
-        if not self._composed().probability:
-            raise NotFitted("This model was fitted without probability=True. Fit it again.")
-        return self._model.predict_proba(self._inputs(X))
+        """With probability=True, a column for each class, calibrated on held-out rows to the true class shares."""
+        return self._scores(X, then=self._composed()._probabilities)
 
     @available_if(_has_probabilities)
     def predict_log_proba(self, X: Any) -> Array:

@@ -50,6 +50,10 @@ class OneClassSVM(OutlierMixin, DropIn):
     def offset_(self) -> Array:
         return -self.intercept_
 
+    @offset_.setter
+    def offset_(self, value: Array) -> None:
+        self.intercept_ = np.negative(value)
+
     def decision_function(self, X: Any) -> Array:
         """Positive for an inlier."""
         return self._scores(X)[:, 0]

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from svmkit import validation
 from svmkit.arrays import Array, Matrix, dense_if_faster
+from svmkit.calibration import Sigmoids
 from svmkit.data.svmlight import MAX_INDEX
 from svmkit.drop_in import DROP_INS, DropIn, arguments
 from svmkit.drop_in.fitted import Fitted
@@ -34,7 +35,7 @@ def recognises(head: bytes) -> bool:
 
 
 def read(path: Path) -> DropIn:
-    """The fitted estimator. Its probability lines are passed over."""
+    """The fitted estimator. Of the probability lines it takes only those of a classifier."""
     try:
         text = path.read_text(encoding="utf-8-sig")
         # A cut inside the last line would otherwise leave a valid model with a wrong vector.
@@ -76,6 +77,8 @@ class _Header:
                 return
             if key not in _KEYS | _PROBABILITY_KEYS:
                 raise ValueError(f"line {number} starts with {key[:40]!r}, which is no key of the format")
+            if key in self.words:
+                raise ValueError(f"it has the line {key} twice")
             self.words[key] = words
         raise ValueError("it has no line SV")
 
@@ -106,7 +109,8 @@ def _estimator(header: _Header, lines: Iterator[tuple[int, str]]) -> DropIn:
     names = {theirs: ours for ours, theirs in arguments.KERNELS.items()}
     kernel = header.choice("kernel_type", names)
     fields = {key: header.number(key, whole=key == "degree") for key in _KERNEL_FIELDS.get(kernel, ())}
-    estimator = kind(kernel=names[kernel], **fields)
+    calibrated = kind.task == "classification" and bool(header.words.keys() & {"probA", "probB"})
+    estimator = kind(kernel=names[kernel], **fields, **({"probability": True} if calibrated else {}))
     model: Any = MODELS[kind.task](kind._variant, **arguments.for_compose(arguments.checked(estimator.get_params())))
 
     groups, total = header.number("nr_class", whole=True), header.number("total_sv", whole=True)
@@ -117,6 +121,7 @@ def _estimator(header: _Header, lines: Iterator[tuple[int, str]]) -> DropIn:
         raise ValueError(f"a model of type {kind._svm_type} cannot have nr_class {groups}")
     rho = header.numbers("rho", groups * (groups - 1) // 2)
     coefficients, vectors = _support(lines, groups - 1, total)
+    validation.check_values(np.append(coefficients, rho))
     counts = header.numbers("nr_sv", classes, whole=True) if classes else np.array([total])
     if counts.sum() != total or (counts < 0).any():
         raise ValueError(f"the counts in nr_sv do not add up to total_sv, {total}")
@@ -128,6 +133,10 @@ def _estimator(header: _Header, lines: Iterator[tuple[int, str]]) -> DropIn:
             raise ValueError("the line label has a label twice")
         pairs, signs = pairs_in_order(places)
         planes, intercept = sparse.csr_array(planes[pairs] * signs[:, None]), rho[pairs] * signs
+        if calibrated:
+            # LIBSVM's sigmoid is 1/(1 + exp(A·f + B)), for the earlier class, of a score f that favours that class.
+            A, B = (header.numbers(key, len(rho))[pairs] for key in ("probA", "probB"))
+            model._calibration = Sigmoids(-A, B * signs)
 
     if kernel == "precomputed":
         model.support_, first_index = _training_rows(vectors), 1

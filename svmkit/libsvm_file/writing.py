@@ -11,6 +11,7 @@ from scipy import sparse
 from svmkit import validation
 from svmkit.arrays import Array, Matrix
 from svmkit.atomic import replacing
+from svmkit.calibration import Sigmoids
 from svmkit.drop_in import DropIn
 from svmkit.drop_in.arguments import KERNELS
 from svmkit.drop_in.layout import Layout, pairs_in_order
@@ -84,6 +85,10 @@ def _lines(model: Any, order: Array, first_index: int) -> Iterator[str]:
     yield f"rho {_words(rho)}"
     if classes:
         yield f"label {_words(model.classes_[order].astype(np.int64))}"
+        # LIBSVM has no stretch, and without it would give other probabilities than the model does.
+        if isinstance(sigmoids := model._calibration, Sigmoids) and not sigmoids.stretch:
+            yield f"probA {_words(-sigmoids.slope[pairs])}"
+            yield f"probB {_words(sigmoids.offset[pairs] * signs)}"
         yield f"nr_sv {_words(layout.counts)}"
     yield "SV"
     vectors = vectors[layout.columns]

@@ -24,6 +24,7 @@ from svmkit import (
 Gamma = Annotated[Positive | Literal["scale", "auto"], Search.decades(-3, 2, "fitted")]
 # About how many times as fast BLAS is, for each stored number, as a product of sparse matrices.
 _BLAS_SPEEDUP = 40
+_LARGEST_VALUE = 1e100
 
 
 class Linear(InputKernel):
@@ -111,6 +112,17 @@ class Polynomial(_Scaled):
         for bit in f"{self.degree:b}"[1:]:
             power = power * power * base if bit == "1" else power * power
         return power
+
+    def gram(self, X: Matrix, Z: Matrix) -> Gram:
+        X, Z = _densified(X, Z)
+        if isinstance(X, np.ndarray) and isinstance(Z, np.ndarray):
+            from svmkit_plugins.kernels.powers import PolynomialGram
+
+            reach = np.sqrt(squared_norms(X).max(initial=0)) * np.sqrt(squared_norms(Z).max(initial=0))
+            # The general matrix reports an overflow.
+            if self._gamma * reach + abs(self.coef0) < _LARGEST_VALUE ** (1 / self.degree):
+                return PolynomialGram(X, Z, self._gamma, self.coef0, self.degree)
+        return super().gram(X, Z)
 
 
 @dataclass(frozen=True)

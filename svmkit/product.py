@@ -18,7 +18,11 @@ class RunningProduct:
 
     def __init__(self, gram: Gram) -> None:
         self.gram = gram
-        size = gram.shape[0]
+        self.restart()
+
+    def restart(self) -> None:
+        """Forget the values and their errors, so that the next update computes them anew."""
+        size = self.gram.shape[0]
         self.values = np.zeros(size)
         self._squared_steps = np.zeros(size)
         self._cohorts = [(np.arange(size), np.zeros(size))]
@@ -69,8 +73,9 @@ class RunningProduct:
         changed = np.flatnonzero(np.abs(step) > 5e-16 * np.abs(coef))
         if not len(changed):
             return
-        if len(changed) >= np.count_nonzero(coef != 0):
-            # Starting afresh costs no more, and forgets the rounding errors so far.
+        if len(changed) >= np.count_nonzero(coef != 0) and not (single and coef @ coef > step @ step):
+            # Starting afresh costs no more, and forgets the rounding errors so far. But the error of single precision
+            # follows the length of what is multiplied.
             step, changed = coef, np.flatnonzero(coef)
             self.values[rows] = self._squared_steps[rows] = 0
         step = step[changed]

@@ -11,6 +11,7 @@ import svmkit
 from support import build, make_data
 from svmkit.product import RunningProduct
 from svmkit_plugins.solvers.smo import rows as smo_rows
+from svmkit_plugins.solvers.smo.active_set import ActiveSet
 
 
 def awkward(kind, rows, seed=0):
@@ -93,7 +94,81 @@ def test_smo_never_allocates_the_kernel_matrix():
 def test_smo_ends_where_it_would_without_holding_rows(loss, separation, monkeypatch):
     X, y = make_data(rows=1600)
     X, model = X + separation * y[:, None], svmkit.compose(kernel="rbf", loss=loss, C=5)
+    approach, calls = smo_rows.approach, []
+    monkeypatch.setattr(smo_rows, "approach", lambda *given: calls.append(1) or approach(*given))
     quick = model.fit(X, y).report_
     monkeypatch.setattr(smo_rows, "_MOST_VARIABLES", 0)
+    assert calls
     assert quick.status == "optimal"
     assert quick.objective == pytest.approx(model.fit(X, y).report_.objective, rel=1e-4)
+
+
+def categories(rows):
+    cells = np.random.default_rng(3).integers(0, 4, (rows, 8))
+    return np.eye(4)[cells].reshape(rows, -1) * 2.3, (cells[:, 0] == 1) ^ (cells[:, 2] < 2)
+
+
+def curve(rows, columns):
+    X = np.random.default_rng(4).normal(size=(rows, columns))
+    return X, np.sin(2 * X[:, 0]) + X[:, 1] + 0.5 * np.random.default_rng(5).normal(size=rows)
+
+
+def sides(rows, columns):
+    X, y = curve(rows, columns)
+    return X, y > 0
+
+
+def near_twins(rows):
+    """Far apart under the kernel, but for a few pairs that almost coincide and have opposite labels."""
+    X, y = sides(rows, 12)
+    X[:10], y[:10] = X[10:20] + 1e-3, ~y[10:20]
+    return X, y
+
+
+# The budgets are about twice the moves and steps taken.
+@pytest.mark.parametrize(
+    ("data", "arguments", "budget"),
+    [
+        (sides(300, 5), {}, 1700),
+        (sides(4000, 8), {"C": 10}, 64_000),
+        (curve(2000, 6), {"variant": "svr", "C": 10}, 140_000),
+        (categories(1500), {"C": 2.0**15, "gamma": 2.0**-11}, 2_000_000),
+        (sides(1500, 4), {"C": 2.0**15, "gamma": 2.0**-5}, 240_000),
+        (sides(1500, 4), {"C": 2.0**15, "gamma": 2.0**-5, "intercept": "none"}, 120_000),
+        (curve(800, 3), {"variant": "svr", "C": 2.0**15, "gamma": 2.0**-3}, 250_000),
+        (curve(800, 3), {"variant": "nu_svr", "C": 2.0**13, "gamma": 2.0**-3}, 220_000),
+        (sides(400, 3), {"kernel": "polynomial", "C": 2.0**15, "gamma": 8}, 40_000),
+        (near_twins(2000), {"C": 2.0**15, "gamma": 8}, 30_000),
+    ],
+)
+def test_smo_certifies_within_a_budget_of_work(data, arguments, budget):
+    report = svmkit.compose(**{"kernel": "rbf", **arguments}).fit(*data).report_
+    assert (report.solver, report.status) == ("smo", "optimal")
+    assert report.iterations <= budget
+
+
+def test_a_large_fit_stays_within_a_budget_of_kernel_values(monkeypatch):
+    X, y = sides(10_000, 8)
+    kind, entries = type(build("kernel", "rbf(1)").gram(X, X)), []
+
+    def counted(method):
+        return lambda gram, rows, cols, *rest: entries.append(len(rows) * len(cols)) or method(gram, rows, cols, *rest)
+
+    for name in ("tile", "tile_dot"):
+        monkeypatch.setattr(kind, name, counted(getattr(kind, name)))
+    svmkit.compose(kernel="rbf").fit(X, y)
+    assert 0 < sum(entries) < 1.5 * len(y) ** 2
+
+
+@pytest.mark.parametrize("equalities", [0, 1, 2])
+@pytest.mark.parametrize("rank", [3, 60])
+def test_the_active_set_method_meets_the_kkt_conditions(equalities, rank):
+    random = np.random.default_rng(rank)
+    A, linear, group = random.normal(size=(60, rank)), random.normal(size=60), np.arange(60) % (equalities + 1)
+    lo, hi, x = -random.random(60), 5 * random.random(60), np.zeros(60)
+    assert ActiveSet(A @ A.T, linear.copy(), x, lo, hi, group, equalities).advance(1e-10, 10_000)[1]
+    F = linear - A @ (A.T @ x)
+    for k in range(equalities + 1):
+        top, bottom = F[(group == k) & (x < hi)].max(initial=-np.inf), F[(group == k) & (x > lo)].min(initial=np.inf)
+        assert top <= bottom + 1e-8
+        assert abs(x[group == k].sum()) < 1e-10 if k < equalities else top - 1e-8 <= 0 <= bottom + 1e-8

@@ -11,15 +11,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svmkit import Array, DualVariables, IncompatibleParts, Problem, Solution
+from svmkit import Array, DualVariables, IncompatibleParts, Monitor, Problem, Solution
 from svmkit_plugins.compiled import aligned, compiled
-from svmkit_plugins.solvers.smo.steps import move_free, move_pairs
+from svmkit_plugins.solvers.smo.active_set import ActiveSet
+from svmkit_plugins.solvers.smo.pairs import VECTOR, move_pairs
+
+# Single precision is too coarse once the bound on a step's error is this many times the violation that the step set
+# out to mend. The bound is about twenty times the usual error.
+_COARSE = 2.0
+# The active-set method seldom needs more steps for each variable. If rounding makes it cycle, this ends it.
+_STEPS_EACH = 20
 
 
-class Standing(NamedTuple):
-    """How far some variables are from optimal: `pull` is F − β, and `gap` their share of the duality gap."""
+class Kkt(NamedTuple):
+    """How far some variables are from the KKT conditions: `slope` is F − β, and `gap` their share of the gap."""
 
-    pull: Array
+    slope: Array
     can_rise: Array
     can_fall: Array
     starts: Array
@@ -51,7 +58,8 @@ class Dual:
         self.reach = np.where(self.curvature > 0, np.inf, 2 * problem.weight[row] * np.abs(e))
         self.reach = np.where(np.isfinite(self.hi - self.lo), np.inf, self.reach)
         self.scaled, self.curved = (self.s != 1).any(), self.curvature.any()
-        self.F = np.zeros(len(row))
+        self.F, self.margin = np.zeros((2, len(row)))
+        self._rounding = 0 if self.gram.rounding is None else self.gram.rounding.mean() * np.abs(self.s).max()
         self._meet_equalities()
         self.value = 0.0
 
@@ -80,56 +88,84 @@ class Dual:
             wanted[points] = True
         scores = self.product.update(coef, wanted, single)[points]
         some = slice(None) if wanted is None else active
-        self.F[some] = self.linear[some] - self.s[some] * scores - self.curvature[some] * self.x[some]
+        self.F[some] = self.linear[some] + self.margin[some] - self.s[some] * scores
+        if self.curved:
+            self.F[some] -= self.curvature[some] * self.x[some]
         if wanted is None:
-            self.value = float(self.x @ (self.linear + self.F)) / 2 + self.problem.constant
+            self.value = float(self.x @ (self.linear + self.F - self.margin)) / 2 + self.problem.constant
 
-    def standing(self, active: Array) -> Standing:
-        pull, (can_rise, can_fall) = np.empty(len(active)), np.empty((2, len(active)), bool)
+    def error(self, step: Array) -> float:
+        """A bound on the error that single precision adds to F, when x changes by a step."""
+        return float(self._rounding * np.linalg.norm(step) / self.problem.ridge)
+
+    def widen_margin(self, by: float) -> None:
+        """Aim to put the free rows so far inside the flat side of their kinks, and not on them.
+
+        On the steep side an error costs C, and on the flat side only the row's multiplier. Where C is far above the
+        multipliers, as with separable classes, that spares digits which rounding may not allow.
+        """
+        self.margin = by * (self.curvature == 0) * ((self.lo == 0).astype(float) - (self.hi == 0))
+
+    def kkt(self, active: Array) -> Kkt:
+        slope, (can_rise, can_fall) = np.empty(len(active)), np.empty((2, len(active)), bool)
         starts = active.searchsorted(self.starts)
-        variables = self.F, self.x, self.lo, self.hi, self.curvature, self.reach
-        violation, gap = survey(variables, active, starts, pull, can_rise, can_fall)
-        return Standing(pull, can_rise, can_fall, starts, violation, gap)
+        variables = self.F, self.x, self.lo, self.hi, self.curvature, self.reach, self.margin
+        violation, gap = measure(variables, active, starts, slope, can_rise, can_fall)
+        return Kkt(slope, can_rise, can_fall, starts, violation, gap)
 
-    def improve(self, chosen: Array, pull: Array, violation: float, goal: float, most: int, single: bool) -> int:
-        """Cut the chosen variables' violation by the factor `goal`, in at most `most` moves. Count the moves."""
+    def move_pairs(
+        self, chosen: Array, slope: Array, violation: float, goal: float, most: int, single: bool
+    ) -> tuple[int, bool]:
+        """Cut the chosen variables' violation by the factor `goal`, in at most `most` moves.
+
+        Count the moves, and say whether they were kept. They are not if single precision was too coarse for them.
+        """
         starts, n = chosen.searchsorted(self.starts), len(chosen)
         # Fixed dummies fill the block up to whole vectors. If a group has no equality, the first
         # dummy is its slack: free and without effect, it gives that group one like the others.
-        size, slack = (n + 32) // 32 * 32, starts[-2] < starts[-1]
+        size, slack = (n // VECTOR + 1) * VECTOR, starts[-2] < starts[-1]
         starts[starts == n] = size
-        padded, ridge = chosen.take(np.arange(size), mode="clip"), self.problem.ridge
-        points, s = self.point[padded], self.s[padded]
-        Q = aligned((size, size), np.float32 if single else np.float64, np.empty)
-        self.gram.block(points, points, Q)
-        if self.scaled:
-            Q *= np.outer(s, s)
-        if self.curved:
-            Q.flat[:: size + 1] += ridge * self.curvature[padded]
-        (F, *work), x, lo, hi = (
-            aligned((5, size), Q.dtype),
-            self.x[padded],
-            self.lo[padded],
-            self.hi[padded],
-        )
-        F[:n] = pull / violation
+        padded = chosen.take(np.arange(size), mode="clip")
+        Q = self._hessian(padded, np.float32 if single else np.float64)
+        (F, *work), x, lo, hi = aligned((5, size), Q.dtype), self.x[padded], self.lo[padded], self.hi[padded]
+        F[:n] = slope / violation
         x[n:] = lo[n:] = hi[n:] = 0
         if slack:
             Q[n] = Q[:, n] = 0
             lo[n], hi[n] = -np.inf, np.inf
-        block = (Q, F, x, lo, hi, np.array(sorted(set(starts))), ridge * violation)
-        moves, patience = 0, 40 * size + 200
-        while moves < most:
-            allowed = min(patience, most - moves)
-            moves += (made := move_pairs(*block, goal, allowed, *work))
-            if made < allowed:
-                break
-            if moves < most:
-                move_free(*block)
-                moves += 1
-        self.value += float((x[:n] - self.x[chosen]) @ (pull + violation * F[:n])) / 2
-        self.x[chosen] = x[:n]
-        return moves
+        unit = self.problem.ridge * violation
+        moves = move_pairs(Q, F, x, lo, hi, np.array(sorted(set(starts))), unit, goal, most, *work)
+        if single and self.error(x[:n] - self.x[chosen]) > _COARSE * violation:
+            return moves, False
+        self._accept(chosen, x[:n], slope, violation * F[:n])
+        return moves, True
+
+    def solve_exactly(self, chosen: Array, slope: Array, goal: float, monitor: Monitor) -> None:
+        """Bring the chosen variables' violation down to `goal` by the active-set method."""
+        ridge, x = self.problem.ridge, self.x[chosen]
+        F, group = ridge * slope, self.starts.searchsorted(chosen, side="right") - 1
+        Q = self._hessian(chosen, np.float64)
+        method = ActiveSet(Q, F, x, self.lo[chosen], self.hi[chosen], group, len(self.starts) - 2)
+        left, done = _STEPS_EACH * len(chosen), False
+        while not done and (most := min(monitor.remaining(), left)):
+            steps, done = method.advance(ridge * goal, most)
+            monitor.advance(steps)
+            left -= steps
+        self._accept(chosen, x, slope, F / ridge)
+
+    def _hessian(self, chosen: Array, real: type) -> Array:
+        """λ·Q on some variables."""
+        points, s = self.point[chosen], self.s[chosen]
+        Q = self.gram.block(points, points, aligned((len(chosen), len(chosen)), real, np.empty))
+        if self.scaled:
+            Q *= np.outer(s, s)
+        if self.curved:
+            Q.flat[:: len(Q) + 1] += self.problem.ridge * self.curvature[chosen]
+        return Q
+
+    def _accept(self, chosen: Array, x: Array, slope_before: Array, slope_after: Array) -> None:
+        self.value += float((x - self.x[chosen]) @ (slope_before + slope_after)) / 2
+        self.x[chosen] = x
 
 
 def largest(values: Array, among: Array, count: int) -> Array:
@@ -139,11 +175,11 @@ def largest(values: Array, among: Array, count: int) -> Array:
 
 
 @compiled
-def survey(
-    variables: tuple[Array, ...], active: Array, starts: Array, pull: Array, can_rise: Array, can_fall: Array
+def measure(
+    variables: tuple[Array, ...], active: Array, starts: Array, slope: Array, can_rise: Array, can_fall: Array
 ) -> tuple[float, float]:
-    """Fill in a Standing's arrays, and return its violation and gap."""
-    F, x, lo, hi, curvature, reach = variables
+    """Fill in a Kkt's arrays, and return its violation and gap."""
+    F, x, lo, hi, curvature, reach, margin = variables
     violation = gap = 0.0
     for group in range(len(starts) - 1):
         top, bottom, free_sum, free = -np.inf, np.inf, 0.0, 0
@@ -165,9 +201,10 @@ def survey(
         # A variable's share of the duality gap is what it would gain alone, with w and β held still.
         for k in range(starts[group], starts[group + 1]):
             v = active[k]
-            pull[k] = force = F[v] - level
-            move = min(hi[v] - x[v] if force > 0 else x[v] - lo[v], reach[v])
+            slope[k] = F[v] - level
+            rise = slope[k] - margin[v]
+            move = min(hi[v] - x[v] if rise > 0 else x[v] - lo[v], reach[v])
             if curvature[v] > 0:
-                move = min(move, abs(force) / curvature[v])
-            gap += move * (abs(force) - curvature[v] * move / 2)
+                move = min(move, abs(rise) / curvature[v])
+            gap += move * (abs(rise) - curvature[v] * move / 2)
     return violation, gap

@@ -8,8 +8,8 @@ import numpy as np
 
 from svmkit import Array, Monitor
 from svmkit_plugins.compiled import aligned, compiled
-from svmkit_plugins.solvers.smo.dual import Dual, largest, survey
-from svmkit_plugins.solvers.smo.steps import move_pairs
+from svmkit_plugins.solvers.smo.dual import Dual, largest, measure
+from svmkit_plugins.solvers.smo.pairs import move_pairs
 
 _MOST_VARIABLES, _MOST_HELD, _FIRST_BATCH = 3000, 768, 40
 _ALL_AT_ONCE = 330
@@ -27,16 +27,16 @@ def approach(dual: Dual, monitor: Monitor, aim: float, real: type) -> bool:
     room = min(_MOST_HELD, (count + 31) // 32 * 32)
     K: Array = np.empty((room, count), real)
     space = aligned(((room + 5) * room,), real, np.empty)
-    slot, pull, (can_rise, can_fall) = np.full(count, -1), np.empty(count), np.empty((2, count), bool)
-    variables = dual.linear.copy(), dual.x, dual.lo, dual.hi, dual.curvature, dual.reach
-    state = variables, np.arange(count), dual.starts, pull, can_rise, can_fall
+    slot, slope, (can_rise, can_fall) = np.full(count, -1), np.empty(count), np.empty((2, count), bool)
+    variables = dual.linear.copy(), dual.x, dual.lo, dual.hi, dual.curvature, dual.reach, dual.margin
+    state = variables, np.arange(count), dual.starts, slope, can_rise, can_fall
     fixed = dual.linear, dual.s, dual.problem.ridge, dual.problem.constant, aim
     scratch, held = (space, np.empty((3, room)), np.empty(room, np.int64), dual.starts[:-1].copy()), 0
     while most := min(monitor.remaining(), 40 * count):
         moves, reached = _rounds(K, slot, state, *fixed, most, *scratch)
         monitor.advance(moves)
         batch = max(_FIRST_BATCH, held // 4, count * (count <= _ALL_AT_ONCE))
-        new = np.concatenate([largest(pull, can_rise, batch), largest(-pull, can_fall, batch)])
+        new = np.concatenate([largest(slope, can_rise, batch), largest(-slope, can_fall, batch)])
         if reached or moves >= most or not 0 < len(new) <= room - held:
             return reached
         dual.gram.block(dual.point[new], dual.point, K[held : held + len(new)])
@@ -53,19 +53,19 @@ def _rounds(
 
     On return, `can_rise` and `can_fall` mark only those without a slot that are violators, or nearly so.
     """
-    (F, x, lo, hi, curvature, _), _, starts, pull, can_rise, can_fall = state
+    (F, x, lo, hi, curvature, _, _), _, starts, slope, can_rise, can_fall = state
     moves, made = 0, -1
     while True:
-        violation, gap = survey(state[0], state[1], starts, pull, can_rise, can_fall)
+        violation, gap = measure(state[0], state[1], starts, slope, can_rise, can_fall)
         value, outside, size = constant, 0.0, 0
         for group in range(len(edges) - 1):
             edges[group] = size
             for v in range(starts[group], starts[group + 1]):
                 value += x[v] * (linear[v] + F[v]) / 2
-                need = max(pull[v] if can_rise[v] else -np.inf, -pull[v] if can_fall[v] else -np.inf)
+                need = max(slope[v] if can_rise[v] else -np.inf, -slope[v] if can_fall[v] else -np.inf)
                 if slot[v] < 0:
                     outside, near = max(outside, need), need > -0.1 * violation
-                    can_rise[v], can_fall[v] = near and need == pull[v], near and need != pull[v]
+                    can_rise[v], can_fall[v] = near and need == slope[v], near and need != slope[v]
                 elif need > -0.2 * violation:
                     chosen[size], size = v, size + 1
         if gap <= aim * abs(value) or made == 0 or size == 0 or moves >= most or (made > 0 and outside > 0):
@@ -81,7 +81,7 @@ def _rounds(
             for j in range(padded):
                 row[j] = scale * s[chosen[j]] * source[chosen[j]] if j < size else 0
             row[i] += ridge * curvature[v]
-            f[i], y[i], table[padded + 4, i] = pull[v] / violation, x[v], 0
+            f[i], y[i], table[padded + 4, i] = slope[v] / violation, x[v], 0
             low[i], high[i] = (lo[v], hi[v]) if real else (x[v], x[v])
         goal = 0.05 if outside > 0 else min(max(aim * abs(value) / gap / 3, 2e-3), 0.1)
         work = table[padded + 1], table[padded + 2], table[padded + 3], table[padded + 4]

@@ -1,14 +1,18 @@
-"""Steps within one block of SMO. The problem and its symbols are those of `dual`."""
+"""SMO's own step, on a dense block: move the two variables that gain most. The symbols are those of `dual`."""
 
 import numpy as np
-from scipy.linalg.lapack import dposv
 
 from svmkit import Array
 from svmkit_plugins.compiled import compiled
 
 # A block has fewer variables than this mask has values.
 _INDEX = 2**12 - 1
+# Subtracted from the gradient of a variable at its bound, so that a maximum skips it without a branch.
 _BARRED = 1e30
+# A pair's curvature counts as at least this share of the largest diagonal entry: a few roundings. LIBSVM calls it τ.
+_TAU_SINGLE, _TAU_DOUBLE = 1e-6, 1e-14
+VECTOR = 32
+"""Blocks are padded to a multiple of this, as a loop's scalar remainder would take as long as the rest."""
 
 
 @compiled
@@ -40,7 +44,7 @@ def move_pairs(
         cannot_rise[k] = 0 if x[k] < hi[k] else _BARRED
         cannot_fall[k] = 0 if x[k] > lo[k] else _BARRED
     scale = scale if scale > 0 else real(1)
-    flattest = real(scale * (1e-6 if Q.itemsize == 4 else 1e-14))
+    tau = real(scale * (_TAU_SINGLE if Q.itemsize == 4 else _TAU_DOUBLE))
 
     group, settled, taken = 0, 0, 0
     while taken < steps and settled < len(starts) - 1:
@@ -59,15 +63,15 @@ def move_pairs(
 
         row, d, top, own, best = Q[a + i, a:b], diagonal[a:b], f[i], diagonal[a + i], np.int32(0)
         for k in range(len(f)):
-            drop, bend = top - f[k] - no_fall[k], own + d[k] - real(2) * row[k]
+            drop, curvature = top - f[k] - no_fall[k], own + d[k] - real(2) * row[k]
             drop = drop if drop > 0 else real(0)
-            gain = np.float32(scale * drop * drop / (bend if bend > flattest else flattest))
+            gain = np.float32(scale * drop * drop / (curvature if curvature > tau else tau))
             best = max(best, np.int32(np.int32(gain.view(np.int32) & ~_INDEX) | np.int32(k)))
         i, j = a + i, a + (best & _INDEX if best > _INDEX else j)
 
-        bend = max(diagonal[i] + diagonal[j] - real(2) * Q[i, j], flattest)
+        curvature = max(diagonal[i] + diagonal[j] - real(2) * Q[i, j], tau)
         room_i, room_j = hi[i] - x[i], x[j] - lo[j]
-        move = min(unit * (F[i] - F[j]) / bend, room_i, room_j)
+        move = min(unit * (F[i] - F[j]) / curvature, room_i, room_j)
         x[i] = hi[i] if move == room_i else x[i] + move
         x[j] = lo[j] if move == room_j else x[j] - move
         for k in (i, j):
@@ -78,53 +82,3 @@ def move_pairs(
             F[k] -= change * (rising[k] - falling[k])
         taken, settled = taken + 1, 0
     return taken
-
-
-def move_free(Q: Array, F: Array, x: Array, lo: Array, hi: Array, starts: Array, unit: float) -> None:
-    """Newton steps on all the free variables at once, fixing each one that meets a bound.
-
-    Pairs crawl where Q is ill-conditioned, and these steps do not. With the right variables at
-    their bounds, one step is exact.
-    """
-    free = np.flatnonzero((lo < x) & (x < hi))
-    group = np.searchsorted(starts, free, side="right")
-    H, member = Q[np.ix_(free, free)].astype(float), (group[:, None] == np.unique(group)).astype(float)
-    if len(free) <= member.shape[1] or len(free) > 1200:
-        return
-    scale = H.diagonal().max() or 1.0
-    damped = H + scale * (1e-6 if Q.itemsize == 4 else 1e-11) * np.eye(len(free))
-    _, inverse, indefinite = dposv(damped, np.eye(len(free)))
-    if indefinite:
-        return
-    # P maps a gradient to the Newton direction that keeps each group's sum.
-    spread = inverse @ member
-    P = inverse - spread @ np.linalg.solve(member.T @ spread, spread.T)
-    point, slope, low, high, moving = (
-        x[free],
-        unit * F[free].astype(float),
-        lo[free],
-        hi[free],
-        np.ones(len(free)),
-    )
-    for _ in range(min(len(free), 200)):
-        within = member * moving[:, None]
-
-        def level(v: Array, within: Array = within) -> Array:
-            return (v - within @ (v @ within / np.maximum(within.sum(axis=0), 1))) * moving
-
-        d = level(P @ level(slope))
-        bend = H @ d
-        if not (rise := level(slope) @ d) > 0:
-            break
-        rooms = np.divide(np.where(d > 0, high, low) - point, d, out=np.full(len(d), np.inf), where=d != 0)
-        j, best = int(np.argmin(rooms)), rise / (d @ bend) if d @ bend > 0 else np.inf
-        if (t := min(rooms[j], best)) == np.inf:
-            break
-        point, slope = np.clip(point + t * d, low, high), slope - t * bend
-        if t == best:
-            break
-        point[j], moving[j] = high[j] if d[j] > 0 else low[j], 0
-        if P[j, j] > 0:
-            P -= np.outer(P[j], P[j] / P[j, j])
-    F -= ((point - x[free]) / unit).astype(F.dtype) @ Q[free]
-    x[free] = point

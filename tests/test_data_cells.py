@@ -84,6 +84,7 @@ def test_codes_with_digits_stay_categories(cells):
     [
         ([f"{n} {'kg' if n % 3 else 'g'}" for n in range(1, 40)], r"line 4: '3 g'.* in 'g', .* in 'kg'"),
         ([*(f"{n} kg" for n in range(40)), "heavy"], "line 42: 'heavy'"),
+        (["5 kg", "6 kg", "heavy", "7 kg", "8 kg"], "line 4: 'heavy'"),
         (["12k", "15k", "950"], "line 4: '950'.* another scale"),
     ],
 )

@@ -57,7 +57,7 @@ def is_empty(cell: str) -> bool:
 
 def is_number(cell: str) -> bool:
     """Whether the cell is a number under either decimal mark."""
-    return any(pattern.fullmatch(cell.strip()) for pattern in _NUMBER.values())
+    return bool(_NUMBER["."].fullmatch(cell := cell.strip()) or _NUMBER[","].fullmatch(cell))
 
 
 def is_date(cell: str) -> bool:

@@ -129,6 +129,7 @@ def moments(values: Array, weights: Array) -> tuple[float, float]:
     # Dividing by a power of two is exact, and keeps the squares from overflowing or vanishing.
     exponent = np.frexp(abs(values).max())[1]
     unit = np.ldexp(values, -exponent)
-    mean = np.average(unit, weights=weights)
-    deviation = np.sqrt(np.average((unit - mean) ** 2, weights=weights))
+    # np.average gives the same, at several times the cost for each column of a wide table.
+    mean = (unit * weights).sum() / (total := weights.sum())
+    deviation = np.sqrt(((unit - mean) ** 2 * weights).sum() / total)
     return float(np.ldexp(mean, exponent)), float(np.ldexp(deviation, exponent)) or 1.0

@@ -24,7 +24,7 @@ _MULTIPLES = re.compile(rf"[{CURRENCY_SIGNS}]?(?:k|M|B|bn|mn|mio|million|billion
 
 def proved_marks(text: str) -> str:
     """The marks that some cell can only be read with: none, one or both."""
-    if "," not in text and _PLAIN_FRACTION.search(text):
+    if "," not in text and "." in text and _PLAIN_FRACTION.search(text):
         return "."
     fits = _fits(text, 10)
     return "".join(mark for mark in ".," if mark in fits)
@@ -90,9 +90,10 @@ def unit_of(counts: Mapping[str, int]) -> str:
         return ""
     if own + bare == filled or (is_sign and units.total() + bare == filled):
         return unit
-    # Seats such as 12A and 14C are categories, and so are a few values such as 512 GB and 1 TB.
-    mixed = spaced + bare >= 0.9 * filled and len(set(keys.values())) <= _MOST_UNITS
-    return unit if len(counts) > _MOST_CODES and (own + bare >= 0.9 * filled or mixed) else ""
+    # Seats such as 12A and 14C are categories, and so are a few values that recur, such as 512 GB and 1 TB.
+    varied, nearly_all = len(counts) > min(_MOST_CODES, max(4, filled / 2)), min(0.9 * filled, filled - 1)
+    mixed = spaced + bare >= nearly_all and len(set(keys.values())) <= _MOST_UNITS
+    return unit if varied and (own + bare >= nearly_all or mixed) else ""
 
 
 def is_multiple(unit: str) -> bool:

@@ -32,6 +32,8 @@ def proved_marks(text: str) -> str:
 
 def likely_mark(text: str) -> str:
     """For cells that prove nothing. Beside 950, both 1.200 and 1,200 are thousands, and so is $1,200 anywhere."""
+    if not re.search(r"[.,]\d{3}", text):  # many times as fast as the patterns below
+        return ""
     if (grouped := _THOUSANDS.search(text)) and _HUNDREDS.search(text):
         return "." if grouped[1] == "," else ","
     return "." if _DOLLARS.search(text) else ""

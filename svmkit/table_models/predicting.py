@@ -55,7 +55,7 @@ def prediction_columns(model: Any, table: Table, keep: Sequence[str] = ()) -> di
         answers = np.full((len(table), len(names)), None)
         if filled.any():
             answers[filled] = predict_table(model, rows, method).reshape(len(rows), -1)[~rows.vacant]
-        own |= zip(names, np.insert(answers, table.blank_rows, None, axis=0).T.tolist(), strict=True)
+        own |= zip(names, np.insert(answers, table.blank_rows, np.array(None), axis=0).T.tolist(), strict=True)
     kept = {name: np.insert(np.array(cells, object), table.blank_rows, "").tolist() for name, cells in kept.items()}
     if clashes := kept.keys() & own.keys():
         raise InputError(f"The kept column {min(clashes)!r} would clash with the output's own. Rename it.")

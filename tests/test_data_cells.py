@@ -259,7 +259,7 @@ def test_a_frame_has_durations_as_parquet_has_them():
     frame = pd.DataFrame({"wait": pd.to_timedelta([2, None], unit="s").as_unit("ms")})
     frame.to_parquet("t.parquet")
     for found in (read_table("t.parquet"), Table.from_memory(frame), Table.from_memory(pyarrow.table(frame))):
-        np.testing.assert_array_equal(found.column("wait").values, [2e9, np.nan])
+        np.testing.assert_array_equal(found.column("wait").read_with(None, "s").values, [2, np.nan])
 
 
 def test_an_arrow_table_is_a_frame(model):

@@ -47,7 +47,7 @@ def test_measurements_are_not_pointed_out():
 def test_text_that_never_recurs_is_left_out():
     found = dataset(code=[f"p{row}" for row in ROWS], day=pd.date_range("2024-01-01", periods=60))
     assert found.features == ["x"]
-    assert found.notes == ["Left out unless you --use them: code (IDs or free text), day (dates)."]
+    assert found.notes == ["Left out, as their values hardly ever recur: code (IDs or free text), day (dates)."]
 
 
 def test_labels_that_differ_only_in_case_or_spaces():

@@ -60,8 +60,10 @@ def on_features(
         "Numbers whose points group thousands": {column.name: _with_thousands(column) for column in numeric},
         "Empty cells, filled with the median": {column.name: column.empty_count for column in numeric},
         "Empty text cells, given no category": {column.name: column.empty_count for column in text},
-        "Left out unless you --use them": {column.name: "row numbers or IDs" for column in numbering}
-        | {column.name: "dates" if resemblance(column, True) == "dates" else "IDs or free text" for column in unused},
+        "Left out, as their values hardly ever recur": {
+            column.name: "dates" if resemblance(column, True) == "dates" else "IDs or free text" for column in unused
+        },
+        "Left out unless you --use them": {column.name: "row numbers or IDs" for column in numbering},
         "Used as inputs unless you --ignore them": {
             name: look and f"looks like {look}" for name, look in looks.items()
         },

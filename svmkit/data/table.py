@@ -13,6 +13,7 @@ from svmkit.arrays import Array, Matrix
 from svmkit.data.backbone import Backbone
 from svmkit.data.cells import is_empty
 from svmkit.data.column import Column
+from svmkit.data.durations import UNIT, Durations
 from svmkit.data.notation import decimal_marks_of
 from svmkit.errors import InputError, suggestion, warn
 
@@ -58,7 +59,7 @@ class Table:
         typed = {j: cells for j, (_, array) in enumerate(arrays) if (cells := _typed(array)) is not None}
         marks, lines = decimal_marks_of(typed.values()), np.arange(len(arrays[0][1]) if arrays else 0)
         columns = [
-            Column(name, typed[j], lines, "Row", marks) if j in typed else Column(name, _cells(cells), lines, "Row")
+            Column(name, typed[j], lines, "Row", marks) if j in typed else _column(name, cells, lines)
             for j, (name, cells) in enumerate(arrays)
         ]
         return cls("The data", columns, has_header=named)
@@ -211,6 +212,14 @@ def _typed(array: Array) -> Array | None:
     return _cells(array)
 
 
+def _column(name: str, array: Array, lines: Array) -> Column:
+    if array.dtype.kind == "m":
+        return Durations(
+            name, array / np.timedelta64(1, UNIT), lines, "Row", stored_unit=np.datetime_data(array.dtype)[0]
+        )
+    return Column(name, _cells(array), lines, "Row")
+
+
 def _cell(value: object) -> str:
     return "" if value is None else str(value)
 
@@ -218,6 +227,4 @@ def _cell(value: object) -> str:
 def _cells(array: Array) -> Array:
     if array.dtype.kind in "biuf":
         return array
-    if array.dtype.kind == "m":
-        return array / np.timedelta64(1, "ns")  # as a duration in Parquet is read
     return np.array(list(map(_cell, array)), dtype=object)

@@ -1,13 +1,14 @@
 """What holds of every fitted model. A stored one that breaks it is damaged, and would predict nonsense."""
 
 from collections.abc import Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from svmkit.data import Preprocessing
+from svmkit.data.encoders import Numeric
 from svmkit.drop_in import DropIn
 from svmkit.model import Model
 from svmkit.parts.base import Part
@@ -57,7 +58,9 @@ def _check_report(report: Report) -> None:
 
 
 def _check_preprocessing(preprocessing: Preprocessing, columns: int) -> None:
-    _finite(preprocessing, "preprocessing")
+    # A column that was empty in training has an infinite scale, so that it never counts.
+    used = [encoder for encoder in preprocessing.encoders if encoder != Numeric.unused(encoder.name)]
+    _finite(replace(preprocessing, encoders=used), "preprocessing")
     scales = [preprocessing.target_scale, *(getattr(encoder, "scale", 1) for encoder in preprocessing.encoders)]
     divisors = preprocessing.sparse.divisors if preprocessing.sparse else np.ones(0)
     _require(min(scales) > 0 and (divisors > 0).all(), "its preprocessing has a scale that is not positive")

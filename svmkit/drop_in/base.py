@@ -72,7 +72,7 @@ class DropIn(BaseEstimator):
             class_weight=self._class_weights(model, y, sample_weight),
         )
         self._model, self._fitted, self._function = model, fitted, function
-        vars(self).pop("_assigned", None)
+        self.__dict__.pop("_assigned", None)
         return self
 
     @derived

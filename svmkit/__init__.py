@@ -15,6 +15,7 @@ from svmkit.design import FeatureDesign, KernelDesign
 from svmkit.dual_variables import DualVariables
 from svmkit.errors import FitError, IncompatibleParts, InputError, SvmkitError
 from svmkit.gram import Gram
+from svmkit.interruptible import OutOfTime, check_time, cholesky, in_steps
 from svmkit.medians import median
 from svmkit.memory import memory_shortage
 from svmkit.monitor import Monitor
@@ -110,6 +111,7 @@ __all__ = [
     "NuSVR",
     "Objection",
     "OneClassSVM",
+    "OutOfTime",
     "OutlierDetector",
     "Outline",
     "Part",
@@ -145,11 +147,14 @@ __all__ = [
     "add_noise",
     "audit",
     "blas_threads",
+    "check_time",
+    "cholesky",
     "compare",
     "compose",
     "dense",
     "dense_if_faster",
     "hookimpl",
+    "in_steps",
     "load",
     "median",
     "memory_shortage",

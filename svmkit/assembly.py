@@ -10,6 +10,7 @@ import numpy as np
 
 from svmkit.arrays import Array
 from svmkit.design import Design, FeatureDesign
+from svmkit.equalities import ROUNDING_OF_A_SUM
 from svmkit.errors import IncompatibleParts
 from svmkit.feasibility import is_feasible
 from svmkit.parts.constraint import (
@@ -142,15 +143,20 @@ class Assembler:
         on_scores = [c.combinations(sample) for c in self.constraints if isinstance(c, ScoreConstraint)]
         if any(len(system[0]) for system in on_scores):
             M, lower, upper = _stacked(on_scores)
-            self.design = self.design.with_combinations(M)
-            share = M.sum(axis=1)
-            limits.append((lower, upper, np.where(np.abs(share) > 1e-12 * np.abs(M).sum(axis=1), share, 0)))
+            # Each row becomes a mean of scores, so that a violation is in their units, whatever a column's are.
+            length = np.where(M.any(axis=1), np.abs(M).sum(axis=1), 1)
+            self.design = self.design.with_combinations(M / length[:, None])
+            share = M.sum(axis=1) / length
+            limits.append((lower / length, upper / length, np.where(np.abs(share) > ROUNDING_OF_A_SUM, share, 0)))
         on_coefficients = [c.rows(sample.columns) for c in self.constraints if isinstance(c, LinearConstraint)]
         if on_coefficients:
             assert isinstance(self.design, FeatureDesign)
             A, lower, upper = _stacked(on_coefficients)
-            # Rows of length 1 make a violation a distance.
-            length = np.where(A.any(axis=1), np.linalg.norm(A, axis=1), 1)
+            # Rows of length 1 make a violation a distance. The coefficient of a huge column is tiny, so it is
+            # measured by what it adds to the scores.
+            weight = np.pad(sample.weight / sample.weight.sum(), (0, self.design.rows - len(sample)))
+            sizes = np.sqrt(np.maximum(self.design.column_squares(weight)[: A.shape[1]], 1))
+            length = np.where(A.any(axis=1), np.linalg.norm(A / sizes, axis=1), 1)
             self.design = self.design.with_rows(A / length[:, None])
             limits.append((lower / length, upper / length, np.zeros(len(A))))
         if not limits:

@@ -1,4 +1,9 @@
-"""How good a solution is, worked out by the core so that no solver grades itself."""
+"""How good a solution is, worked out by the core so that no solver grades itself.
+
+The proof is weak duality, and holds for data within rounding of the given data. So every allowance for rounding is
+relative to the row or column that it excuses: one huge column or target must not excuse the others. A point that only
+a wider allowance accepts counts as solved, but not as proved.
+"""
 
 from dataclasses import dataclass
 from math import inf
@@ -12,7 +17,20 @@ from svmkit.equalities import meet_equalities
 from svmkit.problem import Problem, Solution
 from svmkit.scalars import best_scalars
 
-_ROUNDING = 16 * np.finfo(float).eps
+_EPS = float(np.finfo(float).eps)
+# The relative error of a residual, which is a short sum.
+_ROUNDING = 16 * _EPS
+# The relative error that a linear system of ordinary condition leaves in a residual, or in a constraint.
+_SOLVED_EXACTLY = 1e-11
+# Constraints are met more closely than the objective, as users check them.
+_VIOLATION_PER_TOL = 1e-2
+# Scores this far below the targets are a solver's noise around w = 0.
+_NO_SCORE = 1e-6
+# Alternating projections end when a round moves w by this share of its length, or after so many rounds.
+_PROJECTED, _MOST_PROJECTIONS = 1e-13, 20
+# Where rounding in the kernel's values is worth this share of the objective, the gap is noise.
+_SWAMPED = 1e-3
+_SAMPLED_ROWS = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,50 +62,81 @@ class Certificate:
 def certify(problem: Problem, solution: Solution, tol: float) -> Certificate:
     """Clean a solution of a convex problem, and bound its distance from the optimum."""
     design, normals = problem.design, list(solution.normals)
-    a, balanced = meet_equalities(problem, solution.multipliers, problem.costs)
+    a, imbalance = meet_equalities(problem, solution.multipliers, problem.costs)
     v = problem.total(Problem.pull, a)
-    given = None if isinstance(design, KernelDesign) else solution.coef
+    implicit = isinstance(design, KernelDesign)
+    given = None if implicit else solution.coef
     w, violation = _into_sets(problem, v / problem.regularizer.strength if given is None else given)
-    if balanced and _cancels(problem, a, v):
+    if imbalance is not None and (cancelling := _cancelling(problem, a, v)) is not None:
         zero = _Primal(problem, np.zeros(len(w)), None)
-        return Certificate(a, zero.w, zero.scalars, normals, zero.u, 0.0, 0.0, 0.0, 0.0, bool(design.definite), True)
+        # Inner products show that a sum of rows vanishes to only half their digits, and one huge column fills those.
+        # Where all rows have one length, as under rbf, no column can.
+        proved = not implicit or bool(np.ptp(lengths := _lengths(design.kernel, problem.rows)) <= _EPS * lengths[0])
+        return Certificate(cancelling, zero.w, zero.scalars, normals, zero.u, 0.0, 0.0, 0.0, 0.0, proved, True)
     point = _Primal(problem, w, solution.scalars)
 
-    if not balanced:
-        bound, proved = -inf, bool(design.definite)
-    elif isinstance(design, KernelDesign):
-        point, bound = _kernel_bound(problem, design, a, point, tol)
-        proved = bool(design.definite)
-    else:
-        bound, proved = dual.feature_bound(problem, a, v, w, normals, point.objective, tol)
+    bound, proved = -inf, bool(design.definite)
+    if imbalance is not None:
+        if isinstance(design, KernelDesign):
+            point, bound = _kernel_bound(problem, design, a, point, tol)
+        else:
+            bound, proved = dual.feature_bound(problem, a, v, w, normals, point.objective, tol)
+        # Beside a column far from 0 the intercept is huge, and so is the worth of what its equality misses by.
+        bound -= float(np.abs(imbalance) @ np.abs(point.scalars))
     floor = dual.least_loss(problem) if design.definite is not False else -inf
-    perfect = point.is_perfect(floor)
+    # A bound halfway up from the floor shows that the optimum is not there, however small the losses look.
+    perfect = 2 * bound <= point.objective + floor and point.is_perfect(floor)
     if floor >= bound or perfect:
         bound, proved = floor, bool(design.definite)
 
-    distance = point.objective - bound
+    allowed = max(_VIOLATION_PER_TOL * tol, _SOLVED_EXACTLY)
+    distance, feasible = point.objective - bound, violation <= allowed * min(1, float(np.linalg.norm(w)))
     if problem.domain is not None:
         excesses, charge = problem.bare.total(_excess, point.u, a)
         # Outside the constraints the objective can be too low, by what their multipliers charge.
         violation, distance = max(violation, *excesses), max(distance, charge)
+        feasible &= max(excesses) <= allowed * min(1, point.size)
     gap = _relative(distance, point.objective, bound)
-    if gap > tol and (perfect or distance <= point.rounding(a)):
+    if gap > tol and distance <= point.rounding(a, _SOLVED_EXACTLY if perfect else _ROUNDING):
         gap = 0.0
-    solved = gap <= tol and violation <= max(tol / 100, 1e-11)
+    elif gap > tol and perfect:
+        gap, proved = 0.0, False
+    solved = gap <= tol and feasible
+    if solved and proved and isinstance(design, KernelDesign):
+        proved = problem.ridge * _rounding_of_norm(design, w) <= _SWAMPED * abs(point.objective)
     grade = point.objective, bound, gap, violation, proved, solved
-    return Certificate(a, w, point.scalars, normals, point.u, *grade, None if isinstance(design, KernelDesign) else w)
+    return Certificate(a, w, point.scalars, normals, point.u, *grade, None if implicit else w)
 
 
-def _cancels(problem: Problem, a: Array, v: Array) -> bool:
-    """Whether the rows' pulls cancel in a problem without targets, whose optimum is then 0 at w = 0."""
-    if not problem.costs.any() or problem.bounds or problem.sets or not problem.design.definite:
-        return False
+def _cancelling(problem: Problem, a: Array, v: Array) -> Array | None:
+    """Multipliers near a at which the rows cancel, in a problem without targets. Its optimum is then 0, at w = 0."""
+    design, R = problem.design, problem.regularizer
+    if not problem.costs.any() or problem.bounds or problem.sets or not design.definite:
+        return None
     if problem.bare.total(_has_targets) or dual.loss_bound(problem, a):
-        return False
+        return None
+    # This first look is cheap, but one huge column or row can fool it.
     diagonal, size = problem.total(_sizes, a)
-    R = problem.regularizer
-    square = problem.design.squared_norm(v) if problem.ridge else 2 * R.conjugate(v / R.strength, inf) * R.strength**2
-    return bool(square <= 1e-16 * max(diagonal) * size**2)
+    square = design.squared_norm(v) if problem.ridge else 2 * R.conjugate(v / R.strength, inf) * R.strength**2
+    if not square <= _EPS / 2 * max(diagonal) * size**2:
+        return None
+    if not isinstance(design, KernelDesign):
+        return dual.vanishing(problem, a, v)
+    support = np.flatnonzero(v)
+    design.product.sharpen(support)
+    size = np.abs(v[support]) @ _lengths(design, support)
+    return a if design.squared_norm(v) <= _EPS * size**2 else None
+
+
+def _rounding_of_norm(design: KernelDesign, coef: Array) -> float:
+    """The usual error of coefᵀ·K·coef, where each entry of K is rounded independently."""
+    support = np.flatnonzero(coef)
+    some = support[:: 1 + len(support) // _SAMPLED_ROWS]
+    return _EPS * float(np.sum((coef[some] * _lengths(design, some)) ** 2)) * len(support) / max(len(some), 1)
+
+
+def _lengths(design: KernelDesign, rows: Array) -> Array:
+    return np.sqrt(np.abs(design.gram.diagonal(rows))) if len(rows) else np.empty(0)
 
 
 def _has_targets(block: Problem) -> int:
@@ -96,7 +145,7 @@ def _has_targets(block: Problem) -> int:
 
 def _sizes(block: Problem, a: Array) -> tuple[list[float], float]:
     """Some rows' squared lengths, and the size of the multipliers."""
-    some = block.rows[:: 1 + len(a) // 32]
+    some = block.rows[:: 1 + len(a) // _SAMPLED_ROWS]
     return list(block.design.kernel.gram.diagonal(some)) if len(some) else [], np.abs(a).sum()
 
 
@@ -118,16 +167,21 @@ class _Primal:
         self.u, (loss, self._scores, self._targets) = problem.bare.update(_at_scalars, unshifted, self.scalars)
         self.objective = self.penalty + float(loss + problem.costs @ self.scalars) + problem.constant
 
-    def rounding(self, a: Array) -> float:
-        """How far rounding alone can set P and D apart."""
-        return self.problem.bare.total(_rounding, self.u, a) + _ROUNDING * abs(self.objective)
+    @property
+    def size(self) -> float:
+        """The largest score or target."""
+        return float(max(*self._scores, *self._targets))
+
+    def rounding(self, a: Array, error: float) -> float:
+        """How far a relative error in each row's score and target can set P and D apart."""
+        return self.problem.bare.total(_rounding, self.u, a, error) + _ROUNDING * abs(self.objective)
 
     def is_perfect(self, floor: float) -> bool:
         """Whether the losses have all but vanished at no cost in R. No relative gap can show an optimum of 0."""
-        if floor == -inf or (self.penalty and max(self._scores) > 1e-6 * max(self._targets)):
+        if floor == -inf or (self.penalty and max(self._scores) > _NO_SCORE * max(self._targets)):
             return False
         untrained = self.problem.bare.total(lambda block: block.losses(block.target).sum()) + self.problem.constant
-        return bool(self.objective - floor <= 1e-11 * (untrained - floor))
+        return bool(self.objective - floor <= _SOLVED_EXACTLY * (untrained - floor))
 
 
 def _at_scalars(block: Problem, unshifted: Array, scalars: Array) -> tuple[Array, tuple[float, list, list]]:
@@ -137,8 +191,8 @@ def _at_scalars(block: Problem, unshifted: Array, scalars: Array) -> tuple[Array
     return u, (block.losses(u).sum(), [score], [target])
 
 
-def _rounding(block: Problem, u: Array, a: Array) -> float:
-    blur = _ROUNDING * (np.abs(block.target) + np.abs(block.target - u))
+def _rounding(block: Problem, u: Array, a: Array, error: float) -> float:
+    blur = error * (np.abs(block.target) + np.abs(block.target - u))
     in_losses = np.maximum(block.losses(u + blur), block.losses(u - blur)) - block.losses(u)
     return float(in_losses.sum() + np.abs(a) @ blur)
 
@@ -180,13 +234,13 @@ def _relative(distance: float, objective: float, bound: float) -> float:
 
 def _into_sets(problem: Problem, w: Array) -> tuple[Array, float]:
     """w projected onto each set in turn, bounds last so that they hold exactly; and how far out it stays."""
-    for _ in range(20):
+    for _ in range(_MOST_PROJECTIONS):
         for project in problem.sets:
             w = project(w)
         if problem.bounds is not None:
             w = np.clip(w, *problem.bounds)
         violation = max((float(np.linalg.norm(project(w) - w)) for project in problem.sets), default=0.0)
-        if violation <= 1e-13:
+        if violation <= _PROJECTED * np.linalg.norm(w):
             break
     return w, violation
 

@@ -3,8 +3,9 @@
 Each design gives the other's view of itself, so any solver can run on either.
 """
 
+from collections.abc import Iterable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -14,11 +15,14 @@ from svmkit.column_cache import WORTH_CACHING, CachedGram
 from svmkit.definiteness import definiteness
 from svmkit.errors import IncompatibleParts
 from svmkit.gram import BorderedGram, Gram, LinearGram, ShiftedGram
-from svmkit.parallel import spread
+from svmkit.interruptible import in_steps, pivoted_cholesky, whole_block
+from svmkit.parallel import blas_threads, spread
 from svmkit.product import RunningProduct
 from svmkit.sample import Sample
 
 _CHUNK_CELLS = _LARGEST_COPIED = 2**17
+# With more columns, one square chunk of the rows is too long a step to interrupt.
+_WIDE = 2000
 
 
 class FeatureDesign:
@@ -86,16 +90,26 @@ class FeatureDesign:
         chunk = max(256, size, _CHUNK_CELLS // size)
         root = np.sqrt(weights)[:, None]
 
-        def partial(share: slice) -> Array:
-            products: list[Array] = []
-            for start in range(share.start, share.stop, chunk):
-                some = slice(start, min(start + chunk, share.stop))
-                B = np.concatenate([dense(self.matrix[rows[some]]), extra[some]], axis=1)
-                B *= root[some]
-                products = [_total([*products, np.dot(B.T, B)])]
-            return products[0] if products else np.zeros((size, size))
+        def weighted(some: slice) -> Array:
+            B = np.concatenate([dense(self.matrix[rows[some]]), extra[some]], axis=1)
+            B *= root[some]
+            return B
 
-        return _total(spread(partial, len(rows), len(rows) * size * (size + 100)))
+        def add_up(first: int, share: slice) -> Array:
+            products: list[Array] = []
+            for start in range(first + share.start, first + share.stop, chunk):
+                B = weighted(slice(start, min(start + chunk, first + share.stop)))
+                products = [_total([*products, np.dot(B.T, B)])]
+            return products[0]
+
+        work = size * (size + 100)
+        if size > _WIDE:
+            return _squares_in_place(map(weighted, in_steps(len(rows), work)), size, len(rows) * work)
+        total = np.zeros((size, size))
+        for some in in_steps(len(rows), work):
+            count = some.stop - some.start
+            total += _total(spread(partial(add_up, some.start), count, count * work))
+        return total
 
     def column_squares(self, weights: Array) -> Array:
         """Σᵢ weightsᵢ·Φᵢⱼ² for each column j."""
@@ -197,18 +211,16 @@ class KernelDesign:
     @cached_property
     def _factor(self) -> tuple[FeatureDesign, Array]:
         """A pivoted Cholesky decomposition that stops at K's numerical rank, and the rows that were its pivots."""
-        from scipy.linalg.lapack import dpstrf
-
         if self.definite is False:
             raise IncompatibleParts(
                 "The kernel matrix is not positive semidefinite, so it has no features for this solver to "
                 "work on. Wrap the kernel in nystroem, which drops its negative part, or use a piecewise "
                 "loss and the solver smo."
             )
-        factor, order, rank, _ = dpstrf(self.gram.whole().T, lower=True, overwrite_a=True)
-        matrix = np.zeros((self.rows, max(rank, 1)))
-        matrix[order - 1, :rank] = np.tril(factor[:, :rank])
-        return FeatureDesign(matrix), order[:rank] - 1
+        factor, order = pivoted_cholesky(whole_block(self.gram, np.arange(self.rows)))
+        matrix = np.zeros((self.rows, max(rank := factor.shape[1], 1)))
+        matrix[order, :rank] = factor
+        return FeatureDesign(matrix), order[:rank]
 
     @property
     def kernel(self) -> "KernelDesign":
@@ -216,6 +228,20 @@ class KernelDesign:
 
 
 Design: TypeAlias = FeatureDesign | KernelDesign
+
+
+def _squares_in_place(blocks: Iterable[Array], size: int, work: float) -> Array:
+    """Σ BᵀB, added up by BLAS in one triangle, so that thin blocks cost no more than thick ones."""
+    from scipy.linalg.blas import dsyrk
+
+    total = np.zeros((size, size), order="F")
+    with blas_threads(work):
+        for B in blocks:
+            total = dsyrk(1.0, B.T, beta=1.0, c=total, lower=True, overwrite_c=True)
+    for start in range(0, size, 256):
+        strip = slice(start, start + 256)
+        total[strip, start:] += np.tril(total[start:, strip], -1).T
+    return total.T
 
 
 def _total(arrays: list[Array]) -> Array:

@@ -7,12 +7,17 @@ import numpy as np
 
 from svmkit.arrays import Array, dense
 from svmkit.design import FeatureDesign
-from svmkit.equalities import meet_equalities
+from svmkit.equalities import ROUNDING_OF_A_SUM, meet_equalities
 from svmkit.parts.regularizer import PiecewiseRegularizer, SquaredNorm
 from svmkit.problem import Problem
 
 # Realigning takes a dense copy of the design, and cubic time in its columns.
 _MOST_EQUALITIES, _MOST_CELLS = 2000, 2**26
+# The next two only steer the search for a good dual point. The bound holds at whichever point it finds.
+# A w shorter than this is taken to have this length, so that a step from w = 0 has a size.
+_SHORTEST = 1e-6
+# A point this many times ‖w‖ away has a normal within the inverse of that of its direction.
+_FAR = 1e6
 
 
 def loss_bound(problem: Problem, a: Array) -> float:
@@ -59,16 +64,31 @@ def feature_bound(
         # Where a kink or a bound holds a coefficient, a whole range of slopes will do.
         loose = (near == w) & (v != 0)
         if (moved := realigned(problem, a, v + (slope - rest), loose)) is not None:
-            pulled, squares = problem.total(_pull_and_squares, moved)
-            new_rest, new_support = without_sets(problem, pulled, w, normals)
-            # What is left of an equality that was met is rounding.
-            new_rest[np.abs(new_rest) <= 1e-11 * np.sqrt(problem.count * squares)] = 0
+            new_v, rounding = problem.total(_with_rounding, moved)
+            new_rest, new_support = without_sets(problem, new_v, w, normals)
+            new_rest[np.abs(new_rest) <= rounding] = 0
             proof = max(proof, bound(loss_bound(problem, moved) - new_support, new_rest))
     if proof > -inf:
         return proof, True
     # This holds if the optimum lies within a few times ‖w‖ of w, and is given a tenfold margin.
-    estimate = at_slope - 3 * max(float(np.linalg.norm(w)), 1e-6) * float(np.linalg.norm(slope - rest))
+    estimate = at_slope - 3 * max(float(np.linalg.norm(w)), _SHORTEST) * float(np.linalg.norm(slope - rest))
     return objective - 10 * (objective - estimate), False
+
+
+def vanishing(problem: Problem, a: Array, v: Array) -> Array | None:
+    """Multipliers near a at which R's conjugate is 0, but for each column's own rounding. None if none are found."""
+    R = problem.regularizer
+
+    def vanishes(a: Array) -> bool:
+        v, rounding = problem.total(_with_rounding, a)
+        return not R.conjugate((v - np.clip(v, -rounding, rounding)) / R.strength, inf)
+
+    if vanishes(a):
+        return a
+    # A kink of R at 0 takes up a range of slopes.
+    kink = sum(hi for _, hi, at, q in R.table.pieces if not (q or at)) if isinstance(R, PiecewiseRegularizer) else 0
+    moved = realigned(problem, a, np.clip(v, -kink * R.strength, kink * R.strength), np.zeros(len(v), bool))
+    return moved if moved is not None and vanishes(moved) and not loss_bound(problem, moved) else None
 
 
 def without_sets(problem: Problem, v: Array, w: Array, normals: list[Array]) -> tuple[Array, float]:
@@ -77,7 +97,7 @@ def without_sets(problem: Problem, v: Array, w: Array, normals: list[Array]) -> 
     for project, z in zip(problem.sets, normals, strict=False):
         if length := np.linalg.norm(z):
             # x − Π(x) is normal at Π(x) for any x, and a far x brings that normal close to z.
-            reach = 1e6 * (1e-6 + np.linalg.norm(w)) / length
+            reach = _FAR * (_SHORTEST + np.linalg.norm(w)) / length
             nearest = project(w + reach * z)
             z = (w - nearest) / reach + z
             v, support = v - z, support + float(z @ nearest)
@@ -98,7 +118,7 @@ def without_sets(problem: Problem, v: Array, w: Array, normals: list[Array]) -> 
 def nearest_slope(problem: Problem, v: Array, w: Array) -> tuple[Array, Array]:
     """A point near w, and a slope of R there that is near v. At that slope the conjugate is known exactly."""
     R = problem.regularizer
-    step = max(float(np.linalg.norm(w)), 1e-6) / max(float(np.linalg.norm(v)), R.strength)
+    step = max(float(np.linalg.norm(w)), _SHORTEST) / max(float(np.linalg.norm(v)), R.strength)
     near = R.prox(w + step * v, step * R.strength)
     return near, v - (near - w) / step
 
@@ -108,8 +128,8 @@ def realigned(problem: Problem, a: Array, wanted: Array, loose: Array) -> Array 
     held = np.flatnonzero(~loose)
     if len(held) > _MOST_EQUALITIES or len(held) * problem.count > _MOST_CELLS:
         return None
-    a, met = meet_equalities(problem, a, np.append(problem.costs, wanted[held]), problem.keep(_equalities, held))
-    return a if met else None
+    a, left = meet_equalities(problem, a, np.append(problem.costs, wanted[held]), problem.keep(_equalities, held))
+    return None if left is None else a
 
 
 def _equalities(block: Problem, held: Array) -> Array:
@@ -117,6 +137,9 @@ def _equalities(block: Problem, held: Array) -> Array:
     return np.hstack([block.offsets, block.sign[:, None] * dense(block.design.matrix[:, held][block.rows])])
 
 
-def _pull_and_squares(block: Problem, a: Array) -> tuple[Array, Array]:
+def _with_rounding(block: Problem, a: Array) -> tuple[Array, Array]:
+    """Σ aᵢσᵢφᵢ, and for each column what an equality that was met can leave of it."""
     assert isinstance(block.design, FeatureDesign)
-    return block.pull(a), block.design.column_squares(block.by_design_row(a**2))
+    weight = block.by_design_row(np.abs(a))
+    # By Cauchy and Schwarz the root is at least Σ|aᵢφᵢⱼ|. The sum is rounded once more here, hence the 2.
+    return block.pull(a), 2 * ROUNDING_OF_A_SUM * np.sqrt(weight.sum() * block.design.column_squares(weight))

@@ -8,6 +8,12 @@ from svmkit.arrays import Array
 from svmkit.problem import Problem
 
 _FREE, _SUPPORT, _ALL = range(3)
+# An equality holds if it misses by this share of its own terms, which is the rounding of a long sum.
+ROUNDING_OF_A_SUM = 1e-12
+# Directions this weak, after each equality is scaled to length 1, repeat other equalities.
+_DEPENDENT = 1e-13
+# Each correction that the box cuts short is followed by one without the multipliers that it stopped.
+_MOST_CORRECTIONS = 12
 
 
 class _Movable(NamedTuple):
@@ -17,32 +23,32 @@ class _Movable(NamedTuple):
     room: Array
 
 
-def meet_equalities(problem: Problem, a: Array, wanted: Array, E: Array | None = None) -> tuple[Array, bool]:
-    """Multipliers near a, within their box, at which Eᵀa = wanted; and whether there were any.
+def meet_equalities(problem: Problem, a: Array, wanted: Array, E: Array | None = None) -> tuple[Array, Array | None]:
+    """Multipliers near a, within their box, at which Eᵀa = wanted; and what rounding left over, or None on failure.
 
     E defaults to the offsets. Multipliers at 0 or at a bound move only if the others cannot make up the difference,
     so that the support vectors stay as they are.
     """
     rows = problem.bare
 
-    def shortfall(reached: Array, size: Array) -> Array | None:
-        return wanted - reached if (np.abs(wanted - reached) > 1e-12 * size).any() else None
+    def is_met(reached: Array, size: Array) -> bool:
+        return not (np.abs(wanted - reached) > ROUNDING_OF_A_SUM * size).any()
 
-    a, sums = rows.update(_boxed, a, E)
-    if (missing := shortfall(*sums)) is None:
-        return a, True
+    a, (reached, size) = rows.update(_boxed, a, E)
+    if is_met(reached, size):
+        return a, wanted - reached
     for freedom in (_FREE, _SUPPORT, _ALL):
         movable, normal = rows.update(_freed, a, E, freedom)
-        for _ in range(12):
+        for _ in range(_MOST_CORRECTIONS):
             scale = np.sqrt(np.where(normal.diagonal() > 0, normal.diagonal(), 1))
-            shift = np.linalg.lstsq(normal / np.outer(scale, scale), missing / scale, rcond=1e-13)[0] / scale
-            a, (sums, clipped) = rows.update(_shifted, a, E, movable, shift)
-            if (missing := shortfall(*sums)) is None:
-                return a, True
+            shift = np.linalg.lstsq(normal / np.outer(scale, scale), (wanted - reached) / scale, rcond=_DEPENDENT)[0]
+            a, ((reached, size), clipped) = rows.update(_shifted, a, E, movable, shift / scale)
+            if is_met(reached, size):
+                return a, wanted - reached
             if not clipped:
                 break
             movable, normal = rows.update(_unclipped, a, E, movable)
-    return a, False
+    return a, None
 
 
 def _boxed(block: Problem, a: Array, E: Array | None) -> tuple[Array, tuple[Array, Array]]:

@@ -6,6 +6,10 @@ from svmkit.arrays import Array, dense
 from svmkit.design import FeatureDesign
 from svmkit.problem import Problem
 
+# The search is at rest where the gradient is this share of the distance, and a smaller distance than `_TOUCHING`
+# of the point's length is rounding. A clash that these miss ends as a fit without a certificate.
+_AT_REST, _TOUCHING = 1e-5, 1e-9
+
 
 def is_feasible(problem: Problem) -> bool:
     """Minimise the squared distances to the constraints; they clash if that comes to rest above zero."""
@@ -18,15 +22,21 @@ def is_feasible(problem: Problem) -> bool:
     domain = np.array(problem.domain or np.full((2, len(problem.rows)), np.inf))
     hard = np.isfinite(domain).any(axis=0)
     rows = problem.sign[hard, None] * dense(design.matrix[problem.rows[hard]])
-    walls, target, domain = np.hstack([rows, problem.offsets[hard]]), problem.target[hard], domain[:, hard]
-    limits = np.tile([[-np.inf], [np.inf]], walls.shape[1])
+    normals, target, domain = np.hstack([rows, problem.offsets[hard]]), problem.target[hard], domain[:, hard]
+    limits = np.tile([[-np.inf], [np.inf]], normals.shape[1])
     if problem.bounds is not None:
         limits[:, :size] = problem.bounds
+    # In units of its own, a tiny row or column would have so small a gradient that it seemed at rest.
+    if not problem.sets:
+        unit = np.where(normals.any(axis=0), np.linalg.norm(normals, axis=0), 1)
+        normals, limits = normals / unit, limits * unit
+    length = np.where(normals.any(axis=1), np.linalg.norm(normals, axis=1), 1)
+    normals, target, domain = normals / length[:, None], target / length, domain / length
 
     def squared_distance(x: Array) -> tuple[float, Array]:
-        u = target - walls @ x
+        u = target - normals @ x
         excess = u - np.clip(u, *domain)
-        value, gradient = excess @ excess, -excess @ walls
+        value, gradient = excess @ excess, -excess @ normals
         for project in problem.sets:
             outside = x[:size] - project(x[:size])
             value += outside @ outside
@@ -38,5 +48,5 @@ def is_feasible(problem: Problem) -> bool:
     x = minimize(squared_distance, start, jac=True, method="L-BFGS-B", bounds=Bounds(*limits), options=options).x
     value, gradient = squared_distance(x)
     distance = np.sqrt(2 * value)
-    at_rest = np.linalg.norm(x - np.clip(x - gradient, *limits)) <= 1e-5 * distance
-    return not (at_rest and distance > 1e-9 * (1 + np.linalg.norm(x)))
+    at_rest = np.linalg.norm(x - np.clip(x - gradient, *limits)) <= _AT_REST * distance
+    return not (at_rest and distance > _TOUCHING * (1 + np.linalg.norm(x)))

@@ -10,6 +10,7 @@ import numpy as np
 
 from svmkit.certificate import Certificate, appraise, certify
 from svmkit.errors import FitError
+from svmkit.interruptible import OutOfTime, until
 from svmkit.problem import Problem, Solution
 
 if TYPE_CHECKING:
@@ -139,10 +140,16 @@ class Monitor:
 
 def solve(problem: Problem, solver: "Solver", budget: Budget, start: Solution | None = None) -> Result:
     """Solve from a start, by default zero, and name the outcome."""
-    monitor = Monitor(problem, solver, budget)
+    monitor, cold = Monitor(problem, solver, budget), start is None
     if start is None:
         start = Solution(problem.bare.keep(lambda block: np.zeros(block.count)))
-    solution = solver.solve(problem, start, monitor)
+    try:
+        with until(budget.deadline):
+            solution = solver.solve(problem, start, monitor)
+    except OutOfTime:
+        if cold and monitor.best is None:
+            raise
+        solution, monitor.limit_reached = None, "time_limit"
     if solution is not None:
         monitor.certify(solution)
     point = monitor.best or monitor.certify(start)

@@ -1,7 +1,7 @@
 """Fitting the planes of one two-class, regression or one-class problem."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -12,9 +12,10 @@ from svmkit.assembly import INTERCEPT, Assembler
 from svmkit.definiteness import is_semidefinite
 from svmkit.design import Design, FeatureDesign, KernelDesign
 from svmkit.errors import IncompatibleParts
+from svmkit.interruptible import in_steps, pivoted_cholesky, until, whole_block
 from svmkit.memory import memory_shortage
 from svmkit.monitor import Budget, Result, solve
-from svmkit.parts.formulation import Plane, Ratio
+from svmkit.parts.formulation import Formulation, Plane, Ratio
 from svmkit.parts.kernel import Basis, Kernel
 from svmkit.parts.regularizer import SquaredNorm
 from svmkit.parts.solver import RatioSolver, Solver
@@ -24,6 +25,19 @@ from svmkit.recipe import Recipe, Space
 from svmkit.sample import Sample
 from svmkit.warm import Legacy
 from svmkit.weights import PlaneRows, trust_in
+
+# Scores or weights that differ by this share of their terms are equal but for rounding.
+_ALIKE = 1e-12
+# The score that settles a tie: enough for a whole vote among several classes, and too little to show in an objective.
+_TIE_BREAK = 1e-7
+# A multiplier within this share of its bound is at it.
+_AT_BOUND = 1e-9
+# As shares of the largest score: what rounding can add to a residual, and the most that a solver's error can.
+_ROUNDING, _INEXACT = 1e-10, 1e-3
+# The eigenvectors of a kernel matrix this large take about a second.
+_MOST_ROWS_IN_ONE_STEP = 1500
+# The operations that a kernel value takes beside its inner product.
+_KERNEL_VALUE = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +52,55 @@ class FittedPlane:
 
 def fit_planes(
     recipe: Recipe, kernel: Kernel, basis: Basis | None, solver: Solver, sample: Sample, budget: Budget, legacy: Legacy
-) -> Iterator[FittedPlane]:
+) -> list[FittedPlane]:
     """The formulation's planes, on one shared design. `basis` is that of an explicit kernel."""
+    with until(budget.deadline):
+        fits, levels = zip(*_fits(recipe, kernel, basis, solver, sample, budget, legacy), strict=True)
+    if recipe.formulation.task != "classification" or None in levels:
+        return list(fits)
+    planes = _for_the_heavier_class(recipe.formulation, [fit.plane for fit in fits], np.array(levels), sample)
+    return [replace(fit, plane=plane) for fit, plane in zip(fits, planes, strict=True)]
+
+
+def _for_the_heavier_class(formulation: Formulation, planes: list[Plane], levels: Array, sample: Sample) -> list[Plane]:
+    """Planes that score all rows alike, at these levels, shifted if need be so that the heavier class wins."""
+    lead, weight, unlabelled = sample.bare.total(
+        lambda block: (block.weight @ block.y, block.weight.sum(), int((block.y == 0).sum()))
+    )
+
+    def margin(levels: Array, norms: Array) -> float:
+        return float(np.sign(lead) * formulation.decide(levels[None], norms)[0])
+
+    norms = np.array([plane.norm for plane in planes])
+    if unlabelled or abs(lead) <= _ALIKE * weight or margin(levels, norms) >= _TIE_BREAK / 2:
+        return planes
+    # Only the formulation knows which plane to move, and which way, so try each.
+    step = _TIE_BREAK + max(-margin(levels, 0 * norms), 0)
+    moves = step * np.vstack([np.eye(len(planes)), -np.eye(len(planes))])
+    best = max(levels + moves, key=lambda moved: margin(moved, 0 * norms))
+    return [replace(p, coef=0 * p.coef, intercept=float(b), norm=0.0) for p, b in zip(planes, best, strict=True)]
+
+
+def _level(design: Design, rows: int, coef: Array) -> float | None:
+    """The score of the first so many rows of a design, if they all have the same."""
+    if not coef.any():
+        return 0.0
+    if isinstance(design, KernelDesign):
+        scores, size = design.scores(coef)[:rows], 0.0
+    elif isinstance(design, FeatureDesign):
+        # Nearly always a few rows differ already, which saves a pass.
+        few = design.matrix[: min(rows, 8)]
+        size = (abs(few) @ np.abs(coef)).max()
+        scores = few @ coef if np.ptp(few @ coef) > _ALIKE * size else design.scores(coef)[:rows]
+    else:
+        return None
+    return float(scores[0]) if np.ptp(scores) <= _ALIKE * max(size, abs(scores[0])) else None
+
+
+def _fits(
+    recipe: Recipe, kernel: Kernel, basis: Basis | None, solver: Solver, sample: Sample, budget: Budget, legacy: Legacy
+) -> Iterator[tuple[FittedPlane, float | None]]:
+    """Each plane, and its score if that is the same for all rows."""
     trust = partial(trust_in, recipe, kernel, basis, sample)
     assembler: Any
     if sample.partitioned:
@@ -80,7 +141,11 @@ def fit_planes(
             coef = basis.mixing @ coef
         intercept, norm = implied + scalars.pop(INTERCEPT, 0.0), float(np.sqrt(abs(squared_norm)))
         plane = Plane(unit * coef, unit * intercept, unit * norm, scalars, slack)
-        yield FittedPlane(result, recipe.formulation.finish(plane), centres, on_rows)
+        finished, level = recipe.formulation.finish(plane), _level(design, len(sample), solved)
+        if level is not None:
+            # `finish` may have rescaled the plane.
+            level = finished.intercept + (level - implied) * (finished.norm / norm if norm else 0)
+        yield FittedPlane(result, finished, centres, on_rows), level
 
 
 def _on_rows(
@@ -94,7 +159,7 @@ def _on_rows(
     if not convex:
         return on_rows, []
     error = block.design.product.error() if isinstance(block.design, KernelDesign) else None
-    worst = (u if error is None else u + error[block.rows])[a < (1 - 1e-9) * block.box[1]].max(initial=0)
+    worst = (u if error is None else u + error[block.rows])[a < (1 - _AT_BOUND) * block.box[1]].max(initial=0)
     return on_rows, [(np.abs(block.target - u).max(initial=0), worst)]
 
 
@@ -105,7 +170,7 @@ def _slack(inexact: list[tuple[float, float]], scalars: Array) -> float:
     score, worst = map(max, zip(*inexact, strict=True))
     size = score + np.abs(scalars).sum()
     # More than this is no inexactness, but a loss whose multipliers grow with the residual.
-    return float(1e-10 * size + worst * (worst <= 1e-3 * size))
+    return float(_ROUNDING * size + worst * (worst <= _INEXACT * size))
 
 
 def _design(
@@ -123,11 +188,41 @@ def _design(
                 f"Use the kernel nystroem(kernel={recipe.kernel})."
             )
         if space is Space.SPAN and not (
-            kernel.definite or is_semidefinite(kernel.gram(sample.X, kernel.centres(sample)).whole())
+            kernel.definite
+            or is_semidefinite(whole_block(kernel.gram(sample.X, kernel.centres(sample)), np.arange(len(sample))))
         ):
             raise IncompatibleParts(
                 "The kernel matrix is not positive semidefinite, so there is no RKHS norm to constrain. "
                 f"Use the kernel nystroem(kernel={recipe.kernel}), which drops its negative part."
             )
-        basis = (Basis.columns if space is Space.COLUMNS else Basis.orthonormal)(kernel, sample)
-    return FeatureDesign.of(basis._applied(sample) if basis else sample, recipe.intercept), basis
+        basis = (Basis.columns if space is Space.COLUMNS else _orthonormal)(kernel, sample)
+    return FeatureDesign.of(_features(basis, sample) if basis else sample, recipe.intercept), basis
+
+
+def _orthonormal(kernel: Kernel, sample: Sample) -> Basis:
+    """A basis in which ‖w‖ is the kernel's own norm. Eigenvectors cannot be found in steps, but a factor can."""
+    from scipy.linalg import solve_triangular
+
+    if len(sample) <= _MOST_ROWS_IN_ONE_STEP:
+        return Basis.orthonormal(kernel, sample)
+    centres = kernel.centres(sample)
+    factor, order = pivoted_cholesky(whole_block(kernel.gram(sample.X, centres), np.arange(len(sample))))
+    rank = factor.shape[1]
+    top, mixing = np.asfortranarray(factor[:rank]), np.zeros((len(sample), rank))
+    for some in in_steps(rank, rank**2):
+        identity = np.eye(rank, some.stop - some.start, -some.start)
+        mixing[order[:rank], some] = solve_triangular(top, identity, trans="T", lower=True, check_finite=False)
+    return Basis(kernel, centres, sample.origin, mixing)
+
+
+def _features(basis: Basis, sample: Sample) -> Sample:
+    """The sample with the basis's features as its X."""
+    centres, width = basis.centres.shape[0], basis._width
+    work = centres * (_KERNEL_VALUE + 2 * sample.X.size / len(sample) + 2 * width * (basis.mixing is not None))
+    if next(in_steps(len(sample), work)).stop == len(sample) or memory_shortage(len(sample), width, copies=3):
+        # This also refuses what memory cannot hold.
+        return basis._applied(sample)
+    X = np.empty((len(sample), width))
+    for some in in_steps(len(sample), work):
+        X[some] = basis.features(sample.X[some])
+    return replace(sample, X=X)

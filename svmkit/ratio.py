@@ -4,14 +4,22 @@ from math import inf
 
 import numpy as np
 
-from svmkit.arrays import Array
+from svmkit.arrays import Array, dense
 from svmkit.certificate import Certificate
 from svmkit.design import FeatureDesign
 from svmkit.errors import FitError, IncompatibleParts
+from svmkit.interruptible import OutOfTime, cholesky
 from svmkit.memory import memory_shortage
 from svmkit.monitor import Result
 from svmkit.parts.formulation import Form, Ratio
 from svmkit.parts.solver import RatioSolver
+
+# A column whose mean is this many times its spread loses too many digits in a matrix of products.
+_FAR_FROM_ZERO = 100
+# Singular values this far below the largest, with columns of length 1, are rounding.
+_NULL = 1e-14
+# The gap that is tried first, which is about all that the test for definiteness resolves.
+_FINEST_GAP = 1e-9
 
 
 def solve_ratio(
@@ -23,25 +31,57 @@ def solve_ratio(
             f"An eigenvalue model needs a matrix over all its features: {shortage}. "
             "Use the kernel nystroem, or fewer columns."
         )
-    A, B = (_matrix(form, design, ridge, on_inputs) for form in (ratio.above, ratio.below))
+    forms = ratio.above, ratio.below
+    axes = _whitening(forms, design, ridge) if on_inputs else None
+    A, B = (_matrix(form, design, ridge, on_inputs, axes) for form in forms)
     theta = solver.minimise(A, B)
     if not (np.isfinite(theta).all() and theta @ B @ theta > 0):
         raise FitError("The ratio has no minimum, as the other class's rows are all zero. Use a penalized intercept.")
-    theta = theta / np.linalg.norm(theta) * np.sign(theta[np.argmax(np.abs(theta))])
     objective = float(theta @ A @ theta / (theta @ B @ theta))
-    gap = next((g for g in (min(1e-9, tol), tol) if _bounds_below(A, B, objective - g * abs(objective) / (1 + g))), inf)
-    # Without a ridge a plane can pass through all of its class, and no gap is small relative to that minimum of 0.
-    vanishes = theta @ A @ theta <= _rounding(A) * theta**2 @ A.diagonal()
-    negligible = objective <= _rounding(A) and not ratio.below.identity
-    if gap > tol and (vanishes or negligible) and _bounds_below(A, B, 0):
-        gap = 0.0
+    try:
+        gap, proved = _gap(A, B, theta, objective, tol, bool(ratio.below.identity))
+        status = "iteration_limit" if gap > tol else "optimal" if proved else "converged"
+    except OutOfTime:
+        gap, proved, status = inf, True, "time_limit"
+    theta = theta if axes is None else axes @ theta
+    theta = theta / np.linalg.norm(theta) * np.sign(theta[np.argmax(np.abs(theta))])
     everyone, none = np.ones(design.rows), np.empty(0)
-    point = Certificate(everyone, theta, none, [], none, objective, -inf, gap, 0.0, True, gap <= tol)
-    return Result(point, "optimal" if point.solved else "iteration_limit", 1, [objective])
+    point = Certificate(everyone, theta, none, [], none, objective, -inf, gap, 0.0, proved, gap <= tol)
+    return Result(point, status, 1, [objective])
 
 
-def _matrix(form: Form, design: FeatureDesign, ridge: float, on_inputs: bool) -> Array:
+def _gap(A: Array, B: Array, theta: Array, objective: float, tol: float, has_units: bool) -> tuple[float, bool]:
+    """How far, relatively, the least ratio can lie below the objective; and whether that is proved."""
+    for gap in (min(_FINEST_GAP, tol), tol):
+        if _bounds_below(A, B, objective - gap * abs(objective) / (1 + gap)):
+            return gap, True
+    # Without a ridge a plane can pass through all of its class, and no gap is small relative to that minimum of 0.
+    vanishes = bool(theta @ A @ theta <= _rounding(A) * theta**2 @ A.diagonal())
+    # A ratio can also be tiny because the other class is far away, and that proves nothing.
+    negligible = objective <= _rounding(A) and not has_units
+    return (0.0, vanishes) if (vanishes or negligible) and _bounds_below(A, B, 0) else (inf, True)
+
+
+def _whitening(forms: tuple[Form, Form], design: FeatureDesign, ridge: float) -> Array | None:
+    """If a column is far from 0, axes along which the rows are uncorrelated. Their products alone lose those."""
+    share = np.full(design.rows, 1 / design.rows)
+    mean, squares = design.combine(share)[: design.inputs], design.column_squares(share)[: design.inputs]
+    far = np.flatnonzero(mean**2 > _FAR_FROM_ZERO**2 * (squares - mean**2))
+    if not np.ptp(dense(design.matrix[:, far]), axis=0).any():
+        return None
+    identity = sum(form.identity + form.regularized * ridge for form in forms)
+    rows = np.vstack([dense(design.matrix), np.sqrt(identity) * np.eye(design.size)])
+    lengths = np.where(rows.any(axis=0), np.linalg.norm(rows, axis=0), 1)
+    _, values, axes = np.linalg.svd(rows / lengths, full_matrices=False)
+    kept = values > _NULL * values[0]
+    return axes[kept].T / values[kept] / lengths[:, None]
+
+
+def _matrix(form: Form, design: FeatureDesign, ridge: float, on_inputs: bool, axes: Array | None) -> Array:
     weight = np.zeros(design.rows) + form.weight + (form.smoothing if on_inputs else 0)
+    if axes is not None:
+        rows = design.matrix @ axes
+        return (rows.T * weight) @ rows + (form.identity + form.regularized * ridge) * axes.T @ axes
     matrix = np.zeros((design.size, design.size))
     for sign in (1, -1):
         if len(rows := np.flatnonzero(sign * weight > 0)):
@@ -53,11 +93,9 @@ def _matrix(form: Form, design: FeatureDesign, ridge: float, on_inputs: bool) ->
 
 def _bounds_below(A: Array, B: Array, level: float) -> bool:
     """No ratio is below the level if A − level·B is positive semidefinite, but for rounding."""
-    from scipy.linalg.lapack import dpotrf
-
     difference, size = A - level * B, np.abs(A).diagonal() + abs(level) * B.diagonal()
     difference.flat[:: len(A) + 1] += _rounding(A) * np.where(size > 0, size, 1)
-    return bool(dpotrf(difference.T, overwrite_a=True, clean=False)[1] == 0)
+    return cholesky(difference) is not None
 
 
 def _rounding(matrix: Array) -> float:

@@ -1,4 +1,7 @@
-"""The free scalars that minimise a convex problem's objective, for given coefficients."""
+"""The free scalars that minimise a convex problem's objective, for given coefficients.
+
+The objective is evaluated afresh at the result, so no threshold here can make a certificate false.
+"""
 
 from bisect import bisect_left
 
@@ -11,6 +14,12 @@ from svmkit.problem import Problem
 # Stands for the infinite steepness of a jump, without the NaN of 0·∞.
 _JUMP = 1e150
 _MANY_ROWS = 3000
+# A slope is 0 if it is this share of its terms, which is the rounding of a long sum.
+_FLAT = 1e-12
+# A slope has a clear sign if it is this share of one row's, far above that rounding.
+_CLEAR = 1e-9
+# The search for the ends of an interval starts and ends at these distances. An end past `_UNBOUNDED` is none.
+_NEAREST, _FARTHEST, _UNBOUNDED = 1e-3, 1e12, 1e11
 
 
 def best_scalars(problem: Problem, residuals: Array, guess: Array | None) -> Array:
@@ -38,29 +47,29 @@ def _across_flat(problem: Problem, residuals: Array, scalars: Array, k: int) -> 
     """How far a scalar is from the middle, or the lower end, of a wide interval around it in which it is optimal."""
 
     def is_flat(steps: Array) -> Array:
-        pulls, sizes = problem.bare.total(_pulls, residuals, scalars, k, steps)
-        return np.abs(problem.costs[k] - pulls) <= 1e-12 * (sizes + abs(problem.costs[k]))
+        slopes, sizes = problem.bare.total(_slope_sums, residuals, scalars, k, steps)
+        return np.abs(problem.costs[k] - slopes) <= _FLAT * (sizes + abs(problem.costs[k]))
 
-    sides = np.array([-1e-3, 1e-3])
+    sides = np.array([-_NEAREST, _NEAREST])
     if not (flat := is_flat(sides)).any():
         return 0.0
-    inside, outside = sides[flat][[0, -1]], 1e15 * sides
+    inside, outside = sides[flat][[0, -1]], _FARTHEST * np.sign(sides)
     # Bisecting asinh gives relative precision at any scale.
     for _ in range(32):
         flat = is_flat(middle := np.sinh((np.arcsinh(inside) + np.arcsinh(outside)) / 2))
         inside, outside = np.where(flat, middle, inside), np.where(flat, outside, middle)
-    ends = inside[np.abs(inside) < 1e11]
+    ends = inside[np.abs(inside) < _UNBOUNDED]
     return 0.0 if not len(ends) else float(ends[0] if problem.lowest else ends.mean())
 
 
-def _pulls(block: Problem, residuals: Array, scalars: Array, k: int, steps: Array) -> tuple[Array, Array]:
-    """The losses' pull on a scalar at each of some steps, and the size of its terms."""
+def _slope_sums(block: Problem, residuals: Array, scalars: Array, k: int, steps: Array) -> tuple[Array, Array]:
+    """How fast the losses fall with a scalar at each of some steps, and the size of its terms."""
     u, e = residuals - block.offsets.dot(scalars), block.offsets[:, k]
-    pull, sums = block.weight * e, np.empty((2, len(steps)))
+    rate, sums = block.weight * e, np.empty((2, len(steps)))
     for j, step in enumerate(steps):
         moved = u - step * e if block.domain is None else np.clip(u - step * e, *block.domain)
         slopes = block.each(lambda loss, u: loss.slope(u), moved)
-        sums[:, j] = pull @ slopes, np.abs(pull) @ np.abs(slopes)
+        sums[:, j] = rate @ slopes, np.abs(rate) @ np.abs(slopes)
     return sums[0], sums[1]
 
 
@@ -74,15 +83,15 @@ def _piecewise_minimum(problem: Problem, r: Array, e: Array, cost: float, start:
 
 def _near_rows(problem: Problem, r: Array, e: Array, cost: float, start: float) -> tuple[Array, float, float] | None:
     """If the minimum is within a short reach of `start`: the rows whose slopes change there, and the others' cost."""
-    pull, size = problem.weight * e, float(np.abs(r[:: 1 + len(r) // 200] - start * e[:: 1 + len(r) // 200]).mean())
+    rate, size = problem.weight * e, float(np.abs(r[:: 1 + len(r) // 200] - start * e[:: 1 + len(r) // 200]).mean())
     for reach in (3e-3 * size, 0.1 * size) if problem.domain is None else ():
         left, right = (
             problem.each(lambda loss, u: loss.slope(u), r - beta * e) for beta in (start - reach, start + reach)
         )
-        rounding = 1e-9 * abs(cost) + 1e-9 * problem.weight[0]
-        if cost - pull @ left < -rounding and cost - pull @ right > rounding:
+        rounding = _CLEAR * (abs(cost) + problem.weight[0])
+        if cost - rate @ left < -rounding and cost - rate @ right > rounding:
             rows = left != right
-            return rows, cost - pull @ left + pull[rows] @ left[rows], reach
+            return rows, cost - rate @ left + rate[rows] @ left[rows], reach
     return None
 
 
@@ -93,11 +102,11 @@ def _by_breakpoints(problem: Problem, r: Array, e: Array, cost: float) -> float:
         assert isinstance(loss, PiecewiseLoss)
         moved = slice(None) if e[span].all() else e[span] != 0
         residual, offset = r[span][moved], e[span][moved]
-        pull = -problem.weight[span][moved] * offset
+        rate = -problem.weight[span][moved] * offset
         for lo, hi, kink, q in loss.table.pieces:
             if q or np.isfinite(hi - lo):
-                steep = -pull * offset / q if q else np.full(len(pull), _JUMP)
-                ends = pull * lo, pull * hi
+                steep = -rate * offset / q if q else np.full(len(rate), _JUMP)
+                ends = rate * lo, rate * hi
                 ramps.append([steep, (residual - kink) / offset, np.minimum(*ends), np.maximum(*ends)])
     if not ramps:
         return 0.0
@@ -111,7 +120,7 @@ def _by_breakpoints(problem: Problem, r: Array, e: Array, cost: float) -> float:
     breaks = breaks[np.isfinite(breaks)]
     if not len(breaks):
         return float((steep @ middle - cost) / steep.sum())
-    reach = 1 + np.abs(breaks).max()
+    reach = np.abs(breaks).max() or 1
     probes = np.concatenate([[breaks[0] - reach], (breaks[:-1] + breaks[1:]) / 2, [breaks[-1] + reach]])
 
     def slopes(beta: float) -> Array:
@@ -121,7 +130,7 @@ def _by_breakpoints(problem: Problem, r: Array, e: Array, cost: float) -> float:
         """The slope at the j-th probe, its derivative, and whether both vanish."""
         each = slopes(probes[j])
         slope, curvature = cost + each.sum(), steep @ (smooth & (low < each) & (each < high))
-        return slope, curvature, not curvature and abs(slope) <= 1e-12 * np.abs(each).sum()
+        return slope, curvature, not curvature and abs(slope) <= _FLAT * np.abs(each).sum()
 
     rising = bisect_left(probes, 0, key=lambda beta: cost + slopes(beta).sum())
     corner = breaks[min(max(rising - 1, 0), len(breaks) - 1)]
@@ -140,7 +149,7 @@ def _by_jumps(places: Array, low: Array, high: Array, cost: float, lowest: bool)
     """Where a slope that only jumps crosses 0: a weighted quantile of the places."""
     order = places.argsort()
     rises = (high - low)[order].cumsum()
-    needed, rounding = -cost - low.sum(), 1e-12 * (rises[-1] + abs(cost))
+    needed, rounding = -cost - low.sum(), _FLAT * (rises[-1] + abs(cost))
     first, last = places[order.take(rises.searchsorted([needed - rounding, needed + rounding]), mode="clip")]
     return float(first if lowest else (first + last) / 2)
 
@@ -154,7 +163,7 @@ def _minimum(problem: Problem, r: Array, e: Array, cost: float, start: float) ->
         return cost - float((problem.weight * e) @ problem.each(lambda loss, u: loss.slope(u), u))
 
     direction = -np.sign(slope(start))
-    for reach in 1e-3 * 8.0 ** np.arange(20) if direction else ():
+    for reach in _NEAREST * 8.0 ** np.arange(20) if direction else ():
         end = start + direction * reach
         if direction * slope(end) >= 0:
             return float(brentq(slope, start, end, xtol=1e-14, disp=False))

@@ -8,11 +8,12 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy import sparse
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC, SVR
 
 import svmkit
-from support import accepting, make_data, scores, specs, standardised, task_of
+from support import accepting, data_for, make_data, scores, specs, standardised, task_of
 from svmkit.testing import Data
 from svmkit.testing.compositions import Composition
 from svmkit.testing.fits import agree
@@ -104,6 +105,37 @@ def test_a_linear_model_is_cvxpys_and_its_attributes_give_its_objective(loss, re
     assert report.objective == pytest.approx(objective.value, rel=1e-9)
     assert report.gap is None or report.objective - optimum <= (report.gap + 1e-7) * optimum
     assert all(np.max(limit.violation()) <= 1e-5 for limit in limits)
+
+
+@settings(max_examples=40)
+@given(
+    st.sampled_from(["svm", "svr", "nu_svm", "one_class_svm"]),
+    st.lists(st.sampled_from([1e-8, 1e-3, 1e4, 1e7, 1e9]), min_size=1, max_size=2),
+    st.sampled_from([0, 1e4, 1e8]),
+    st.booleans(),
+    st.integers(0, 100),
+)
+def test_badly_scaled_columns_leave_the_optimum_cvxpys(variant, scales, offset, is_sparse, seed):
+    """CVXPY gets the plain columns, and the scales in its regularizer. A free intercept absorbs the offset."""
+    X, y = data_for(variant, rows=50, seed=seed)
+    noise = np.random.default_rng(seed).normal(size=(50, len(scales)))
+    X, scales = np.hstack([X, noise - noise.mean(axis=0)]), np.append(np.ones(5), scales)
+    units = np.maximum(scales, 1)
+    w, b, rho = cp.Variable(len(scales)), cp.Variable(), cp.Variable()
+    f = (X * scales / units) @ w
+    risk = {
+        "svm": cp.sum(cp.pos(1 - cp.multiply(2 * y - 1, f + b))),
+        "svr": cp.sum(cp.pos(cp.abs(y - f - b) - 0.1)),
+        "nu_svm": cp.sum(cp.pos(rho - cp.multiply(2 * y - 1, f + b))) - 0.6 * 50 * rho,
+        "one_class_svm": cp.sum(cp.pos(rho - f)) / (0.6 * 50) - rho,
+    }[variant]
+    optimum = cp.Problem(cp.Minimize(cp.sum_squares(w / units) / 2 + risk)).solve(cp.CLARABEL)
+
+    X = X * scales + offset * (variant != "one_class_svm") * np.eye(len(scales))[0]
+    model = svmkit.compose(variant, kernel="linear", **{"nu": 0.6} if "_svm" in variant else {})
+    report = model.fit(sparse.csr_array(X) if is_sparse else X, y).report_
+    assert report.status == "optimal"
+    assert report.objective == pytest.approx(optimum, rel=1.1e-4, abs=1e-7)
 
 
 @pytest.mark.parametrize("constraint", ["fairness(0, 0.1)", "norm_ball(0.7)"])

@@ -13,9 +13,23 @@ from sklearn.svm import LinearSVC
 
 import svmkit
 from support import data_for, make_data, variants
+from svmkit import machine
 from svmkit.multiclass import class_scores, is_decided
+from svmkit_plugins.solvers.coordinate import sweeps
 from svmkit_plugins.solvers.newton import folded
 from svmkit_plugins.solvers.newton import rounds as newton_rounds
+
+
+def results_of(monkeypatch, owner, name):
+    """A list that collects what a function returns from now on."""
+    results, function = [], getattr(owner, name)
+
+    def watched(*arguments, **options):
+        results.append(function(*arguments, **options))
+        return results[-1]
+
+    monkeypatch.setattr(owner, name, watched)
+    return results
 
 
 def words(rows=1500, columns=20_000):
@@ -38,10 +52,12 @@ def test_wide_sparse_data_goes_to_coordinate_and_stays_sparse():
 
 
 @pytest.mark.parametrize("variant", ["svm", "svr", "nu_svm", "twin_svm"])
-def test_coordinate_ends_with_a_certificate_where_sweeps_crawl(variant):
+def test_coordinate_ends_with_a_certificate_where_sweeps_crawl(variant, monkeypatch):
+    handed_over = results_of(monkeypatch, sweeps, "solve")
     X, y = data_for(variant)
     X = X * np.logspace(0, 3, X.shape[1])
     swept, stepped = (svmkit.compose(variant, solver=solver).fit(X, y).report_ for solver in ("coordinate", "newton"))
+    assert any(handed_over)
     assert swept.status == "optimal"
     assert swept.objective == pytest.approx(stepped.objective, rel=2e-4)
 
@@ -60,12 +76,26 @@ def test_coordinate_ends_with_a_certificate_where_sweeps_crawl(variant):
 )
 def test_newton_ends_where_it_would_without_setting_rows_aside(variant, parts, monkeypatch):
     X, y = data_for(variant, rows=12_000)
+    narrowed = results_of(monkeypatch, newton_rounds.Lagrangian, "restricted")
     quick = svmkit.compose(variant, **parts).fit(X, y).report_
+    assert min(state.problem.count for state in narrowed) < 0.7 * len(X)
     monkeypatch.setattr(newton_rounds.Focus, "narrow", lambda *_: None)
     monkeypatch.setattr(newton_rounds, "_sketch", lambda *_: None)
     monkeypatch.setattr(newton_rounds, "_MOST_ROWS_SWEPT", 0)
     assert quick.status == "optimal"
     assert quick.objective == pytest.approx(svmkit.compose(variant, **parts).fit(X, y).report_.objective, rel=2e-4)
+
+
+@pytest.mark.parametrize(("start", "rows", "C"), [("_sketch", 12_000, 30), ("_swept", 3000, 0.01), ("_swept", 200, 1)])
+def test_a_rough_start_changes_no_optimum(start, rows, C, monkeypatch):
+    X, y = make_data(rows=rows)
+    starts = results_of(monkeypatch, newton_rounds, start)
+    quick = svmkit.compose(C=C).fit(X, y).report_
+    assert starts[0] is not None if start == "_sketch" else starts[0].multipliers.any()
+    monkeypatch.setattr(newton_rounds, "_sketch", lambda *_: None)
+    monkeypatch.setattr(newton_rounds, "_MOST_ROWS_SWEPT", 0)
+    plain = svmkit.compose(C=C).fit(X, y).report_
+    assert quick.objective == pytest.approx(plain.objective, rel=1e-4)
 
 
 def test_half_of_a_symmetric_block_gives_its_product():
@@ -79,9 +109,8 @@ def test_half_of_a_symmetric_block_gives_its_product():
 def test_scores_by_class_blocks_are_those_of_the_attributes(variant):
     X, y = make_data(rows=100, classes=5)
     model = svmkit.compose(variant, kernel="rbf(0.2)").fit(X, y)
-    machine = model._machine
     products = model.dual_coef_ @ rbf_kernel(model.support_vectors_, X, gamma=0.2)
-    np.testing.assert_allclose(machine.scores(X), machine._decide(products), atol=1e-8)
+    np.testing.assert_allclose(model._machine.scores(X), model._machine._decide(products), atol=1e-8)
 
 
 def test_the_rounding_bound_covers_terms_of_one_sign():
@@ -93,7 +122,7 @@ def test_the_rounding_bound_covers_terms_of_one_sign():
 
 @pytest.mark.parametrize("gamma", [0.01, 0.2])
 @pytest.mark.parametrize("classes", [2, 4])
-def test_predictions_on_the_boundary_are_those_of_double_precision(classes, gamma):
+def test_predictions_on_the_boundary_are_those_of_double_precision(classes, gamma, monkeypatch):
     X, y = make_data(rows=1200, classes=classes)
     model = svmkit.compose(kernel="rbf", gamma=gamma, C=100).fit(X[y.argsort()], np.sort(y))
 
@@ -108,7 +137,9 @@ def test_predictions_on_the_boundary_are_those_of_double_precision(classes, gamm
         same = (exact(middle) == exact(low))[:, None]
         low, high = np.where(same, middle, low), np.where(same, high, middle)
     rows = np.vstack([low, high, X, X])
+    decided = results_of(monkeypatch, machine, "is_decided")
     np.testing.assert_array_equal(model.predict(rows), exact(rows))
+    assert 0 < decided[0].mean() < 1
 
 
 @pytest.mark.parametrize(("problems", "classes", "one_vs_rest"), [(1, 2, False), (6, 4, False), (4, 4, True)])

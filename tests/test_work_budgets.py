@@ -44,12 +44,11 @@ def test_a_solver_finishes_within_its_iterations(variant, parts, rows, solver, b
 def test_newton_finishes_within_its_passes_over_the_rows(variant, rows, budget, monkeypatch):
     """This counts line searches and inner fits too. A pass over the active set is a fraction of one."""
     visited = []
+
+    def counted(method):
+        return lambda self, u, *more: visited.append(len(u)) or method(self, u, *more)
+
     for name in ("at", "along"):
-
-        def counted(self, u, *more, method=getattr(newton_rows.SmoothedLosses, name)):
-            visited.append(len(u))
-            return method(self, u, *more)
-
-        monkeypatch.setattr(newton_rows.SmoothedLosses, name, counted)
+        monkeypatch.setattr(newton_rows.SmoothedLosses, name, counted(getattr(newton_rows.SmoothedLosses, name)))
     svmkit.compose(variant).fit(*data_for(variant, rows=rows))
     assert 1 < sum(visited) / rows <= budget

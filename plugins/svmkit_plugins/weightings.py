@@ -18,11 +18,16 @@ from svmkit import (
     Sample,
     Search,
     Weighting,
+    check_time,
     dense,
+    in_steps,
     median,
     squared_norms,
 )
 from svmkit_plugins.medians import usual_size
+
+# The share of two squared lengths that rounding leaves in the squared distance between them.
+_ROUNDING = 1e-13
 
 
 @dataclass(frozen=True)
@@ -81,9 +86,9 @@ class ConfidentTrashy(Weighting):
             near, votes = _neighbours(sample, gram, self.neighbours)
             h = (votes * (sample.y[near] == sample.y[:, None])).sum(axis=1)
         else:
-            h = -gram.dot(everyone, everyone, sample.weight)
+            h = -_dot(gram, everyone, sample.weight)
             for rows in _classes(sample, task):
-                h[rows] += 2 * gram.dot(rows, rows, sample.weight[rows])
+                h[rows] += 2 * _dot(gram, rows, sample.weight[rows])
         for rows in _classes(sample, task):
             shares = [self.trashy, self.confident]
             low, high = np.quantile(h[rows], shares, weights=sample.weight[rows], method="inverted_cdf")
@@ -165,12 +170,21 @@ def _classes(sample: Sample, task: str) -> Iterator[Array]:
     return (np.flatnonzero(labels == label) for label in np.unique(labels))
 
 
+def _dot(gram: Gram, rows: Array, vector: Array) -> Array:
+    """The kernel matrix of some rows with themselves, times a vector, within the time limit."""
+    if type(gram).dot is not Gram.dot:
+        # It has a product that needs no entries, and is quick.
+        return gram.dot(rows, rows, vector)
+    steps = in_steps(len(rows), len(rows) * gram.entry_cost)
+    return np.concatenate([gram.dot(rows[some], rows, vector) for some in steps])
+
+
 def _squared_distances(gram: Gram, rows: Array, diagonal: Array, weight: Array) -> Array:
     """From each row to the weighted mean of them all. What is only rounding counts as zero."""
     p = weight / weight.sum()
-    pull = gram.dot(rows, rows, p)
-    D = diagonal - 2 * pull + p @ pull
-    return np.where(1e-13 * np.abs(diagonal).max() < D, D, 0)
+    with_mean = _dot(gram, rows, p)
+    D = diagonal - 2 * with_mean + p @ with_mean
+    return np.where(_ROUNDING * (np.abs(diagonal) + p @ np.abs(diagonal)) < D, D, 0)
 
 
 def _neighbours(sample: Sample, gram: Gram, count: int) -> tuple[Array, Array]:
@@ -179,6 +193,7 @@ def _neighbours(sample: Sample, gram: Gram, count: int) -> tuple[Array, Array]:
     diagonal, reach = gram.diagonal(everyone), min(count + 1, len(sample))
     near = np.empty((len(sample), reach), int)
     for rows in np.array_split(everyone, 1 + len(sample) ** 2 // 2**22):
+        check_time(len(sample) ** 2 * gram.entry_cost)
         D = diagonal - 2 * gram.block(rows, everyone)
         D[np.arange(len(rows)), rows] = -np.inf
         some = np.argpartition(D, reach - 1, axis=1)[:, :reach]

@@ -25,6 +25,9 @@ from svmkit import (
     Term,
 )
 
+# The largest feasible nu is a ratio of sums of weights, so it is allowed their rounding.
+_ROUNDING = 1e-12
+
 Nu = Annotated[float, Rule("above 0 and at most 1", lambda nu: 0 < nu <= 1)]
 TunedNu = Annotated[Nu, Search([0.001, 0.003, 0.01, 0.03, 0.06, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9])]
 
@@ -74,7 +77,7 @@ class NuMargin(Formulation):
         # Each class has to supply half of the multipliers' total.
         share = min(weight[y > 0].sum(), weight[y < 0].sum()) / weight.sum()
         least, most = 2 * loss.slopes[0] * (1 - share), 2 * loss.slopes[1] * share
-        if not least <= self.nu <= most * (1 + 1e-12):
+        if not least <= self.nu <= most * (1 + _ROUNDING):
             raise InputError(
                 f"nu={self.nu:g} is infeasible: the smaller class has {share:.1%} of the weight, which allows "
                 f"at most nu={most:.4g}. Lower nu, or use class_weight='balanced'."

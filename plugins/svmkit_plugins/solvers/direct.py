@@ -16,7 +16,8 @@ from svmkit import (
     Solution,
     Solver,
     SquaredNorm,
-    blas_threads,
+    cholesky,
+    in_steps,
     memory_shortage,
 )
 from svmkit_plugins.solvers.squares import square_curvature
@@ -58,7 +59,7 @@ class Direct(Solver):
 
 def _dual_steps(problem: Problem) -> Iterator[Solution]:
     """(Q + diag(q/c))·a + E·β = t − kink, with Eᵀa = costs."""
-    from scipy.linalg import LinAlgError, cho_factor, cho_solve, solve
+    from scipy.linalg import LinAlgError, cho_solve, solve
 
     assert isinstance(problem.design, KernelDesign)
     V = DualVariables(problem)
@@ -66,25 +67,23 @@ def _dual_steps(problem: Problem) -> Iterator[Solution]:
 
     def matrix() -> np.ndarray:
         # In terms of σ·a/λ, which leaves K itself unscaled.
-        K = gram.block(problem.rows, problem.rows)
+        K = np.empty((problem.count, problem.count))
+        for some in in_steps(len(K), len(K) * gram.entry_cost):
+            gram.block(problem.rows[some], problem.rows, K[some])
         K.flat[:: len(K) + 1] += ridge * V.curvature / problem.sign**2
         return K.T
 
-    try:
-        K = matrix()
-        with blas_threads(len(K) ** 3):
-            factor = cho_factor(K, lower=True, overwrite_a=True, check_finite=False)
-    except LinAlgError:
-        factor = None
+    factor = cholesky(matrix())
 
     def inverse(B: np.ndarray) -> np.ndarray:
+        if factor is not None:
+            return ridge * cho_solve((factor, True), B / sign, check_finite=False) / sign
         try:
-            X = cho_solve(factor, B / sign, check_finite=False) if factor else solve(matrix(), B / sign, assume_a="sym")
+            return ridge * solve(matrix(), B / sign, assume_a="sym") / sign
         except LinAlgError:
             raise FitError(
                 "The linear system is singular to working precision. Scale the columns, or lower C."
             ) from None
-        return ridge * X / sign
 
     a, residual = np.zeros(len(E)), V.linear
     while True:

@@ -1,15 +1,17 @@
 """The linear system of newton and direct: (diag(d) + BᵀWB)·x = b, where B holds only the rows that have curvature."""
 
-from contextlib import nullcontext
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from svmkit import Array, FeatureDesign, Problem, blas_threads, dense
+from svmkit import Array, FeatureDesign, Problem, check_time, cholesky, dense
 from svmkit_plugins.solvers.squares import square_curvature
 
 # Beyond this size, conjugate gradients on a sparse design beat a dense factorisation.
 _LARGEST_SPARSE = 400
+_MOST_CG_STEPS = 500
+# A step passes twice over the sparse entries, and waits on memory for about this many operations each.
+_WORK_PER_ENTRY = 100
 _DAMPINGS = (0, *np.logspace(-14, 0, 8))
 
 
@@ -73,25 +75,31 @@ def solve_wide(problem: Problem, curvature: Curvature, diagonal: Array, b: Array
     if len(rows) <= _LARGEST_SPARSE or not is_sparse:
         # Woodbury's identity.
         scaled = B.multiply(1 / np.sqrt(diagonal)).tocsr() if is_sparse else B / np.sqrt(diagonal)
-        inner = dense(scaled @ scaled.T) + np.eye(len(rows))
+        inner = dense(scaled @ scaled.T) if len(rows) <= _LARGEST_SPARSE else _inner_products(scaled)
+        inner.flat[:: len(rows) + 1] += 1
         return (b - _solve_definite(inner, B @ (b / diagonal)) @ B) / diagonal
     jacobi, transposed = diagonal + (B * B).sum(axis=0), B.T
     H = LinearOperator((size, size), lambda x: diagonal * x + transposed @ (B @ x), dtype=float)
     M = LinearOperator((size, size), lambda x: x / jacobi, dtype=float)
-    return cg(H, b, rtol=accuracy, maxiter=500, M=M)[0]
+    work = _MOST_CG_STEPS * _WORK_PER_ENTRY * B.nnz
+    return cg(H, b, rtol=accuracy, maxiter=_MOST_CG_STEPS, M=M, callback=lambda _: check_time(work))[0]
+
+
+def _inner_products(B: Array) -> Array:
+    """BBᵀ, in steps that can be interrupted."""
+    columns = B.shape[1]
+    return FeatureDesign(B.T).moment(np.arange(columns), np.ones(columns), np.empty((columns, 0)))
 
 
 def _solve_definite(H: Array, b: Array) -> Array:
     """By Cholesky, with the least damping that rounding makes necessary."""
-    from scipy.linalg.lapack import dposv
+    from scipy.linalg.lapack import dpotrs
 
     if not len(b):
         return b
     for damping in _DAMPINGS:
         if damping:
             H.flat[:: len(H) + 1] *= 1 + damping
-        with blas_threads(len(H) ** 3) if len(H) > 500 else nullcontext():
-            _, x, failed = dposv(H.T, b)
-        if not failed:
-            return x
+        if (factor := cholesky(H.copy())) is not None:
+            return dpotrs(factor, b, lower=True)[0]
     return b / H.diagonal()

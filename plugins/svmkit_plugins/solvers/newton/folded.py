@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from svmkit import Array, FeatureDesign, Problem, blas_threads, memory_shortage
+from svmkit import Array, FeatureDesign, Problem, blas_threads, cholesky, in_steps, memory_shortage
 from svmkit_plugins.solvers.system import solve_narrow
 
 _FEWEST_COLUMNS = 150
@@ -40,17 +40,16 @@ class FoldedSystem:
     @classmethod
     def of(cls, problem: Problem, moment: Array, squares: int) -> Self | None:
         """From the moment of so many square rows. None if that is singular, even with the ridge."""
-        from scipy.linalg.lapack import dpotrf
-
         constant, coefficients = moment.copy(), np.arange(problem.design.size)
         constant[coefficients, coefficients] += problem.ridge
-        with blas_threads(len(constant) ** 3):
-            factor, failed = dpotrf(constant.T, lower=True, clean=False, overwrite_a=True)
-        return None if failed else cls(problem, factor, problem.count - squares)
+        factor = cholesky(constant)
+        return None if factor is None else cls(problem, factor, problem.count - squares)
 
     def solve(self, rows: Array, bends: Array, b: Array) -> Array | None:
         """The solution where these rows are curved, with these second derivatives. None if rounding has spoilt it."""
-        self._add(rows[self.places[rows] < 0])
+        new = rows[self.places[rows] < 0]
+        for some in in_steps(len(new), len(self.factor) * (len(self.factor) + 2 * len(self.Z))):
+            self._add(new[some])
         places, Z, whitened = self.places[rows], self.Z[: self.filled], self._by_factor(b)
         shares = np.zeros(self.filled)
         shares[places] = solve_narrow(self.products[np.ix_(places, places)], 1 / bends, (Z @ whitened)[places])
@@ -62,8 +61,6 @@ class FoldedSystem:
     def _add(self, rows: Array) -> None:
         problem, start, stop = self.problem, self.filled, self.filled + len(rows)
         assert isinstance(problem.design, FeatureDesign)
-        if start == stop:
-            return
         B = np.hstack([problem.sign[rows, None] * problem.design.matrix[problem.rows[rows]], problem.offsets[rows]])
         with blas_threads(len(rows) * len(self.factor) ** 2):
             self.Z[start:stop] = new = self._by_factor(B.T).T

@@ -50,12 +50,11 @@ class Survey(NamedTuple):
 
 
 class Sizes(NamedTuple):
-    """Sums of absolute values under the weights c. `own` is the most that a row can add to its own score."""
+    """Sums of absolute values under the weights c."""
 
     residuals: float
     scores: float
     targets: float
-    own: float
 
 
 def survey(block: Problem, multipliers: Array, columns: bool) -> Survey:
@@ -71,10 +70,13 @@ def begin(block: Problem, w: Array, beta: Array, multipliers: Array | None) -> t
     u = block.residuals(w, beta)
     slopes = block.each(_middle_slope, u) if multipliers is None else multipliers / block.weight
     scores = block.target - u - block.offsets.dot(beta)
-    # Only a scalar's cost can drive a problem that has no targets, so the others are spared this pass.
-    squares = block.design.row_squares[block.rows] if block.costs.any() else 0
-    own = block.weight * squares / block.regularizer.strength
-    return Point(u, slopes), Sizes(*(float(block.weight @ np.abs(part)) for part in (u, scores, block.target, own)))
+    return Point(u, slopes), Sizes(*(float(block.weight @ np.abs(part)) for part in (u, scores, block.target)))
+
+
+def own_scores(block: Problem) -> Array:
+    """By column, the most that each row can add to its own score, summed under the weights c."""
+    assert isinstance(block.design, FeatureDesign)
+    return block.design.column_squares(block.by_design_row(block.weight**2)) / block.regularizer.strength
 
 
 def curvature(block: Problem, state: Linearised, with_squares: bool) -> Curvature:

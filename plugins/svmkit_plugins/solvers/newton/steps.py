@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 
-from svmkit import Array, Monitor, PiecewiseLoss, Problem, Solution
+from svmkit import Array, Monitor, OutOfTime, PiecewiseLoss, Problem, Solution
 from svmkit_plugins.solvers.newton import passes
 from svmkit_plugins.solvers.newton.folded import FoldedSystem
 from svmkit_plugins.solvers.squares import square_curvature
@@ -21,6 +21,7 @@ from svmkit_plugins.solvers.system import is_narrow, solve_narrow, solve_wide, s
 # Coefficients are smoothed over this many times the width that would match the rows' curvature.
 _COEFFICIENT_WIDTH = 20
 _LONGEST_ROUND = 50
+_HUGE_COLUMN = 1e3
 # One large column makes a row's own share overstate the scores, so the last widths must be free to fall far below it.
 _OWN_WIDTH, _OWN_SCALE = 1e-3, 1e-8
 
@@ -50,7 +51,7 @@ class Lagrangian:
         # A start can have every row on a kink, as wide data does at its optimum, and then only the scores have a size.
         seen = max(sizes.residuals, 0.03 * sizes.scores) / sums.weight
         # Without targets the scores can be 0 too, or mere rounding. What a row adds to its own score then stands in.
-        own = 0.0 if sizes.targets else sizes.own / sums.weight
+        own = 0.0 if sizes.targets or not problem.costs.any() else _own_score(problem) / sums.weight
         self.scale = float(max(seen, _OWN_SCALE * own)) or 1.0
         self.width = max(self.scale, _OWN_WIDTH * own) * (0.1 if sums.warm else 3)
         self.damping = 1e-4 * self.stiffness / problem.count
@@ -82,7 +83,13 @@ class Lagrangian:
         self.pulled, steps = np.zeros(len(self.x)), 0
         self._linearise(passes.linearise, self.point, self.width)
         for _ in monitor:
-            dx, steps = self._direction(), steps + 1
+            try:
+                dx, steps = self._direction(), steps + 1
+            except OutOfTime:
+                if monitor.iterations == 1:
+                    raise
+                # The monitor ends the loop, and the steps so far are kept.
+                continue
             if (descent := float(self.gradient @ dx)) < 0:
                 self._step(dx, descent)
             if -descent / 2 <= max(0.03 * self._dual_gain(), self.rounding) or steps == _LONGEST_ROUND or astray():
@@ -169,6 +176,13 @@ class Lagrangian:
             return self.sums.gain
         step = _COEFFICIENT_WIDTH * self.width / self.stiffness[: self.size]
         return self.sums.gain + float(step @ (self.trial_forces - self.forces) ** 2) / 2
+
+
+def _own_score(problem: Problem) -> float:
+    """What the rows can add to their own scores. A huge column gets a tiny coefficient, so it counts as a large one."""
+    columns = problem.total(passes.own_scores)
+    usual = np.quantile(columns[columns > 0], 0.25, method="lower") if columns.any() else 0
+    return float(np.minimum(columns, _HUGE_COLUMN**2 * usual).sum())
 
 
 def _line_minimum(derivatives: Callable[[float], tuple[float, float]], descent: float) -> float:

@@ -80,11 +80,15 @@ class Pdprox(Solver):
         iterates, count = self._iterates(game, *start), 0
         x_sum, y_sum = np.zeros(len(start[0])), np.zeros(len(start[1]))
         while steps := min(_BETWEEN_CHECKS, monitor.remaining()):
+            done = 0
             for x, y in islice(iterates, steps):
                 x_sum += x
                 y_sum += y
-            count += steps
-            monitor.advance(steps)
+                done += 1
+                if not monitor.seconds_left:
+                    break
+            count += done
+            monitor.advance(done)
             yield (x, y), (x_sum / count, y_sum / count)
 
     def _iterates(self, game: Game, x: Array, y: Array) -> Iterator[Point]:

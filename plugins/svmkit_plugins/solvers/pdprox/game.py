@@ -12,10 +12,11 @@ from typing import Self
 
 import numpy as np
 
-from svmkit import Array, FeatureDesign, Problem, Solution
+from svmkit import Array, FeatureDesign, Problem, Solution, check_time
 
 Point = tuple[Array, Array]
 _MOST_ROTATED, _WORST_CONDITION = 2000, 1e4
+_MOST_POWER_STEPS = 200
 
 
 class Game:
@@ -63,7 +64,8 @@ class Game:
         """γ = 1/(√2·‖A‖₂) in the scaled variables. Power iteration approaches the norm from below."""
         root = np.sqrt(self.x_scale)
         x, norm = np.random.default_rng(0).normal(size=len(root)), 0.0
-        for _ in range(200):
+        for _ in range(_MOST_POWER_STEPS):
+            check_time(_MOST_POWER_STEPS * self.rows * self.size)
             x = root * self._transpose(self.y_scale * self._couple(root * x / np.linalg.norm(x)))
             previous, norm = norm, float(np.sqrt(np.linalg.norm(x)))
             if norm - previous <= 1e-4 * norm:

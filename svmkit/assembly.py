@@ -32,7 +32,7 @@ INTERCEPT = "intercept"
 
 
 @dataclass(frozen=True)
-class Wall(PiecewiseLoss):
+class HardConstraint(PiecewiseLoss):
     """The hard constraint u ≤ 0, or u = 0."""
 
     name = "constraint"
@@ -74,7 +74,7 @@ class Assembler:
         self.design, self.constraints = design, constraints
         self._count, self._free = len(sample), intercept == "free"
         self._regularizer = regularizer.bind(sample.columns)
-        self._walls = self._add_rows(sample)
+        self._hard = self._add_rows(sample)
         self._trust = trust and (lambda how: np.append(trust(how), np.ones(self.design.rows - len(sample))))
         self._bounds: tuple[Array, Array] | None = None
         self._sets: list[Callable[[Array], Array]] = []
@@ -92,11 +92,11 @@ class Assembler:
         levels = np.concatenate([stretch.sign * stretch.target for stretch in everyone])
         quartiles = [len(levels) // 4, 3 * len(levels) // 4]
         level = float(np.partition(levels, quartiles)[quartiles].mean()) if self._free else 0.0
-        # A wall's weight only sets the scale of its multiplier, which must balance all the losses.
+        # A hard constraint's weight only sets the scale of its multiplier, which must balance all the losses.
         total = sum(stretch.weight.sum() for stretch in everyone)
         stretches = [stretch for stretch in stretches if len(stretch.rows) or whole]
         stretches += [
-            replace(w, weight=total * w.weight, target=w.target / risk.unit) for w in self._walls if len(w.rows)
+            replace(w, weight=total * w.weight, target=w.target / risk.unit) for w in self._hard if len(w.rows)
         ]
 
         names = sorted({name for s in stretches for name in s.offsets if name != INTERCEPT or self._free})
@@ -138,7 +138,7 @@ class Assembler:
         return np.asarray(values, dtype=float)[rows] if np.ndim(values) else np.full(len(rows), float(values))
 
     def _add_rows(self, sample: Sample) -> list[_Stretch]:
-        """Extend the design by each linear constraint's rows, and return the walls on those."""
+        """Extend the design by each linear constraint's rows, and return the hard constraints on those."""
         limits = []
         on_scores = [c.combinations(sample) for c in self.constraints if isinstance(c, ScoreConstraint)]
         if any(len(system[0]) for system in on_scores):
@@ -164,13 +164,15 @@ class Assembler:
         lower, upper, share = np.concatenate(limits, axis=1)
         if (lower > upper).any():
             raise self._infeasible()
-        walls = []
+        hard = []
         equal = lower == upper
         for limit, sign, chosen in ((lower, 1.0, equal), (lower, 1.0, ~equal), (upper, -1.0, ~equal)):
             k = np.flatnonzero(chosen & np.isfinite(limit))
             ones, offsets = np.ones(len(k)), {INTERCEPT: sign * share[k]}
-            walls.append(_Stretch(Wall(chosen is equal), self._count + k, ones, sign * limit[k], sign * ones, offsets))
-        return walls
+            hard.append(
+                _Stretch(HardConstraint(chosen is equal), self._count + k, ones, sign * limit[k], sign * ones, offsets)
+            )
+        return hard
 
     def _add_sets(self, design: FeatureDesign, sample: Sample) -> None:
         inputs = design.inputs

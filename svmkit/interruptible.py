@@ -23,7 +23,7 @@ _A_MOMENT = 1e9
 # The columns in a panel of a factorisation: enough for BLAS to reach its full speed.
 _PANEL = 384
 # A pivot is at least this share of the largest that is left, which keeps the factor's entries bounded.
-_WEAKEST_PIVOT = 0.1
+_WEAKEST_PIVOT = 0.01
 
 _deadline = ContextVar("svmkit_deadline", default=inf)
 

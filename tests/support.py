@@ -52,6 +52,18 @@ def accepting(variant, **arguments):
     return models
 
 
+def results_of(monkeypatch, owner, name):
+    """A list that collects what a function returns from now on."""
+    results, function = [], getattr(owner, name)
+
+    def watched(*arguments, **options):
+        results.append(function(*arguments, **options))
+        return results[-1]
+
+    monkeypatch.setattr(owner, name, watched)
+    return results
+
+
 def local_cluster(workers):
     """On ports that the system chooses, so that several can run at once."""
     from distributed import LocalCluster

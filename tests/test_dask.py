@@ -30,7 +30,7 @@ from distributed.comm import CommClosedError
 
 from svmkit.partitions import dispatch, layout
 from svmkit.partitions.intake import partitioned_sample
-from svmkit_plugins.solvers.newton import focus
+from svmkit_plugins.solvers.newton import active_set
 
 NYSTROEM = "nystroem(rank=12)"
 REFUSED = {
@@ -101,7 +101,7 @@ def test_so_do_other_parts_under_weights(variant, parts):
 
 @pytest.mark.parametrize("variant", ["svm", "twin_svm", "robust_svm"])
 def test_rows_are_sampled_and_set_aside_as_on_one_machine(variant, monkeypatch):
-    monkeypatch.setattr(focus, "_FEWEST_CELLS_IN_PARTITIONS", 0)
+    monkeypatch.setattr(active_set, "_FEWEST_CELLS_IN_PARTITIONS", 0)
     assert_same_fit(svmkit.compose(variant), *awkward(*data_for(variant, rows=12_000)), atol=0.05)
 
 

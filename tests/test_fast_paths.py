@@ -14,7 +14,8 @@ from scipy import sparse
 from threadpoolctl import threadpool_info
 
 import svmkit
-from support import make_data
+from support import make_data, results_of
+from svmkit import design, gram
 from svmkit.column_cache import CachedGram
 from svmkit.parallel import threads
 
@@ -33,10 +34,12 @@ def test_wide_sparse_data_fits_as_its_used_columns_would(kernel, columns):
 
 
 @pytest.mark.parametrize(("kernel", "rows"), [("rbf", 4000), ("linear", 120_000)])
-def test_the_number_of_threads_changes_only_rounding(kernel, rows):
+def test_the_number_of_threads_changes_only_rounding(kernel, rows, monkeypatch):
     X, y = make_data(rows=rows)
+    shares = results_of(monkeypatch, gram if kernel == "rbf" else design, "spread")
     one, two = (svmkit.compose(kernel=kernel, n_jobs=n).fit(X, y).report_.objective for n in (1, 2))
     assert one == pytest.approx(two, rel=1e-4)
+    assert max(map(len, shares)) == min(2, os.cpu_count())
 
 
 def test_blas_gets_its_threads_back():

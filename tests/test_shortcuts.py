@@ -12,24 +12,12 @@ from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
 import svmkit
-from support import data_for, make_data, variants
+from support import data_for, make_data, results_of, variants
 from svmkit import machine
 from svmkit.multiclass import class_scores, is_decided
 from svmkit_plugins.solvers.coordinate import sweeps
 from svmkit_plugins.solvers.newton import folded
 from svmkit_plugins.solvers.newton import rounds as newton_rounds
-
-
-def results_of(monkeypatch, owner, name):
-    """A list that collects what a function returns from now on."""
-    results, function = [], getattr(owner, name)
-
-    def watched(*arguments, **options):
-        results.append(function(*arguments, **options))
-        return results[-1]
-
-    monkeypatch.setattr(owner, name, watched)
-    return results
 
 
 def words(rows=1500, columns=20_000):
@@ -79,7 +67,7 @@ def test_newton_ends_where_it_would_without_setting_rows_aside(variant, parts, m
     narrowed = results_of(monkeypatch, newton_rounds.Lagrangian, "restricted")
     quick = svmkit.compose(variant, **parts).fit(X, y).report_
     assert min(state.problem.count for state in narrowed) < 0.7 * len(X)
-    monkeypatch.setattr(newton_rounds.Focus, "narrow", lambda *_: None)
+    monkeypatch.setattr(newton_rounds.ActiveSet, "shrink", lambda *_: None)
     monkeypatch.setattr(newton_rounds, "_sketch", lambda *_: None)
     monkeypatch.setattr(newton_rounds, "_MOST_ROWS_SWEPT", 0)
     assert quick.status == "optimal"

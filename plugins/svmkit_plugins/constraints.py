@@ -73,7 +73,7 @@ class Monotone(BoundConstraint):
 
 
 @dataclass(frozen=True)
-class Linear(LinearConstraint):
+class LinearBounds(LinearConstraint):
     """lower ≤ A·w ≤ upper
 
     A is a list of rows, or one row. Each bound is one number, or a list with one for each row.
@@ -171,7 +171,7 @@ class Balance(PoolConstraint):
         return (pool / pool.sum())[None], mean, mean
 
 
-def _one_each(part: Box | Linear, count: int, things: str) -> tuple[Array, Array]:
+def _one_each(part: Box | LinearBounds, count: int, things: str) -> tuple[Array, Array]:
     for name in ("lower", "upper"):
         if np.ndim(limit := getattr(part, name)) and len(limit) != count:
             raise InputError(
@@ -181,4 +181,4 @@ def _one_each(part: Box | Linear, count: int, things: str) -> tuple[Array, Array
     return np.broadcast_to(part.lower, count), np.broadcast_to(part.upper, count)
 
 
-PARTS = (Nonnegative, Box, Monotone, Linear, NormBall, Fairness, Balance)
+PARTS = (Nonnegative, Box, Monotone, LinearBounds, NormBall, Fairness, Balance)

@@ -1,6 +1,6 @@
 """Formulations."""
 
-from svmkit_plugins.formulations.eigenvalue import Gepsvm, ImprovedGepsvm, RegularizedGepsvm
+from svmkit_plugins.formulations.eigenvalue import EigenDifference, EigenPencil, EigenRatio
 from svmkit_plugins.formulations.nu import NuMargin, NuResidual, OneClass
 from svmkit_plugins.formulations.one_plane import Margin, Proximal, Residual, ScaledResidual
 from svmkit_plugins.formulations.transductive import Transductive
@@ -17,7 +17,7 @@ PARTS = (
     OneClass,
     Twin,
     TwinBounds,
-    Gepsvm,
-    RegularizedGepsvm,
-    ImprovedGepsvm,
+    EigenRatio,
+    EigenPencil,
+    EigenDifference,
 )

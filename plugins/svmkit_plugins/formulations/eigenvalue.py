@@ -42,7 +42,7 @@ class _Eigenvalue(NearerPlane):
         """The ratio for class k, from the weights of its own rows and of the others."""
 
 
-class Gepsvm(_Eigenvalue):
+class EigenRatio(_Eigenvalue):
     """Two planes, each as near to its own class as it can be relative to the other."""
 
     name = "eigen_ratio"
@@ -54,7 +54,7 @@ class Gepsvm(_Eigenvalue):
 
 
 @dataclass(frozen=True)
-class RegularizedGepsvm(_Eigenvalue):
+class EigenPencil(_Eigenvalue):
     """Two planes that are the extreme eigenvectors of one problem, (S + delta1·T)θ = μ(T + delta2·S)θ.
 
     With a kernel, the added terms are the diagonals of T and S. Directions in which both sides vanish are
@@ -80,7 +80,7 @@ class RegularizedGepsvm(_Eigenvalue):
 
 
 @dataclass(frozen=True)
-class ImprovedGepsvm(_Eigenvalue):
+class EigenDifference(_Eigenvalue):
     """Two planes from a difference in place of a ratio, so that each is an ordinary eigenvector.
 
     The regularizer only shifts the eigenvalues.

@@ -50,11 +50,11 @@ class Descent:
         u, objective = _measure(problem, self.point)
         history, before, streak = [objective], u, 0
         while not problem.convex:
-            touching, (terms, pulling) = problem.bare.update(_touching, u, self.by_tangents, self.surrogate)
+            touching, (terms, weighted) = problem.bare.update(_touching, u, self.by_tangents, self.surrogate)
             # The mean squared change in the surrogate, in the term where that is largest.
             change = max(change / (size or 1) for change, size in terms) if problem is self.stage else np.inf
             settled = change <= _SETTLED * tol
-            if (settled and self.tol <= tol) or not pulling or not self._next_round():
+            if (settled and self.tol <= tol) or not weighted or not self._next_round():
                 break
             self.tol = min(self.tol, max(tol, _SLACK * change))
             ahead = 0 if settled else max(streak - 1, 0) / (streak + 2)
@@ -113,7 +113,7 @@ def _bases(block: Problem, trust: Array | None) -> Surrogate:
 
 
 def _touching(block: Problem, u: Array, by_tangents: bool, last: Surrogate) -> tuple[Surrogate, tuple[Array, int]]:
-    """Also its distance from the last one, and whether any row still pulls."""
+    """Also its distance from the last one, and whether any row still has weight."""
     touching = Surrogate.at(block, u, by_tangents)
     return touching, (touching.distance(last, block), int(touching.factor.any()))
 

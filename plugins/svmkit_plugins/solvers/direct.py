@@ -1,4 +1,8 @@
-"""The solver for problems that are all squares."""
+"""The solver for problems that are all squares, whose optimality conditions are one linear system.
+
+Factor it by Cholesky: in the multipliers with a kernel, and else in w. Solve, certify, and if rounding has left a gap,
+solve again for the residual (iterative refinement).
+"""
 
 from collections.abc import Iterator
 
@@ -21,7 +25,7 @@ from svmkit import (
     memory_shortage,
 )
 from svmkit_plugins.solvers.squares import square_curvature
-from svmkit_plugins.solvers.system import is_narrow, pull, solve_narrow, solve_wide, square_rows
+from svmkit_plugins.solvers.system import is_narrow, negative_gradient, solve_narrow, solve_wide, square_rows
 
 
 class Direct(Solver):
@@ -97,25 +101,25 @@ def _dual_steps(problem: Problem) -> Iterator[Solution]:
 def _primal_steps(problem: Problem) -> Iterator[Solution]:
     """The normal equations in w and β."""
     size, narrow = problem.design.size, is_narrow(problem, problem.count)
-    moment, downhill, squares = problem.total(_normal_equations, narrow)
+    hessian, downhill, squares = problem.total(_normal_equations, narrow)
     diagonal = np.append(np.full(size, problem.ridge), 1e-9 * squares / problem.count)
     x, bias = np.zeros(len(diagonal)), np.append(np.zeros(size), problem.costs)
     while True:
         b = downhill - bias - np.append(problem.ridge * x[:size], np.zeros(len(problem.costs)))
-        if moment is None:
+        if hessian is None:
             x = x + solve_wide(problem, square_rows(problem), diagonal, b, accuracy=1e-10)
         else:
-            x = x + solve_narrow(moment.copy(), diagonal, b)
+            x = x + solve_narrow(hessian.copy(), diagonal, b)
         a = problem.keep(_multipliers, x[:size], x[size:])
         yield Solution(a, x[:size], x[size:])
-        downhill = problem.total(pull, a)
+        downhill = problem.total(negative_gradient, a)
 
 
 def _normal_equations(block: Problem, narrow: bool) -> tuple[Array | None, Array, Array]:
-    """The moment if it is wanted, the pull of the rows at zero, and the scalars' curvature."""
-    V, curvature = DualVariables(block), square_rows(block)
-    moment = curvature.moment(block) if narrow else None
-    return moment, pull(block, V.linear / V.curvature), 1 / V.curvature @ block.offsets**2
+    """The Hessian if it is wanted, the negative gradient at zero, and the scalars' curvature."""
+    V, curved = DualVariables(block), square_rows(block)
+    hessian = curved.hessian(block) if narrow else None
+    return hessian, negative_gradient(block, V.linear / V.curvature), 1 / V.curvature @ block.offsets**2
 
 
 def _multipliers(block: Problem, w: Array, beta: Array) -> Array:

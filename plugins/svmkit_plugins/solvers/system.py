@@ -15,7 +15,7 @@ _WORK_PER_ENTRY = 100
 _DAMPINGS = (0, *np.logspace(-14, 0, 8))
 
 
-class Curvature(NamedTuple):
+class CurvedRows(NamedTuple):
     """B is the design's `rows` beside the columns `extra`, and W has the `weights`."""
 
     rows: Array
@@ -23,25 +23,25 @@ class Curvature(NamedTuple):
     extra: Array
 
     @classmethod
-    def of(cls, block: Problem, rows: Array, bends: Array) -> Self:
+    def of(cls, block: Problem, rows: Array, curvatures: Array) -> Self:
         """From some of a problem's rows, and the second derivative of each one's weighted loss."""
         sign = block.sign[rows]
-        return cls(block.rows[rows], bends * sign**2, block.offsets[rows] / sign[:, None])
+        return cls(block.rows[rows], curvatures * sign**2, block.offsets[rows] / sign[:, None])
 
-    def moment(self, block: Problem) -> Array:
+    def hessian(self, block: Problem) -> Array:
         """BᵀWB, which is a sum over partitions."""
         assert isinstance(block.design, FeatureDesign)
         return block.design.moment(*self)
 
 
-def square_rows(block: Problem) -> Curvature:
+def square_rows(block: Problem) -> CurvedRows:
     """The rows whose loss is a square."""
-    bends = block.each(lambda loss, c: c * square_curvature(loss), block.weight)
-    return Curvature.of(block, rows := np.flatnonzero(bends), bends[rows])
+    curvatures = block.each(lambda loss, c: c * square_curvature(loss), block.weight)
+    return CurvedRows.of(block, rows := np.flatnonzero(curvatures), curvatures[rows])
 
 
-def pull(block: Problem, a: Array) -> Array:
-    """Σ aᵢ·(σᵢφᵢ, Eᵢ): the multipliers' pull on w and on the scalars."""
+def negative_gradient(block: Problem, a: Array) -> Array:
+    """Σ aᵢ·(σᵢφᵢ, Eᵢ): minus the losses' gradient in w and the scalars."""
     return np.concatenate([block.pull(a), a @ block.offsets])
 
 
@@ -54,18 +54,18 @@ def is_narrow(problem: Problem, rows: int) -> bool:
     )
 
 
-def solve_narrow(moment: Array, diagonal: Array, b: Array) -> Array:
-    """By the moment, which this overwrites."""
-    moment.flat[:: len(b) + 1] += diagonal
-    return _solve_definite(moment, b)
+def solve_narrow(hessian: Array, diagonal: Array, b: Array) -> Array:
+    """By the Hessian, which this overwrites."""
+    hessian.flat[:: len(b) + 1] += diagonal
+    return _solve_definite(hessian, b)
 
 
-def solve_wide(problem: Problem, curvature: Curvature, diagonal: Array, b: Array, accuracy: float = 1e-3) -> Array:
+def solve_wide(problem: Problem, curved: CurvedRows, diagonal: Array, b: Array, accuracy: float = 1e-3) -> Array:
     """By a factor on the side of the rows; or, where both sides are large, by conjugate gradients."""
     from scipy import sparse
     from scipy.sparse.linalg import LinearOperator, cg
 
-    design, size, (rows, weights, extra) = problem.design, len(b), curvature
+    design, size, (rows, weights, extra) = problem.design, len(b), curved
     assert isinstance(design, FeatureDesign)
     root, is_sparse = np.sqrt(weights)[:, None], sparse.issparse(design.matrix)
     if is_sparse:

@@ -2,6 +2,9 @@
 
 One variable alone cannot move within an equality Eᵀa = costs. So each equality is a penalty around an estimate of its
 scalar β, which acts as one more feature, and the estimate follows after every sweep: the method of multipliers.
+
+A sweep visits the active variables in random order, and maximises the dual over each within its box. A variable that
+its gradient holds firmly at a bound leaves the active set (shrinking), until a certificate on all rows recalls it.
 """
 
 import numpy as np
@@ -10,7 +13,7 @@ from svmkit import Array, DualVariables, FeatureDesign, Monitor, Problem, Soluti
 from svmkit_plugins.compiled import compiled, prefetch
 
 # A variable is one row of a table, so that all its numbers share a cache line.
-_VALUE, _LO, _HI, _LINEAR, _CURVATURE, _STIFFNESS, _SIGN, _POINT = range(8)
+_VALUE, _LO, _HI, _LINEAR, _CURVATURE, _DIAGONAL, _SIGN, _POINT = range(8)
 # Stored numbers to visit between two returns to the interpreter, which is when Ctrl-C is heard.
 _BATCH = 2e7
 # The equalities' penalty, as a share of a typical variable's own curvature.
@@ -33,8 +36,8 @@ class Sweeps:
         sign, point, self.offsets = problem.sign[V.row], problem.rows[V.row], problem.offsets[V.row]
         own = sign**2 * problem.design.row_squares[point] / problem.ridge + V.curvature
         self.penalty = _PENALTY * float(np.median(own[:: 1 + len(own) // 1000]) or own.max() or 1)
-        stiffness = own + self.penalty * (self.offsets**2).sum(axis=1) + 1e-12 * self.penalty
-        self.table = np.column_stack([a, V.lo, V.hi, V.linear, V.curvature, stiffness, sign, point])
+        diagonal = own + self.penalty * (self.offsets**2).sum(axis=1) + 1e-12 * self.penalty
+        self.table = np.column_stack([a, V.lo, V.hi, V.linear, V.curvature, diagonal, sign, point])
         self.w = problem.pull(V.merge(a)) / problem.ridge if a.any() else np.zeros(problem.design.size)
         self.beta = np.zeros(len(problem.costs)) if start.scalars is None else start.scalars.copy()
         self.excess = a @ self.offsets - problem.costs
@@ -54,10 +57,12 @@ class Sweeps:
 
     def recall(self, u: Array) -> None:
         """Make active all variables that these residuals do not hold firmly at a bound."""
-        a, lo, hi, linear, curvature = self.table[:, :_STIFFNESS].T
-        force = linear - curvature * a + (u - self.problem.target)[self.variables.row]
-        violation = np.abs(force[((a < hi) & (force > 0)) | ((a > lo) & (force < 0))]).max(initial=0)
-        self.order = np.flatnonzero(((a < hi) & (force >= -2 * violation)) | ((a > lo) & (force <= 2 * violation)))
+        a, lo, hi, linear, curvature = self.table[:, :_DIAGONAL].T
+        gradient = linear - curvature * a + (u - self.problem.target)[self.variables.row]
+        violation = np.abs(gradient[((a < hi) & (gradient > 0)) | ((a > lo) & (gradient < 0))]).max(initial=0)
+        self.order = np.flatnonzero(
+            ((a < hi) & (gradient >= -2 * violation)) | ((a > lo) & (gradient <= 2 * violation))
+        )
         self.count, self.reach = len(self.order), np.inf
 
     def solution(self) -> Solution:
@@ -117,22 +122,24 @@ def _sweep(
                 for e in range(first, first + length):
                     score += values[e] * w[places[e]]
             work += int(ends[point + 1] - ends[point]) + 20
-            force = table[j, _LINEAR] - table[j, _CURVATURE] * a - table[j, _SIGN] * score
+            gradient = table[j, _LINEAR] - table[j, _CURVATURE] * a - table[j, _SIGN] * score
             for s in range(len(beta)):
-                force -= offsets[j, s] * (beta[s] + penalty * excess[s])
-            room = hi - a if force > 0 else a - lo
-            if room == 0 and abs(force) > reach:
+                gradient -= offsets[j, s] * (beta[s] + penalty * excess[s])
+            room = hi - a if gradient > 0 else a - lo
+            if room == 0 and abs(gradient) > reach:
                 continue
             order[kept], kept = j, kept + 1
             if room == 0:
                 continue
             # A variable's share of the duality gap is what it would gain alone, with w and β held still.
-            curvature, step = table[j, _CURVATURE], force / table[j, _STIFFNESS]
-            far = min(room, abs(force) / curvature) if curvature > 0 else room if room < np.inf else abs(a) + abs(step)
-            gap, worst = gap + far * (abs(force) - curvature * far / 2), max(worst, abs(force))
+            curvature, step = table[j, _CURVATURE], gradient / table[j, _DIAGONAL]
+            far = (
+                min(room, abs(gradient) / curvature) if curvature > 0 else room if room < np.inf else abs(a) + abs(step)
+            )
+            gap, worst = gap + far * (abs(gradient) - curvature * far / 2), max(worst, abs(gradient))
             table[j, _VALUE] = min(max(a + step, lo), hi)
             step = table[j, _VALUE] - a
-            value += step * (force - table[j, _STIFFNESS] * step / 2)
+            value += step * (gradient - table[j, _DIAGONAL] * step / 2)
             for s in range(len(beta)):
                 excess[s] += step * offsets[j, s]
             step *= table[j, _SIGN] * inverse_ridge

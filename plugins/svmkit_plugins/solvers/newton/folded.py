@@ -11,7 +11,9 @@ import numpy as np
 from svmkit import Array, FeatureDesign, Problem, blas_threads, cholesky, in_steps, memory_shortage
 from svmkit_plugins.solvers.system import solve_narrow
 
+# With fewer columns, a whole factorisation costs less than this bookkeeping.
 _FEWEST_COLUMNS = 150
+# A direction this accurate is as good as an exact one to the line search.
 _ACCURACY = 1e-4
 _COPIES = 7
 
@@ -38,24 +40,24 @@ class FoldedSystem:
         )
 
     @classmethod
-    def of(cls, problem: Problem, moment: Array, squares: int) -> Self | None:
-        """From the moment of so many square rows. None if that is singular, even with the ridge."""
-        constant, coefficients = moment.copy(), np.arange(problem.design.size)
+    def of(cls, problem: Problem, hessian: Array, squares: int) -> Self | None:
+        """From the Hessian of so many square rows. None if that is singular, even with the ridge."""
+        constant, coefficients = hessian.copy(), np.arange(problem.design.size)
         constant[coefficients, coefficients] += problem.ridge
         factor = cholesky(constant)
         return None if factor is None else cls(problem, factor, problem.count - squares)
 
-    def solve(self, rows: Array, bends: Array, b: Array) -> Array | None:
+    def solve(self, rows: Array, curvatures: Array, b: Array) -> Array | None:
         """The solution where these rows are curved, with these second derivatives. None if rounding has spoilt it."""
         new = rows[self.places[rows] < 0]
         for some in in_steps(len(new), len(self.factor) * (len(self.factor) + 2 * len(self.Z))):
             self._add(new[some])
         places, Z, whitened = self.places[rows], self.Z[: self.filled], self._by_factor(b)
         shares = np.zeros(self.filled)
-        shares[places] = solve_narrow(self.products[np.ix_(places, places)], 1 / bends, (Z @ whitened)[places])
+        shares[places] = solve_narrow(self.products[np.ix_(places, places)], 1 / curvatures, (Z @ whitened)[places])
         x = whitened - shares @ Z
         # That difference cancels where the rows are far stiffer than the constant part. Hx = b implies xᵀHx = xᵀb.
-        energy, work = x @ x + bends @ (Z @ x)[places] ** 2, x @ whitened
+        energy, work = x @ x + curvatures @ (Z @ x)[places] ** 2, x @ whitened
         return self._by_factor(x, transposed=True) if abs(energy - work) <= _ACCURACY * work else None
 
     def _add(self, rows: Array) -> None:

@@ -8,11 +8,11 @@ import numpy as np
 from svmkit import Array, ConvexLoss, FeatureDesign, Loss, Problem
 from svmkit_plugins.solvers.newton.rows import Slopes, SmoothedLosses
 from svmkit_plugins.solvers.squares import square_curvature
-from svmkit_plugins.solvers.system import Curvature, pull
+from svmkit_plugins.solvers.system import CurvedRows, negative_gradient
 
 
-class Point(NamedTuple):
-    """The residuals and the multipliers' slopes; and the residuals as they were at the start of the focus."""
+class Iterate(NamedTuple):
+    """The residuals and the multipliers' slopes; and the residuals as they were when the active set was chosen."""
 
     u: Array
     slopes: Array
@@ -22,25 +22,25 @@ class Point(NamedTuple):
 class Linearised(NamedTuple):
     """A point, with the multipliers `a` that it implies."""
 
-    point: Point
+    point: Iterate
     losses: SmoothedLosses
     now: Slopes
     a: Array
 
 
-class Sums(NamedTuple):
-    """`pull` is the change in Σ aᵢ·(σᵢφᵢ, Eᵢ), and `strayed` the squared distance from the anchor."""
+class RowSums(NamedTuple):
+    """`downhill` is the change in Σ aᵢ·(σᵢφᵢ, Eᵢ), and `moved` the squared distance from the anchor."""
 
     gain: float
     loss: float
     gap: float
-    pull: Array
-    strayed: float
-    moment: Array | None
+    downhill: Array
+    moved: float
+    hessian: Array | None
 
 
 class Survey(NamedTuple):
-    """Sums under the weights c. Only a regularizer with kinks needs the `columns`' squares."""
+    """RowSums under the weights c. Only a regularizer with kinks needs the `columns`' squares."""
 
     weight: float
     targets: Array
@@ -50,7 +50,7 @@ class Survey(NamedTuple):
 
 
 class Sizes(NamedTuple):
-    """Sums of absolute values under the weights c."""
+    """RowSums of absolute values under the weights c."""
 
     residuals: float
     scores: float
@@ -64,13 +64,13 @@ def survey(block: Problem, multipliers: Array, columns: bool) -> Survey:
     return Survey(c.sum(), (c * block.target) @ block.offsets, c @ block.offsets**2, squares, int(multipliers.any()))
 
 
-def begin(block: Problem, w: Array, beta: Array, multipliers: Array | None) -> tuple[Point, Sizes]:
+def begin(block: Problem, w: Array, beta: Array, multipliers: Array | None) -> tuple[Iterate, Sizes]:
     """The first point, and its sizes. Without multipliers, each is its loss's middle."""
     assert isinstance(block.design, FeatureDesign)
     u = block.residuals(w, beta)
     slopes = block.each(_middle_slope, u) if multipliers is None else multipliers / block.weight
     scores = block.target - u - block.offsets.dot(beta)
-    return Point(u, slopes), Sizes(*(float(block.weight @ np.abs(part)) for part in (u, scores, block.target)))
+    return Iterate(u, slopes), Sizes(*(float(block.weight @ np.abs(part)) for part in (u, scores, block.target)))
 
 
 def own_scores(block: Problem) -> Array:
@@ -79,26 +79,26 @@ def own_scores(block: Problem) -> Array:
     return block.design.column_squares(block.by_design_row(block.weight**2)) / block.regularizer.strength
 
 
-def curvature(block: Problem, state: Linearised, with_squares: bool) -> Curvature:
-    return Curvature.of(block, *curved_rows(block, state, with_squares))
+def curved(block: Problem, state: Linearised, with_squares: bool) -> CurvedRows:
+    return CurvedRows.of(block, *curved_rows(block, state, with_squares))
 
 
 def curved_rows(block: Problem, state: Linearised, with_squares: bool) -> tuple[Array, Array]:
     """The rows at which the weighted loss has a second derivative, and that derivative."""
-    curved = state.now.bend > 0
+    has_curvature = state.now.curvature > 0
     for loss, span in () if with_squares else block.terms:
         if square_curvature(loss):
-            curved[span] = False
-    (rows,) = curved.nonzero()
-    return rows, block.weight[rows] * state.now.bend[rows]
+            has_curvature[span] = False
+    (rows,) = has_curvature.nonzero()
+    return rows, block.weight[rows] * state.now.curvature[rows]
 
 
-def linearise(block: Problem, point: Point, width: float, moment: bool) -> tuple[Linearised, Sums]:
-    return _linearise(block, point, SmoothedLosses(block, width), None, moment)
+def linearise(block: Problem, point: Iterate, width: float, hessian: bool) -> tuple[Linearised, RowSums]:
+    return _linearise(block, point, SmoothedLosses(block, width), None, hessian)
 
 
-def move(block: Problem, state: Linearised, du: Array, t: float, moment: bool) -> tuple[Linearised, Sums]:
-    return _linearise(block, state.point._replace(u=state.point.u + t * du), state.losses, state.a, moment)
+def move(block: Problem, state: Linearised, du: Array, t: float, hessian: bool) -> tuple[Linearised, RowSums]:
+    return _linearise(block, state.point._replace(u=state.point.u + t * du), state.losses, state.a, hessian)
 
 
 def aim(block: Problem, state: Linearised, dw: Array, dbeta: Array) -> tuple[Array, tuple[float, float]]:
@@ -111,7 +111,7 @@ def along(block: Problem, state: Linearised, du: Array, t: float) -> tuple[float
     return state.losses.along(state.now.z, du, t)
 
 
-def accept(block: Problem, state: Linearised, before: Point) -> tuple[Point, float]:
+def accept(block: Problem, state: Linearised, before: Iterate) -> tuple[Iterate, float]:
     """The point with its trial slopes, and its squared distance from an earlier one."""
     change = state.point.u - before.u
     return state.point._replace(slopes=state.now.trial), change @ change
@@ -125,15 +125,15 @@ def compact(block: Problem, weight: Array) -> Problem:
 
 
 def _linearise(
-    block: Problem, point: Point, losses: SmoothedLosses, before: Array | None, moment: bool
-) -> tuple[Linearised, Sums]:
+    block: Problem, point: Iterate, losses: SmoothedLosses, before: Array | None, hessian: bool
+) -> tuple[Linearised, RowSums]:
     now = losses.at(point.u, point.slopes)
     state = Linearised(point, losses, now, block.weight * now.trial)
     # Few multipliers change in a step, and the design is quick with a sum of few rows.
-    pulled = pull(block, state.a if before is None else state.a - before)
-    strayed = 0.0 if point.anchor is None else (change := point.u - point.anchor) @ change
-    bent = curvature(block, state, with_squares=False).moment(block) if moment else None
-    return state, Sums(now.gain, now.loss, now.gap, pulled, strayed, bent)
+    downhill = negative_gradient(block, state.a if before is None else state.a - before)
+    moved = 0.0 if point.anchor is None else (change := point.u - point.anchor) @ change
+    hessian = curved(block, state, with_squares=False).hessian(block) if hessian else None
+    return state, RowSums(now.gain, now.loss, now.gap, downhill, moved, hessian)
 
 
 def _middle_slope(loss: Loss, u: Array) -> Array:

@@ -1,31 +1,101 @@
-"""Newton's outer loop: which rows to work on, and when to stop.
+"""Newton's outer loop: the method of multipliers (see `steps`) on an active set of the rows.
 
-A rough model comes first, from coordinate descent or from a random sample of the rows. A row that is then far from
-every kink of its loss keeps its multiplier, so only the rows near one are worked on, and they get fewer as the model
-settles. All rows are looked at again when the model has moved too far for that to be safe, and by the certificate.
+1. Get a rough model, from coordinate descent or from a random sample of the rows.
+2. Shrink the active set: a row that is far from every kink of its loss keeps its multiplier.
+3. Minimise the augmented Lagrangian over the active rows. If the model moves too far for that, take all rows back.
+4. If the gap is small or has stalled, certify on all rows, and stop if that succeeds.
+5. Take the new multipliers, narrow the smoothing, and go to 2.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from svmkit import Array, FeatureDesign, Monitor, PiecewiseLoss, Problem, Solution, squared_norms
 from svmkit_plugins.solvers.coordinate.sweeps import Sweeps
 from svmkit_plugins.solvers.newton import passes
-from svmkit_plugins.solvers.newton.focus import Focus
+from svmkit_plugins.solvers.newton.active_set import ActiveSet
 from svmkit_plugins.solvers.newton.steps import Lagrangian
 
 _FEW_ROWS = 1000
-_PATIENCE = 40
+# A round makes progress if it leaves at most this share of the least gap so far.
+_PROGRESS = 0.9
+# The rounds without progress after which to take all rows back, to certify (again and again), and to give up.
+_IDLE_TO_UNSHRINK, _IDLE_TO_CERTIFY, _IDLE_TO_STOP = 3, 8, 41
+# The width falls by this factor in a round, unless `_narrowing` finds a reason for another.
 _NARROWING = 4
-# The sample is this share of the rows, but has enough of them for each column.
-_SAMPLE, _ROWS_PER_COLUMN, _SAMPLE_ROUNDS = 1 / 12, 25, 3
-_MOST_ROWS_SWEPT = 50_000
-# The sweeps between two looks at whether they are getting anywhere.
-_SWEEPS, _TINY_SWEEPS = (10,), (100, 400)
+# The sample is this share of the rows, but has enough of them for each column. A larger one would save too little.
+_SAMPLE, _ROWS_PER_COLUMN, _LARGEST_SAMPLE, _SAMPLE_ROUNDS = 1 / 12, 25, 0.3, 3
+_MOST_ROWS_SWEPT = _MOST_CELLS_IF_TINY = 50_000
+# Sweeps slow down as a row's influence on its own score, c·‖x‖²/λ, grows. So many rows tell its mean.
+_MOST_INFLUENCE, _SAMPLED_ROWS = 5, 200
+
+
+class _SweepPlan(NamedTuple):
+    """Batches of sweeps towards the gap `goal`. They are dropped unless each batch ends below the gap `useful`."""
+
+    batches: tuple[int, ...]
+    goal: float
+    useful: float
+
+
+# On a tiny problem, hundreds of sweeps cost less than the interpreter's share of a few Newton steps.
+_ROUGH, _TINY = _SweepPlan((10,), 1e-4, 0.3), _SweepPlan((100, 400), 1e-12, 1)
 
 
 def solve(problem: Problem, start: Solution, monitor: Monitor) -> None:
+    active, small = _first_active_set(problem, start, monitor), problem.count <= _FEW_ROWS
+    aim, least, idle = _aim(problem.count, monitor.tol), np.inf, 0
+    while True:
+        state = active.state
+        steps = state.minimise(monitor, active.is_outdated)
+        if active.is_outdated() and not monitor.limit_reached:
+            active.unshrink()
+            continue
+        gap, point = state.gap(), None
+        if gap is None or gap <= aim or _has_stalled(gap, least, idle, monitor.tol) or monitor.limit_reached:
+            point = monitor.certify(active.solution())
+            gap = point.gap if gap is None else gap
+        monitor.estimate(gap)
+        least, idle = min(least, gap), 0 if gap < _PROGRESS * least else idle + 1
+        solved = monitor.best is not None and monitor.best.solved
+        if (solved and (gap <= aim or idle or not small)) or monitor.limit_reached or (point and idle >= _IDLE_TO_STOP):
+            return
+        if state is not active.whole and point and (gap <= aim or idle >= _IDLE_TO_UNSHRINK):
+            active.unshrink()
+            least, idle = np.inf, 0
+        else:
+            active.shrink(state.next_round(_narrowing(steps, polishing=small and least <= monitor.tol)))
+
+
+def _aim(rows: int, tol: float) -> float:
+    """The active rows' gap at which to certify.
+
+    A small problem is solved to rounding, if that comes easily, so that row order does not show. On a medium one a
+    further digit is still cheap. A large one only leaves room for what this gap does not count.
+    """
+    to_rounding, medium, large = min(tol, 1e-11), tol / 20, tol / 2
+    return to_rounding if rows <= _FEW_ROWS else medium if rows <= 10 * _FEW_ROWS else large
+
+
+def _has_stalled(gap: float, least: float, idle: int, tol: float) -> bool:
+    """Whether a round without progress calls for a certificate: at once within tol, and else only now and then."""
+    return not gap < _PROGRESS * least and (least <= tol or (idle + 1) % _IDLE_TO_CERTIFY == 0)
+
+
+def _narrowing(steps: int, polishing: bool) -> float:
+    """The factor by which the width falls. A narrower width makes rounds gain more, but take more steps.
+
+    Within tol the rows on a kink are known, so it can fall boldly. After a long round it falls cautiously.
+    """
+    boldly, cautiously, long_round = 30, 1.5, 12
+    return boldly if polishing else cautiously if steps >= long_round else _NARROWING
+
+
+def _first_active_set(problem: Problem, start: Solution, monitor: Monitor) -> ActiveSet:
+    """The active set around a rough model, or all rows if there is none."""
     # Sweeps are not counted as iterations, so a caller who allows few gets none.
-    if monitor.remaining() > sum(_TINY_SWEEPS) and not problem.partitioned:
+    if monitor.remaining() > sum(_TINY.batches) and not problem.partitioned:
         start = _swept(problem, start)
     warm, load, loaded = problem.bare.total(_load, start.multipliers)
     if sketch := None if warm else _sketch(problem, load / loaded, monitor):
@@ -33,34 +103,10 @@ def solve(problem: Problem, start: Solution, monitor: Monitor) -> None:
         whole.width = sketch.width
     else:
         whole = Lagrangian(problem, start)
-    focus, small = Focus(whole), problem.count <= _FEW_ROWS
+    active = ActiveSet(whole)
     if warm or sketch:
-        focus.narrow(None)
-    # A small problem is solved to rounding, if that comes easily, so that row order does not show.
-    aim = min(monitor.tol, 1e-11) if small else monitor.tol / (20 if problem.count <= 10 * _FEW_ROWS else 2)
-    least, idle = np.inf, 0
-    while True:
-        state = focus.state
-        steps = state.minimise(monitor, focus.astray)
-        if focus.astray() and not monitor.limit_reached:
-            focus.widen()
-            continue
-        gap, point = state.gap(), None
-        stalled = gap is not None and not gap < 0.9 * least and (least <= monitor.tol or idle % 8 == 7)
-        if gap is None or gap <= aim or stalled or monitor.limit_reached:
-            point = monitor.certify(focus.solution())
-            gap = point.gap if gap is None else gap
-        monitor.estimate(gap)
-        least, idle = min(least, gap), 0 if gap < 0.9 * least else idle + 1
-        solved = monitor.best is not None and monitor.best.solved
-        if (solved and (gap <= aim or idle or not small)) or monitor.limit_reached or (point and idle > _PATIENCE):
-            return
-        if state is not whole and point and (gap <= aim or idle > 2):
-            focus.widen()
-            least, idle = np.inf, 0
-        else:
-            narrowing = 30 if small and least <= monitor.tol else _NARROWING if steps < 12 else 1.5
-            focus.narrow(state.next_round(narrowing))
+        active.shrink(None)
+    return active
 
 
 def _swept(problem: Problem, given: Solution) -> Solution:
@@ -70,17 +116,16 @@ def _swept(problem: Problem, given: Solution) -> Solution:
     piecewise = all(isinstance(loss, PiecewiseLoss) for loss, _ in problem.terms)
     if not (problem.ridge and piecewise and problem.domain is None and count <= _MOST_ROWS_SWEPT):
         return given
-    # Sweeps slow down as a row's own pull on its score, c·‖x‖²/λ, grows.
-    some = slice(0, count, 1 + count // 200)
-    pull = np.mean(problem.weight[some] * squared_norms(problem.design.matrix[problem.rows[some]])) / problem.ridge
-    tiny = count <= _FEW_ROWS and cells <= 50_000
-    if not tiny and (pull > 5 or given.multipliers.any()):
+    some = slice(0, count, 1 + count // _SAMPLED_ROWS)
+    influence = np.mean(problem.weight[some] * squared_norms(problem.design.matrix[problem.rows[some]])) / problem.ridge
+    tiny = count <= _FEW_ROWS and cells <= _MOST_CELLS_IF_TINY
+    if not tiny and (influence > _MOST_INFLUENCE or given.multipliers.any()):
         return given
-    dual = Sweeps(problem, given)
-    for left in _TINY_SWEEPS if tiny else _SWEEPS:
-        while left and dual.gap > (goal := 1e-12 if tiny else 1e-4):
-            left -= dual.run(goal, left)
-        if not dual.gap < (1 if tiny else 0.3):
+    dual, plan = Sweeps(problem, given), _TINY if tiny else _ROUGH
+    for left in plan.batches:
+        while left and dual.gap > plan.goal:
+            left -= dual.run(plan.goal, left)
+        if not dual.gap < plan.useful:
             return given
     return dual.solution()
 
@@ -93,7 +138,7 @@ def _load(block: Problem, multipliers: Array) -> tuple[int, float, int]:
 def _sketch(problem: Problem, usual_load: float, monitor: Monitor) -> Lagrangian | None:
     """The state after a few rounds on a random sample of the rows, if there are enough for that to pay."""
     share = max(_SAMPLE, _ROWS_PER_COLUMN * problem.design.size / problem.count, _FEW_ROWS / problem.count)
-    if share > 0.3 or problem.costs.any():
+    if share > _LARGEST_SAMPLE or problem.costs.any():
         return None
     some = problem.derive(_drawn, share / usual_load)
     if not some.count:

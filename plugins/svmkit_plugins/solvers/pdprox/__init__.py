@@ -1,4 +1,10 @@
-"""PDProx, the primal-dual prox method."""
+"""PDProx, the primal-dual prox method, on the saddle problem ℒ(w, a) + R(w) of `game`. The dual variant repeats
+
+    a = Π(p + γ·∇ₐℒ(w));   w = prox_γR(w − γ·∇_wℒ(a));   p = Π(p + γ·∇ₐℒ(w)),
+
+where Π is the prox of the loss's conjugate. The primal variant keeps the second sequence p on w. A restart goes on
+from the better of the last iterate and the average, with rebalanced steps and a new active set of rows.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,6 +17,9 @@ from svmkit import Array, ConvexLoss, Monitor, Objection, Outline, Problem, Solu
 from svmkit_plugins.solvers.pdprox.game import Game, Point
 
 _BETWEEN_CHECKS = 64
+# PDLP's restarts: when the error has fallen to the first share; or to the second, and rises again; or when the run
+# has taken the third share of all iterations.
+_SUFFICIENT, _NECESSARY, _OVERDUE = 0.2, 0.8, 0.36
 
 
 @dataclass(frozen=True)
@@ -47,31 +56,31 @@ class Pdprox(Solver):
 
     def _restarted(self, game: Game, anchor: Point, monitor: Monitor) -> None:
         """Run from an anchor, on the rows that may move, until a much better anchor turns up or another row moves."""
-        awake = np.ones(len(anchor[1]), bool)
+        active = np.ones(len(anchor[1]), bool)
         # A warm start's own size is the best first guess of the distances ahead.
         game.rebalance(*anchor, trust=1)
         while not monitor.limit_reached:
             began, anchor_error, last_error = monitor.iterations, game.probe(*anchor)[0], np.inf
-            resting = anchor[1] * ~awake
-            for points in self._run(game.restricted(awake, anchor[1]), (anchor[0], anchor[1][awake]), monitor):
+            frozen = anchor[1] * ~active
+            for points in self._run(game.restricted(active, anchor[1]), (anchor[0], anchor[1][active]), monitor):
                 probes = []
                 for x, moving in points:
-                    y = resting.copy()
-                    y[awake] = moving
+                    y = frozen.copy()
+                    y[active] = moving
                     # One full step measures how far a point is from a fixed point, and restores its exact zeros.
                     probes.append(game.probe(x, y))
                 error, (x, y) = min(probes, key=lambda probe: probe[0])
                 if monitor.certify(game.solution(x, y)).solved:
                     return
-                woke = (np.abs(y - resting) > 1e-12 * np.abs(resting))[~awake].any()
-                overdue = monitor.iterations - began >= 0.36 * monitor.iterations
-                if error <= 0.2 * anchor_error or last_error < error <= 0.8 * anchor_error or overdue:
+                escaped = (np.abs(y - frozen) > 1e-12 * np.abs(frozen))[~active].any()
+                overdue = monitor.iterations - began >= _OVERDUE * monitor.iterations
+                if error <= _SUFFICIENT * anchor_error or last_error < error <= _NECESSARY * anchor_error or overdue:
                     game.rebalance(x - anchor[0], y - anchor[1], trust=0.5)
-                elif not woke:
+                elif not escaped:
                     last_error = error
                     continue
-                awake = game.restless(anchor[0], x, y) | (awake & woke)
-                awake[0] |= not awake[: game.rows].any()
+                active = game.active_set(anchor[0], x, y) | (active & escaped)
+                active[0] |= not active[: game.rows].any()
                 anchor = x, y
                 break
 

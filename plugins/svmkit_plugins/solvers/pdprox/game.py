@@ -85,10 +85,10 @@ class Game:
 
     def _transpose(self, y: Array) -> Array:
         a = y[: self.rows]
-        pull = self.problem.pull(a)
+        combined = self.problem.pull(a)
         if self.sets:
-            pull = pull + self._rotated(y[self.rows :].reshape(self.sets, -1).sum(axis=0))
-        return np.concatenate([pull, a @ self.problem.offsets])
+            combined = combined + self._rotated(y[self.rows :].reshape(self.sets, -1).sum(axis=0))
+        return np.concatenate([combined, a @ self.problem.offsets])
 
     def _set_steps(self, gamma: float) -> None:
         self.gamma = gamma
@@ -106,7 +106,7 @@ class Game:
             self.balance *= float(np.clip(dual / primal / self.balance, 1e-2, 1e2)) ** trust
             self._set_steps(self.gamma)
 
-    def restless(self, earlier_x: Array, x: Array, y: Array) -> Array:
+    def active_set(self, earlier_x: Array, x: Array, y: Array) -> Array:
         """The entries of y that would move if the residuals drifted again as they have since `earlier_x`."""
         problem, n = self.problem, self.rows
         u, slopes = self.dual_slope(x)[:n], y[:n] / problem.weight
@@ -116,17 +116,17 @@ class Game:
         moves = [np.abs(self._slopes(u + self._width * slopes + side * reach) - slopes) > 1e-12 for side in (1, -1)]
         return np.append(moves[0] | moves[1], np.ones(len(y) - n, bool))
 
-    def restricted(self, awake: Array, y: Array) -> Self:
+    def restricted(self, active: Array, y: Array) -> Self:
         """The game in which only some entries of y move. With fewer rows, its steps are cheaper and longer."""
-        if awake.all():
+        if active.all():
             return self
-        problem = self.problem.reweighted(self.problem.weight * awake[: self.rows])
+        problem = self.problem.reweighted(self.problem.weight * active[: self.rows])
         assert isinstance(problem.design, FeatureDesign)
         game = copy(self)
         game.rows, game.y_scale, game._costs = (
             len(problem.rows),
-            self.y_scale[awake],
-            self.primal_slope(y * ~awake),
+            self.y_scale[active],
+            self.primal_slope(y * ~active),
         )
         game.problem = replace(
             problem, design=FeatureDesign(problem.design.matrix[problem.rows]), rows=np.arange(game.rows)
@@ -172,12 +172,12 @@ class Game:
         return float(np.sqrt(length)), (new_x, new_y)
 
     def point(self, start: Solution) -> Point:
-        problem, pulled = self._original, self._original.pull(start.multipliers)
-        w = pulled / problem.regularizer.strength if start.coef is None else start.coef
+        problem, combined = self._original, self._original.pull(start.multipliers)
+        w = combined / problem.regularizer.strength if start.coef is None else start.coef
         x = np.append(self._rotated(w), np.zeros(len(problem.costs)) if start.scalars is None else start.scalars)
         normals = list(start.normals) or [np.zeros(self.size)] * len(problem.sets)
         if self._dual_R:
-            normals.append(pulled - sum(normals))
+            normals.append(combined - sum(normals))
         return x, np.concatenate([start.multipliers, *(-z for z in normals)])
 
     def solution(self, x: Array, y: Array) -> Solution:

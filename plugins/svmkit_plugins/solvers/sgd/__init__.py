@@ -1,4 +1,9 @@
-"""Stochastic subgradient descent."""
+"""Stochastic subgradient descent, in stages.
+
+A stage takes projected mini-batch steps of one size from the best point so far, and averages the later half of them.
+If the objective rose, the next stage's steps are shorter. If the path wandered, they are shorter and more. If it ran
+straight, they are longer.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

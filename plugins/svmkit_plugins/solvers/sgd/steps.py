@@ -11,7 +11,7 @@ _MOST_ROTATED = 2000
 
 
 class Walk:
-    """Draws rows of the design with all their terms, so that a tangent cancels its own row's pull without noise.
+    """Draws rows of the design with all their terms, so that a tangent cancels its own row's gradient without noise.
 
     Each variable's step is divided by its `metric`, the weighted squares of its column. Hard constraints are not
     drawn, but projected onto.
@@ -52,7 +52,9 @@ class Walk:
 
         normals = np.hstack([problem.sign[hard, None] * dense(self.matrix[problem.rows[hard]]), problem.offsets[hard]])
         limits = zip(normals, (problem.target - high)[hard], (problem.target - low)[hard], strict=True)
-        self.walls = [(n, n / self.metric / (n**2 @ (1 / self.metric)), a, b) for n, a, b in limits if n.any()]
+        self.hard_constraints = [
+            (n, n / self.metric / (n**2 @ (1 / self.metric)), a, b) for n, a, b in limits if n.any()
+        ]
 
     def point(self, start: Solution) -> Array:
         problem = self.original
@@ -78,7 +80,7 @@ class Walk:
     def stage(self, x: Array, slopes: Array, step: float, length: int, monitor: Monitor) -> tuple[Array, Array]:
         """Take steps of one size. Return the average of their later half, and each row's average slope.
 
-        The pull of all rows at their earlier `slopes` is summed once, so only the departures from those are noisy.
+        The gradient of all rows at their earlier `slopes` is summed once, so only the departures from those are noisy.
         """
         problem, size, steps, start = self.problem, self.size, step / self.metric, x
         w_step = steps[:size] if problem.separable else steps[0]
@@ -130,13 +132,13 @@ class Walk:
         u = target - sign * (X @ x[: self.size])[owner] - offsets @ x[self.size :]
         slope = np.concatenate([loss.slope(u[span]) for loss, span in terms])
         a = scale * (slope - slopes[rows])
-        pull = np.bincount(owner, sign * a, X.shape[0]) @ X
-        return np.concatenate([-pull, -a @ offsets]), rows, slope
+        downhill = np.bincount(owner, sign * a, X.shape[0]) @ X
+        return np.concatenate([-downhill, -a @ offsets]), rows, slope
 
     def _project(self, x: Array) -> float:
         """Project onto each constraint in turn, in place. Return the longest move."""
         problem, w, worst = self.problem, x[: self.size], 0.0
-        for normal, direction, low, high in self.walls:
+        for normal, direction, low, high in self.hard_constraints:
             level = normal @ x
             if miss := min(max(level, low), high) - level:
                 x += miss * direction

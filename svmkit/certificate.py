@@ -124,8 +124,8 @@ def _cancelling(problem: Problem, a: Array, v: Array) -> Array | None:
         return dual.vanishing(problem, a, v)
     support = np.flatnonzero(v)
     design.product.sharpen(support)
-    size = np.abs(v[support]) @ _lengths(design, support)
-    return a if design.squared_norm(v) <= _EPS * size**2 else None
+    length = np.abs(v[support]) @ _lengths(design, support)
+    return a if design.squared_norm(v) <= _EPS * length**2 else None
 
 
 def _rounding_of_norm(design: KernelDesign, coef: Array) -> float:

@@ -81,19 +81,20 @@ def _for_the_heavier_class(formulation: Formulation, planes: list[Plane], levels
     return [replace(p, coef=0 * p.coef, intercept=float(b), norm=0.0) for p, b in zip(planes, best, strict=True)]
 
 
-def _level(design: Design, rows: int, coef: Array) -> float | None:
-    """The score of the first so many rows of a design, if they all have the same."""
+def _level(design: Design, sample: Sample, coef: Array) -> float | None:
+    """The score of a sample's rows, if they all have the same. Partitions are not worth a pass to tell."""
     if not coef.any():
         return 0.0
+    if sample.partitioned:
+        return None
+    rows = len(sample)
     if isinstance(design, KernelDesign):
         scores, size = design.scores(coef)[:rows], 0.0
-    elif isinstance(design, FeatureDesign):
+    else:
         # Nearly always a few rows differ already, which saves a pass.
         few = design.matrix[: min(rows, 8)]
         size = (abs(few) @ np.abs(coef)).max()
         scores = few @ coef if np.ptp(few @ coef) > _ALIKE * size else design.scores(coef)[:rows]
-    else:
-        return None
     return float(scores[0]) if np.ptp(scores) <= _ALIKE * max(size, abs(scores[0])) else None
 
 
@@ -141,7 +142,7 @@ def _fits(
             coef = basis.mixing @ coef
         intercept, norm = implied + scalars.pop(INTERCEPT, 0.0), float(np.sqrt(abs(squared_norm)))
         plane = Plane(unit * coef, unit * intercept, unit * norm, scalars, slack)
-        finished, level = recipe.formulation.finish(plane), _level(design, len(sample), solved)
+        finished, level = recipe.formulation.finish(plane), _level(design, sample, solved)
         if level is not None:
             # `finish` may have rescaled the plane.
             level = finished.intercept + (level - implied) * (finished.norm / norm if norm else 0)

@@ -93,12 +93,12 @@ def curved_rows(block: Problem, state: Linearised, with_squares: bool) -> tuple[
     return rows, block.weight[rows] * state.now.curvature[rows]
 
 
-def linearise(block: Problem, point: Iterate, width: float, hessian: bool) -> tuple[Linearised, RowSums]:
-    return _linearise(block, point, SmoothedLosses(block, width), None, hessian)
+def linearise(block: Problem, point: Iterate, width: float, with_hessian: bool) -> tuple[Linearised, RowSums]:
+    return _linearise(block, point, SmoothedLosses(block, width), None, with_hessian)
 
 
-def move(block: Problem, state: Linearised, du: Array, t: float, hessian: bool) -> tuple[Linearised, RowSums]:
-    return _linearise(block, state.point._replace(u=state.point.u + t * du), state.losses, state.a, hessian)
+def move(block: Problem, state: Linearised, du: Array, t: float, with_hessian: bool) -> tuple[Linearised, RowSums]:
+    return _linearise(block, state.point._replace(u=state.point.u + t * du), state.losses, state.a, with_hessian)
 
 
 def aim(block: Problem, state: Linearised, dw: Array, dbeta: Array) -> tuple[Array, tuple[float, float]]:
@@ -125,14 +125,14 @@ def compact(block: Problem, weight: Array) -> Problem:
 
 
 def _linearise(
-    block: Problem, point: Iterate, losses: SmoothedLosses, before: Array | None, hessian: bool
+    block: Problem, point: Iterate, losses: SmoothedLosses, before: Array | None, with_hessian: bool
 ) -> tuple[Linearised, RowSums]:
     now = losses.at(point.u, point.slopes)
     state = Linearised(point, losses, now, block.weight * now.trial)
     # Few multipliers change in a step, and the design is quick with a sum of few rows.
     downhill = negative_gradient(block, state.a if before is None else state.a - before)
     moved = 0.0 if point.anchor is None else (change := point.u - point.anchor) @ change
-    hessian = curved(block, state, with_squares=False).hessian(block) if hessian else None
+    hessian = curved(block, state, with_squares=False).hessian(block) if with_hessian else None
     return state, RowSums(now.gain, now.loss, now.gap, downhill, moved, hessian)
 
 

@@ -13,7 +13,7 @@ from svmkit.arrays import Array, Matrix, dense, dense_if_faster, squared_norms
 from svmkit.certificate import Certificate
 from svmkit.design import FeatureDesign, KernelDesign
 from svmkit.dual_variables import DualVariables
-from svmkit.errors import FitError, IncompatibleParts, InputError, SvmkitError
+from svmkit.errors import FitError, IncompatibleParts, InputError, SvmkitError, warn
 from svmkit.gram import Gram
 from svmkit.interruptible import OutOfTime, check_time, cholesky, in_steps
 from svmkit.medians import median
@@ -165,6 +165,7 @@ __all__ = [
     "spread",
     "squared_norms",
     "tune",
+    "warn",
 ]  # fmt: skip
 
 

@@ -1,14 +1,40 @@
-"""Writing a file so that it is either whole or untouched."""
+"""Writing a file so that it is either whole or untouched, and never in the place of one that is still needed."""
 
 import os
+import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from secrets import token_hex
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from svmkit.errors import InputError
+
+
+class Kind(NamedTuple):
+    """A kind of file: its name in a sentence, and a regular expression for its first bytes."""
+
+    name: str
+    start: bytes
+
+
+def check_output(path: Path, kind: Kind, inputs: Iterable[Path | None] = (), flag: str = "-o") -> None:
+    """Refuse a command's output if it cannot be written, or would replace an input or a file of another kind."""
+    check_writable(path)
+    if not path.exists():
+        return
+    if any(given and given.exists() and path.samefile(given) for given in inputs):
+        raise InputError(f"{flag} would overwrite the data, {path}. Give it another name.")
+    try:
+        with path.open("rb") as file:
+            head = file.read(2**16)
+    except OSError as error:
+        raise InputError(f"Cannot tell what {flag} would overwrite in {path}: {error.strerror}.") from None
+    if head and not re.match(kind.start, head, re.DOTALL):
+        raise InputError(
+            f"{flag} would overwrite {path}, which is not {kind.name}. Give another name, or delete that file first."
+        )
 
 
 def check_writable(path: Path) -> None:

@@ -44,21 +44,9 @@ def quietly(category: type[Warning] = UserWarning) -> Iterator[list[Warning]]:
     withheld: list[Warning] = []
     token = _withheld.set(((category, withheld), *_withheld.get()))
     try:
-        with _direct_warnings(category, withheld):
-            yield withheld
+        yield withheld
     finally:
         _withheld.reset(token)
-
-
-@contextmanager
-def _direct_warnings(category: type[Warning], withheld: list[Warning]) -> Iterator[None]:
-    """For the modules that call `warnings.warn` themselves."""
-    with warnings.catch_warnings(action="always", category=category):
-        show = warnings.showwarning
-        warnings.showwarning = lambda said, kind, *where, **more: (
-            withheld.append(kind(str(said))) if issubclass(kind, category) else show(said, kind, *where, **more)
-        )
-        yield
 
 
 def suggestion(word: str, choices: Iterable[str], most: int = 20) -> str:

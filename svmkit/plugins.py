@@ -2,23 +2,25 @@
 
 import re
 import sys
-import warnings
-from contextlib import redirect_stdout
-from contextvars import ContextVar
+import threading
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
+from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any, TypeVar
 
 import pluggy
 
-from svmkit.errors import InputError, suggestion
+from svmkit.errors import InputError, suggestion, warn
 from svmkit.parts.base import KINDS, Part
 from svmkit.parts.definition import fault_in
 
 P = TypeVar("P", bound=type[Part])
 
 hookimpl = pluggy.HookimplMarker("svmkit")
+# Re-entrant, as a plugin may look up a part while it is being loaded.
+_lock = threading.RLock()
 
 
 class _Hooks:
@@ -55,18 +57,22 @@ class Registry:
         A name is never taken from another part. Only a class that was added at run time gives way, with a warning,
         to a new definition of itself, as when a notebook's cell is run again.
         """
+        with _lock:
+            self._add(part)
+        return part
+
+    def _add(self, part: type[Part]) -> None:
         if fault := fault_in(part) or self._clash(part):
             if self._loading is None:
                 raise InputError(fault)
             self._loading.errors.append(fault)
         elif self._parts[part.kind].get(part.name) is not part:
             if part.name in self._parts[part.kind]:
-                warnings.warn(f"The {part.kind} {part.name} now stands for its new definition.", stacklevel=2)
+                warn(f"The {part.kind} {part.name} now stands for its new definition.", stacklevel=2)
             self._parts[part.kind][part.name] = part
             if self._loading:
                 self._loading.parts.append(part)
                 self._owners[part] = self._loading.package
-        return part
 
     def parts(self, kind: str) -> dict[str, Any]:
         """The classes of one kind, by name."""
@@ -79,7 +85,7 @@ class Registry:
         """The class of a part, or an error that suggests the nearest name."""
         if part := self.parts(kind).get(name):
             if rival := self._rivals.get(part):
-                warnings.warn(
+                warn(
                     f"Both {self.package(part)} and {rival} have a {kind} called {name}, and the first one's is used. "
                     "Uninstall the one that you do not mean.",
                     stacklevel=2,
@@ -116,10 +122,22 @@ class Registry:
 
     def _load_waiting(self) -> None:
         """Load each plugin in turn, but for one whose own import is what asked for the registry."""
-        for plugin in [] if self._loading else list(self._waiting):
-            if not getattr(getattr(sys.modules.get(plugin.entry.module), "__spec__", None), "_initializing", False):
-                self._waiting.remove(plugin)
+        for plugin in list(self._waiting):
+            if not self._try_to_load(plugin):
+                # This waits if the import is another thread's, which may need the lock, and returns if it is our own.
+                with suppress(Exception, SystemExit):
+                    import_module(plugin.entry.module)
+                self._try_to_load(plugin)
+
+    def _try_to_load(self, plugin: Plugin) -> bool:
+        """False if the plugin's module is still being imported."""
+        with _lock:
+            if plugin in self._waiting and not self._loading:
+                if getattr(getattr(sys.modules.get(plugin.entry.module), "__spec__", None), "_initializing", False):
+                    return False
                 self._load(plugin)
+                self._waiting.remove(plugin)
+        return True
 
     def _load(self, plugin: Plugin) -> None:
         """Run one plugin's hook. Whatever goes wrong is recorded, and stays with that plugin."""
@@ -128,10 +146,8 @@ class Registry:
         manager.add_hookspecs(_Hooks)
         self._loading = plugin
         try:
-            # What a plugin prints must not end up among a command's results.
-            with redirect_stdout(sys.stderr):
-                manager.register(plugin.entry.load())
-                manager.hook.svmkit_register(registry=self)
+            manager.register(plugin.entry.load())
+            manager.hook.svmkit_register(registry=self)
             manager.check_pending()
             if not manager.hook.svmkit_register.get_hookimpls():
                 plugin.errors.append(f"{plugin.entry.value} has no function svmkit_register marked @svmkit.hookimpl.")
@@ -148,24 +164,24 @@ def same_package(one: str, other: str) -> bool:
     return len({re.sub(r"[-_.]+", "-", name).lower() for name in (one, other)}) == 1
 
 
-_unfinished: ContextVar[Registry | None] = ContextVar("svmkit_registry", default=None)
+def registry() -> Registry:
+    """The registry of this process. svmkit's own parts load first, then other packages by name."""
+    # `cache` does not lock, so threads that come at once would each make a registry.
+    with _lock:
+        found = _discovered()
+    found._load_waiting()
+    return found
 
 
 @cache
-def registry() -> Registry:
-    """The registry of this process. svmkit's own parts load first, then other packages by name."""
-    # A plugin may look up a part while it is being imported.
-    if found := _unfinished.get():
-        return found
+def _discovered() -> Registry:
     found = Registry()
     for entry in entry_points(group="svmkit"):
         about = entry.dist.metadata if entry.dist else {"Name": entry.name, "Version": ""}
         found.plugins.append(Plugin(entry, about["Name"], about["Version"]))
     found.plugins.sort(key=lambda plugin: (plugin.package != "svmkit", plugin.package, plugin.entry.name))
     found._waiting = list(found.plugins)
-    token = _unfinished.set(found)
-    try:
-        found._load_waiting()
-    finally:
-        _unfinished.reset(token)
     return found
+
+
+registry.cache_clear = _discovered.cache_clear  # type: ignore[attr-defined]

@@ -22,6 +22,7 @@ from svmkit.cli import app
 from svmkit.cluster import connecting, tasks
 from svmkit.cluster.dataset import RemoteDataset
 from svmkit.cluster.features import RemoteFeatures
+from svmkit.cluster.tasks import send
 from svmkit.data import Preprocessing, read_table
 from svmkit.data.parquet_table import ParquetTable
 from svmkit.plugins import registry
@@ -295,7 +296,7 @@ def test_folds_on_partitions_score_what_held_out_rows_do(variant, roles, metric,
     features, model = RemoteFeatures.of(remote, True), svmkit.compose(variant)
     with cluster.as_current():
         split = PartitionedFolds(features, 3, 0)
-        measure = SummedMetric(metric, split.usual_answers())
+        measure = SummedMetric(metric, split.always)
         found = measure.sign * measure.merit(split.predict(model, {}))
 
     inputs, y, weights = map(np.concatenate, zip(*cluster.gather(list(map(list, features.blocks))), strict=True))
@@ -316,6 +317,21 @@ def test_a_folder_is_tuned_on_its_partitions(on, frame):
     assert found["tuning"]["values"] == {"C": 1}
     assert found["tuning"]["baseline"] == pytest.approx(max(found["classes"].values()) / found["rows"])
     assert svmkit.load("m").C == 1
+
+
+def test_a_folder_is_tuned_with_class_weights_and_by_the_pinball_loss(on, frame):
+    tuning = report(f"fit parts --ignore price --variant ls_svm(C=1) --tune --folds 2 {on} -o m")["tuning"]
+    assert [trial["values"] for trial in tuning["trials"]][:2] == [{}, {"class_weight": "balanced"}]
+    band = "--target price --variant svr(C=0.1,loss=quantile(q=0.9))"
+    tuning, price = report(f"fit parts {band} --tune --folds 2 {on} -o m")["tuning"], frame.price.dropna()
+    best = metrics.mean_pinball_loss(price, np.full(len(price), price.quantile(0.9, "higher")), alpha=0.9)
+    assert tuning["metric"] == "pinball(q=0.9)"
+    assert tuning["score"] < tuning["baseline"] == pytest.approx(best, rel=2e-3)
+
+
+def test_a_large_value_is_sent_without_dasks_warning(cluster, recwarn):
+    assert cluster.submit(len, send(cluster, bytes(12 * 10**6))).result() == 12 * 10**6
+    assert not [warning for warning in recwarn if "large graph" in str(warning.message)]
 
 
 def test_a_worker_that_dies_changes_nothing_even_with_a_part_that_was_added_at_run_time(cluster):

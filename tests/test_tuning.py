@@ -1,6 +1,7 @@
 """`tune` searches what the parts declare, and its score is an honest out-of-fold one."""
 
 import operator
+import warnings
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -9,6 +10,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn import metrics
+from sklearn.datasets import make_classification
 from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -202,7 +204,7 @@ def test_a_class_that_a_fold_lacks_can_have_a_weight():
 
 @pytest.mark.filterwarnings("ignore:At nu=")
 def test_infeasible_values_are_passed_over():
-    tuned = tune("nu_svm", X, np.quantile(TARGET, 0.9) < TARGET)
+    tuned = tune("nu_svm", X, np.quantile(TARGET, 0.9) < TARGET, grid={"class_weight": [None]})
     assert np.isnan(tuned.trials[0].score)
     assert tuned.values["nu"] <= 0.2
 
@@ -239,9 +241,96 @@ def test_every_form_of_x_gives_the_same_trials():
         ("svm", {"grid": {"C": [1, -1]}}, "positive"),
         ("svm", {"grid": {"gamma": [1]}}, "No part"),
         ("svm", {"grid": {"C": []}}, "no value"),
-        ("nu_svm(nu=1)", {"sample_weight": 1 + y}, "infeasible"),
+        ("nu_svm(nu=1, class_weight={})", {"sample_weight": 1 + y}, "infeasible"),
     ],
 )
 def test_bad_input_is_named(model, options, message):
     with pytest.raises(InputError, match=message):
         tune(model, X, y, **options)
+
+
+RARE = make_classification(300, 4, weights=[0.93], class_sep=0.6, n_clusters_per_class=1, random_state=2)
+
+
+def test_class_weights_are_searched_for_a_rare_class():
+    free, plain, weighed = (tune(compose(class_weight=given), *RARE, folds=3) for given in (None, {}, "balanced"))
+    assert free.values["class_weight"] == free.model.class_weight == "balanced"
+    assert free.score == weighed.score > plain.score + 0.05
+
+
+@pytest.mark.parametrize(
+    ("variant", "options"),
+    [
+        ("ls_svm", {"metric": "accuracy"}),
+        ("ls_svm", {"metric": "f1_weighted"}),
+        ("ls_svm", {"grid": {"class_weight": [None]}}),
+        ("ls_svm(class_weight={1: 2})", {}),
+        ("gepsvm", {}),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_class_weights_that_are_fixed_refused_or_beside_the_point_are_left_alone(variant, options):
+    trials = tune(variant, *RARE, folds=2, **options).trials
+    assert all(trial.values.get("class_weight") != "balanced" and np.isfinite(trial.score) for trial in trials)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_on_noise_the_search_falls_back_to_the_baseline(classes):
+    # Each row has a twin of every other class, so what a fold learns is wrong for the rows that it has not seen.
+    rows = np.repeat(np.eye(12), classes, axis=0)
+    with pytest.warns(UserWarning, match="learnt nothing"):
+        tuned = tune("svm", rows, np.tile(np.arange(classes), 12), folds=3)
+    assert tuned.trials[0].score < tuned.baseline == pytest.approx(tuned.score)
+
+
+class Lopsided(svmkit.ConvexLoss):
+    name = "lopsided"
+
+    def value(self, u):
+        return np.logaddexp(4 * u, -u)
+
+    def slope(self, u):
+        return 1.5 + 2.5 * np.tanh(2.5 * u)
+
+
+def test_a_loss_tells_its_quantile_by_its_slopes():
+    aims = {"quantile(q=0.9)": 0.9, "pinball(tau=0.25)": 0.8, "absolute": 0.5, "quantile": 0.5}
+    aims |= dict.fromkeys(["epsilon_insensitive", "huber", "squared", "hinge", "logistic", "ramp", "rescaled_hinge"])
+    assert {spec: build("loss", spec).quantile for spec in aims} == aims
+    assert Lopsided().quantile == 0.8
+
+
+@pytest.mark.parametrize("on_a_table", [False, True])
+def test_a_quantile_is_tuned_by_the_pinball_loss(on_a_table, tmp_path):
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(200, 2))
+    target, model = 50 + 10 * rows[:, 0] + 10 * random.normal(size=200), compose("svr", loss="quantile(q=0.9)")
+    table = dataset_of(pd.DataFrame(rows, columns=["a", "b"]).assign(y=target), tmp_path)
+    tuned = tune_dataset(model, table, folds=3) if on_a_table else tune(model, rows, target, folds=3)
+    constant = np.full(200, np.quantile(target, 0.9, method="inverted_cdf"))
+    assert tuned.metric == "pinball(q=0.9)"
+    assert tuned.score < tuned.baseline == pytest.approx(metrics.mean_pinball_loss(target, constant, alpha=0.9))
+    assert np.mean(target <= tuned.model.predict(table.table if on_a_table else rows)) == pytest.approx(0.9, abs=0.03)
+
+
+def test_pinball_needs_a_level_and_numbers():
+    assert tune("ls_svr(C=1)", X, TARGET, metric="pinball(0.25)", folds=2).metric == "pinball(q=0.25)"
+    with pytest.raises(InputError, match=r"pinball\(q=0.9\)"):
+        tune("svr", X, TARGET, metric="pinball")
+    with pytest.raises(InputError, match="cannot score 2 classes"):
+        tune("svm", X, y, metric="pinball(q=0.9)")
+
+
+def test_compare_scores_and_tunes_a_quantile_by_the_pinball_loss():
+    band, options = "svr(loss=quantile(q=0.9))", {"tune": True, "folds": 2, "n_jobs": 1}
+    alone, mixed = (svmkit.compare((X, TARGET), given, **options) for given in ([band], [band, "ls_svr(C=1)"]))
+    assert (alone.metric, alone.higher_is_better, mixed.metric) == ("pinball(q=0.9)", False, "rmse")
+    assert [fit.chosen for fit in alone.fits] == [fit.chosen for fit in mixed.fits[:2]]
+
+
+@pytest.mark.parametrize("metric", ["balanced_accuracy", "precision_macro", "matthews_corrcoef"])
+@pytest.mark.parametrize("groups", [None, np.arange(42) // 2])
+def test_scikit_learn_has_nothing_to_warn_of_in_a_tiny_class(metric, groups):
+    labels = np.repeat([0, 1, 2], [20, 20, 2])
+    with warnings.catch_warnings(action="error"):
+        tune("ls_svm(C=1)", np.eye(3)[labels], labels, groups=groups, metric=metric, grid={"class_weight": [{2: 0.01}]})

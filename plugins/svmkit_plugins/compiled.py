@@ -1,7 +1,9 @@
 """How the built-in loops are compiled. Importing this imports numba, so do it where a loop is needed."""
 
+import pickle
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from math import prod
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,6 +12,8 @@ from zlib import crc32
 import numpy as np
 from llvmlite import ir
 from numba import njit, types
+from numba.core.caching import FunctionCache
+from numba.core.serialize import dumps
 from numba.extending import intrinsic, is_jitted
 from numpy.typing import DTypeLike
 
@@ -26,10 +30,48 @@ def compiled(function: F) -> F:
     # numba renews a cached function only when its own file changes, though it holds the options and the code of
     # what it calls. The cache is filed under this name, so an upgrade of either leads to a new one.
     function.__qualname__ += f"_{_digest_of_imports(function):08x}"
-    try:
-        return njit(cache=True, **OPTIONS)(function)
-    except RuntimeError:
-        return njit(**OPTIONS)(function)
+    dispatcher = njit(**OPTIONS)(function)
+    with suppress(RuntimeError, OSError):
+        dispatcher._cache = _Cache(function)
+    return dispatcher
+
+
+class _Cache(FunctionCache):
+    """numba's cache, whose failures cost only the time to compile. numba itself lets their errors through."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file: Any = _CheckedFiles(self._cache_file)
+
+    def load_overload(self, *arguments: Any) -> Any:
+        with suppress(Exception):  # a damaged pickle can raise any
+            return super().load_overload(*arguments)
+
+    def save_overload(self, *arguments: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(*arguments)
+
+
+class _CheckedFiles:
+    """Damaged machine code would crash the process, as would another signature's, filed by a race between two."""
+
+    def __init__(self, files: Any) -> None:
+        self._files, self.flush = files, files.flush
+
+    def load(self, key: Any) -> Any:
+        checksum, content = self._files.load(key) or (None, b"")
+        if checksum != crc32(content):
+            return None
+        own_key, code = pickle.loads(content)
+        return code if own_key == key else None
+
+    def save(self, key: Any, code: Any) -> None:
+        content = dumps((key, code))
+        try:
+            self._files.save(key, (crc32(content), content))
+        except Exception:  # the index cannot be read, so a new one takes its place
+            self.flush()
+            self._files.save(key, (crc32(content), content))
 
 
 def _digest_of_imports(function: Callable[..., Any]) -> int:

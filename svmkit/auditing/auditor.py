@@ -1,6 +1,5 @@
 """`audit`, for arrays and for tables."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,9 +12,8 @@ from svmkit.auditing.panel import Panel
 from svmkit.auditing.suspicion import suspicion
 from svmkit.data import Dataset, Preprocessing
 from svmkit.data.targets import MOST_NUMBERED_CLASSES
-from svmkit.errors import InputError
+from svmkit.errors import InputError, quietly, warn
 from svmkit.labels import labelled
-from svmkit.tuning.folds import quiet
 from svmkit.tuning.rows import ArrayRows, refuse_dask
 
 _FEWEST_ROWS = 10
@@ -71,7 +69,7 @@ def audit_dataset(
 ) -> Audit:
     """`audit` on a table, with its task, weights and groups. The features owe nothing to the labels."""
     panel, used = Panel(dataset.task, folds, random_state, n_jobs, watch), dataset.only_labelled()
-    with quiet():
+    with quietly():
         X = Preprocessing.learn(used).transform(used.table)
     found = _audit(panel, ArrayRows(panel.model, X, used.y, used.weights, used.groups))
     return replace(found, rows=np.flatnonzero(dataset.labelled)[found.rows])
@@ -102,7 +100,7 @@ def _odds(verdicts: Array, y: Array, weight: Array, classes: Array) -> tuple[Arr
     if (alone := np.isnan(verdicts[np.arange(len(y)), y])).any():
         names = ", ".join(map(repr, classes[np.unique(y[alone])][:5].tolist()))
         message = f"No row outside its own fold has the label {names}, so those rows cannot be checked, and come last."
-        warnings.warn(f"{message} If it is a misspelling, correct it.", stacklevel=4)
+        warn(f"{message} If it is a misspelling, correct it.", stacklevel=4)
     return np.where(alone, -np.inf, odds), rivals
 
 

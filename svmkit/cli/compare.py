@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from svmkit.atomic import check_writable, replacing
-from svmkit.cli import options
+from svmkit.atomic import check_output, replacing
+from svmkit.cli import kinds, options
 from svmkit.cli.output import console, progress, say
 from svmkit.cli.scheduler import cluster
 from svmkit.errors import FitError, InputError, suggestion
@@ -76,7 +76,7 @@ def compare(
     """
     style = _style(style, json)
     for path in outputs or ():
-        check_output(path, list(_SUFFIXES), data or ())
+        check_output(path, kinds.by_suffix(path, kinds.COMPARISONS), data or ())
     shared = options.arguments(settings, kernel=kernel)
     table = {
         "target": target,
@@ -139,15 +139,6 @@ def _report(result: "Comparison", style: str, outputs: Sequence[Path]) -> None:
         sys.stdout.write(_text(result, style))
     if failed := sum(score.failed for score in result.scores):
         raise FitError(f"{failed} of {len(result.fits)} fits failed. The warnings above say why.")
-
-
-def check_output(path: Path, suffixes: Sequence[str], inputs: Sequence[Path]) -> None:
-    """Refuse a file that has none of the suffixes, cannot be written, or is an input."""
-    if path.suffix.lower() not in suffixes:
-        raise InputError(f"Cannot tell the format of {path}. End its name with {', '.join(suffixes)}.")
-    check_writable(path)
-    if path.exists() and any(given.exists() and path.samefile(given) for given in inputs):
-        raise InputError(f"-o would overwrite the data, {path}. Give it another name.")
 
 
 def _style(style: str | None, json: bool) -> str:

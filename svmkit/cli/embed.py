@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from svmkit.atomic import check_writable
-from svmkit.cli import options
+from svmkit.atomic import check_output
+from svmkit.cli import kinds, options
 from svmkit.cli.output import console, print_json, print_table, progress, say
 from svmkit.errors import InputError
 from svmkit.images.defaults import BACKBONE, BATCH_SIZE
@@ -41,7 +41,7 @@ def embed(
     """
     if output.suffix.lower() != ".npz":
         raise InputError(f"The other commands know features by their extension. End the name {output} with .npz.")
-    check_writable(output)
+    check_output(output, kinds.FEATURES, [labels, weights])
     from svmkit import images
 
     with counting_images() as watch:

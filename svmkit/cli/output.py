@@ -7,7 +7,7 @@ import re
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
 from functools import wraps
 from time import monotonic
 from typing import TYPE_CHECKING, Any
@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from svmkit.errors import InputError, SvmkitError
+from svmkit.plugins import registry
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -126,6 +127,9 @@ def reporting(command: Callable[..., None]) -> Callable[..., None]:
             with warnings.catch_warnings():
                 warnings.simplefilter("default", UserWarning)
                 warnings.showwarning = lambda message, *_, **__: say("Warning", message)
+                # What a plugin prints as it loads must not end up among the results.
+                with redirect_stdout(sys.stderr):
+                    registry()
                 command(*arguments, **options)
             sys.stdout.flush()
         except KeyboardInterrupt as interruption:

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Context, Option
 
-from svmkit.atomic import replacing
-from svmkit.cli import options
-from svmkit.cli.compare import Variants, check_output
+from svmkit.atomic import check_output, replacing
+from svmkit.cli import kinds, options
+from svmkit.cli.compare import Variants
 from svmkit.cli.output import inert, progress
 from svmkit.errors import InputError, suggestion
 
@@ -86,7 +86,7 @@ def plot(
         raise InputError(f"The picture {picture} is drawn from one file, not {len(inputs)}.")
     if picture in ("noise", "ranks") and not inputs:
         raise InputError(f"The picture {picture} needs results. Write them with `svmkit compare -o results.json`.")
-    check_output(output, (".png", ".pdf", ".svg"), [] if picture == "loss" else list(map(Path, inputs)))
+    check_output(output, kinds.by_suffix(output, kinds.PICTURES), [] if picture == "loss" else map(Path, inputs))
     with progress("Drawing"):
         figure = _draw(picture, inputs, given)
         with replacing(output) as file:

@@ -2,8 +2,8 @@
 
 import asyncio
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from threading import Thread
 from typing import Any
 
 from svmkit.cluster.failures import explaining_failures
@@ -60,9 +60,11 @@ def _knock(address: str) -> None:
     except (ValueError, NotImplementedError):
         raise InputError(f"{address!r} is not the address of a Dask scheduler. {_EXAMPLE}") from None
     # The caller's thread may have an event loop running, as a notebook's has.
-    with ThreadPoolExecutor(1) as thread:
-        answered = thread.submit(asyncio.run, _is_scheduler(address)).result()
-    if not answered:
+    answers: list[bool] = []
+    thread = Thread(target=lambda: answers.append(asyncio.run(_is_scheduler(address))))
+    thread.start()
+    thread.join()
+    if not any(answers):
         raise InputError(
             f"Cannot reach a Dask scheduler at {address}. Check that `dask scheduler` runs there, and that this is "
             "the address that it prints, not that of its dashboard or of a worker."

@@ -1,7 +1,6 @@
 """Ways to hand tasks to a Dask client, such that a worker's death only makes some of them run again."""
 
 import pickle
-import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from itertools import cycle, islice
@@ -11,6 +10,8 @@ from svmkit.errors import ClusterFailure
 
 T = TypeVar("T")
 _FAN_IN = 8
+# Dask warns of a task above 10 MB.
+_PIECE_BYTES = 2**23
 
 
 def send(client: Any, value: Any) -> Any:
@@ -20,14 +21,14 @@ def send(client: Any, value: Any) -> Any:
     """
     import cloudpickle  # type: ignore[import-untyped]
 
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Sending large graph")
-        return client.submit(unpickled, cloudpickle.dumps(value), pure=False)
+    content = cloudpickle.dumps(value)
+    first, *others = (content[start : start + _PIECE_BYTES] for start in range(0, len(content), _PIECE_BYTES))
+    return client.submit(unpickled, first, *(client.submit(bytes, piece, pure=False) for piece in others), pure=False)
 
 
-def unpickled(content: bytes) -> Any:
+def unpickled(*pieces: bytes) -> Any:
     try:
-        return pickle.loads(content)
+        return pickle.loads(b"".join(pieces))
     except ModuleNotFoundError as error:
         raise ClusterFailure(
             f"A worker cannot import {error.name}, which the model or the data need. Install it on the workers."

@@ -4,7 +4,6 @@ import hashlib
 import json
 import re
 import sys
-import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, requires, version
@@ -19,7 +18,7 @@ import psutil
 
 from svmkit.atomic import replacing
 from svmkit.data import Dataset
-from svmkit.errors import InputError
+from svmkit.errors import InputError, warn
 from svmkit.model import Model
 from svmkit.parts.base import Part
 from svmkit.plugins import registry
@@ -57,7 +56,7 @@ class Cache:
                 file.write(json.dumps(figures).encode())
         except (OSError, InputError):
             message = f"Cannot write to the cache {self.folder}, so this run could not resume. Choose another --cache."
-            warnings.warn(message, stacklevel=2)
+            warn(message, stacklevel=2)
             self.folder = None
 
 

@@ -1,7 +1,6 @@
 """Noise as it is typed, such as `hide=0.9+flip=0,0.2`, and what it does to the rows of a table."""
 
 import re
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import product
@@ -10,7 +9,7 @@ import numpy as np
 
 from svmkit.data import Dataset, Preprocessing, UnseenData
 from svmkit.data.cells import parse_number
-from svmkit.errors import InputError, suggestion
+from svmkit.errors import InputError, quietly, suggestion
 from svmkit.noise import KINDS, add_noise, check_level
 
 CLEAN = "clean"
@@ -51,7 +50,7 @@ class Step:
             return dataset  # the class's only row, or group, is in the test fold
         known, table, y = dataset.labelled, dataset.table, dataset.y.copy()
         if not KINDS[self.kind].moves_rows:
-            with warnings.catch_warnings(action="ignore", category=UnseenData):
+            with quietly(UnseenData):
                 X = Preprocessing.learn(dataset.take(known)).transform(table)
         elif table.sparse is not None:
             X = table.sparse

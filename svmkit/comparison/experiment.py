@@ -1,6 +1,5 @@
 """`compare`: plan every fit, take those that are done from the cache, and run the rest."""
 
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, nullcontext
 from dataclasses import replace
@@ -19,9 +18,10 @@ from svmkit.comparison.results import Comparison, Fit
 from svmkit.comparison.splits import scores_of, splits_of
 from svmkit.comparison.workers import Job, run_all, run_on_cluster, share_cores
 from svmkit.data import Dataset
-from svmkit.errors import InputError, SvmkitError
+from svmkit.errors import InputError, SvmkitError, warn
 from svmkit.model import Model
 from svmkit.table_models import rows_for
+from svmkit.tuning.metrics import metric_for
 from svmkit.tuning.tuner import parts_in
 
 USUAL_VARIANTS = {
@@ -77,15 +77,20 @@ def compare(
         noise.check(dataset)
         rows_for(model, dataset)
     contents, code = _contents(datasets), CodeDigests()
-    recipes = {name: digest(code.of(model), repr(grids[name]), scale, folds) for name, model in models.items()}
+    # Without a given metric, each variant is tuned by its own default, so that a quantile loss keeps its aim.
+    scored_by = metric_for(metric, models.values())
+    tuned_by = scored_by if metric else None
+    recipes = {
+        name: digest(code.of(model), repr(grids[name]), scale, folds, tuned_by) for name, model in models.items()
+    }
 
     places, jobs, keys = [], [], []
     for name, dataset in datasets.items():
-        splits = splits_of(dataset, next(iter(models.values())), metric, folds, repeats, random_state)
+        splits = splits_of(dataset, next(iter(models.values())), scored_by, folds, repeats, random_state)
         rows = [digest(contents[name], each.train, each.test, each.seed, each.metric.name) for each in splits]
         for noise, variant, (k, split) in product(levels, models, enumerate(splits)):
             places.append((name, str(noise), variant, k + 1))
-            jobs.append(Job(models[variant], split, noise, scale, grids[variant], folds))
+            jobs.append(Job(models[variant], split, noise, scale, grids[variant], folds, tuned_by))
             keys.append(digest(rows[k], repr([step for step in noise.steps if step.level]), recipes[variant]))
 
     parts = (part for name, model in models.items() for part in parts_in(model, grids[name] or {}))
@@ -170,4 +175,4 @@ def _warn_of_failures(fits: list[Fit]) -> None:
             failures.setdefault((fit.data, fit.variant), []).append(fit)
     for (data, variant), (first, *others) in failures.items():
         message = f"{variant} failed in {1 + len(others)} of its fits on {data}, and ranks last there. At {first.noise}"
-        warnings.warn(f"{message}: {first.error}", FailedFits, stacklevel=3)
+        warn(f"{message}: {first.error}", FailedFits, stacklevel=3)

@@ -1,6 +1,5 @@
 """The folds that all variants share, and the score of a model on the clean rows of one."""
 
-import warnings
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ import numpy as np
 from svmkit.arrays import Array
 from svmkit.comparison.corruption import Noise, derived_seed
 from svmkit.data import Dataset
-from svmkit.errors import FitError, InputError
+from svmkit.errors import FitError, InputError, warn
 from svmkit.model import Model
 from svmkit.tuning.folds import Folds, Outcome
 from svmkit.tuning.metrics import Metric
@@ -91,7 +90,7 @@ def splits_of(dataset: Dataset, model: Model, metric: str | None, folds: int, re
             splits.append(Split(dataset, train, test, derived_seed(seed, repeat, fold + 1), own, classes))
             lacking |= set(dataset.y[known[rows.scored]].tolist()) - set(dataset.y[test].tolist()) if classes else set()
     if lacking and (name := splits[0].metric.name) not in (_MEAN_OF_RECALLS, "accuracy"):
-        warnings.warn(
+        warn(
             f"Some test folds of {source} have no row of the class {min(lacking)!r}, which distorts {name}. "
             f"Use fewer --folds, or the metric {_MEAN_OF_RECALLS}.",
             stacklevel=3,

@@ -1,26 +1,29 @@
 """Running fits on all cores, or on a cluster. Each has its own share of the cores, so that its time means something."""
 
+import os
 import signal
 import sys
-import warnings
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from concurrent.futures import BrokenExecutor
-from contextlib import contextmanager
+from concurrent.futures import BrokenExecutor, CancelledError
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from threading import current_thread, main_thread
+from multiprocessing import resource_tracker
+from threading import Thread
+from time import sleep
 from typing import Any
 
+import psutil
 from joblib import Parallel, cpu_count, delayed, parallel_config
+from joblib.externals.loky.backend import resource_tracker as loky_resource_tracker
 from numba.core.event import install_recorder
 from sklearn.base import clone
-from threadpoolctl import threadpool_limits
 
-from svmkit import spec
+from svmkit import parallel, spec
 from svmkit.cluster.tasks import as_they_end, release, send
 from svmkit.comparison.corruption import Noise
 from svmkit.comparison.splits import Split
 from svmkit.data import Dataset
-from svmkit.errors import FitError, InputError, SvmkitError
+from svmkit.errors import FitError, InputError, SvmkitError, quietly
 from svmkit.model import Model
 from svmkit.table_models import fit_dataset
 from svmkit.tuning import tune_dataset
@@ -30,11 +33,15 @@ Figures = dict[str, Any]
 Ends = Generator[tuple[int, Figures | SvmkitError], None, None]
 # In a longer fit, loading code is a small part of the time.
 _SECONDS_WORTH_REPEATING = 30
+_SECONDS_BETWEEN_LOOKS = 0.25
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """One variant on one fold under one noise. Without a `grid`, not even an empty one, nothing is tuned."""
+    """One variant on one fold under one noise. Without a `grid`, not even an empty one, nothing is tuned.
+
+    `metric` is what to tune by, or None for the variant's default.
+    """
 
     model: Model
     split: Split
@@ -42,6 +49,7 @@ class Job:
     scale: bool
     grid: Mapping[str, Sequence[Any]] | None
     folds: int
+    metric: str | None
 
     def run(self, threads: int) -> Figures:
         """Tuning sees only the corrupted training rows, as a user with such data would."""
@@ -55,7 +63,7 @@ class Job:
                 model,
                 rows,
                 self.scale,
-                metric=split.metric.name,
+                metric=self.metric,
                 grid=self.grid,
                 folds=self.folds,
                 random_state=split.seed,
@@ -109,42 +117,59 @@ def run_on_cluster(jobs: Mapping[int, Job], client: Any, n_jobs: int | None) -> 
 def run_all(jobs: Mapping[int, Job], processes: int, threads: int) -> Ends:
     """Each job's number and outcome, as soon as it ends."""
     if min(processes, len(jobs)) < 2:
-        with threadpool_limits(threads):
-            yield from (_attempt(number, job, threads) for number, job in jobs.items())
+        yield from (_attempt(number, job, threads) for number, job in jobs.items())
         return
-    # Ctrl-C reaches the whole process group, and is for the parent to handle.
-    deaf = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
-    with parallel_config("loky", inner_max_num_threads=threads, **deaf), _ignoring_ctrl_c():
+    start = {"initializer": _start_worker, "initargs": (os.getpid(),)}
+    with parallel_config("loky", inner_max_num_threads=threads, **start), _deferring_ctrl_c():
         pool = Parallel(min(processes, len(jobs)), return_as="generator_unordered", batch_size=1)
         outcomes = pool(delayed(_attempt)(number, job, threads) for number, job in jobs.items())
     try:
-        for outcome in outcomes:  # noqa: UP028 (`yield from` would close the generator outside the filter below)
+        for outcome in outcomes:  # noqa: UP028 (`yield from` would close the generator)
             yield outcome
     except BrokenExecutor:
         raise FitError("A worker was killed, most likely for want of memory. Use fewer --jobs.") from None
     finally:
-        # joblib warns of the jobs that an interruption cancels.
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
-            outcomes.close()
+        # Closing would cancel the other jobs too, but with a warning.
+        with suppress(CancelledError):
+            outcomes.throw(CancelledError())
+
+
+def _start_worker(parent: int) -> None:
+    # Ctrl-C reaches the whole process group, and is for the parent to handle. The results are the parent's to print.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    sys.stdout = sys.stderr
+    Thread(target=_end_with, args=(parent,), daemon=True).start()
+
+
+def _end_with(parent: int) -> None:
+    """A parent that is terminated or killed has no chance to stop its workers."""
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(parent)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            sleep(_SECONDS_BETWEEN_LOOKS)
+    os._exit(1)
 
 
 @contextmanager
-def _ignoring_ctrl_c() -> Iterator[None]:
-    """A process that starts in this block is deaf from its first import on, long before its initializer runs."""
-    if current_thread() is not main_thread() or (handler := signal.getsignal(signal.SIGINT)) is None:
+def _deferring_ctrl_c() -> Iterator[None]:
+    """A process inherits this thread's mask, so it is deaf from its first import on, long before its initializer."""
+    if not hasattr(signal, "pthread_sigmask"):
         yield
         return
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # These lift the mask when they start.
+    resource_tracker.ensure_running()
+    loky_resource_tracker.ensure_running()
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
         yield
     finally:
-        signal.signal(signal.SIGINT, handler)
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _attempt(number: int, job: Job, threads: int) -> tuple[int, Figures | SvmkitError]:
     try:
         # Unconverged fits are counted, and the other warnings are a matter of the fold.
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
+        with quietly(), parallel.threads(threads):
             return number, job.run(threads)
     except SvmkitError as error:
         return number, error.with_traceback(None)

@@ -28,6 +28,11 @@ class Loss(Part, ABC):
         """The residuals at which the loss is finite. A narrower range is a hard constraint."""
         return -inf, inf
 
+    @property
+    def quantile(self) -> float | None:
+        """The quantile of the target that this loss aims at in regression, if it aims at one. Tuning goes by it."""
+        return None
+
     def discount(self, u: Array) -> Array:
         """The share of its weight that a row with this residual keeps, as `weights_` reports it."""
         return np.ones(len(u))
@@ -57,6 +62,18 @@ class ConvexLoss(Loss):
         with np.errstate(over="ignore"):
             least, greatest = self.slope(np.array([-_FAR, _FAR]))
         return float(least), float(greatest)
+
+    @property
+    def quantile(self) -> float | None:
+        """The slopes of two straight ends say which. Where they are alike, only a plain V aims at the median."""
+        least, greatest = self.slopes
+        if not -inf < least < 0 < greatest < inf:
+            return None
+        level = round(greatest / (greatest - least), 6)
+        u = 1e-6 if level == 0.5 else 1e6
+        with np.errstate(over="ignore"):
+            straight = np.allclose(self.slope(np.array([-u, u])), self.slopes, rtol=1e-3, atol=0)
+        return level if straight and 0 < level < 1 else None
 
     def conjugate(self, a: Array) -> Array:
         """L*(a), the maximum over u of a·u − L(u), for a within `slopes`."""
@@ -126,6 +143,10 @@ class RescaledLoss(Loss):
     def outer_slope(self, v: Array) -> Array:
         """The derivative of `outer`."""
 
+    @property
+    def quantile(self) -> float | None:
+        return _off_centre(self.base().quantile)
+
     def value(self, u: Array) -> Array:
         return self.outer(self.base().value(u))
 
@@ -152,12 +173,21 @@ class DifferenceLoss(Loss):
     def excess_slope(self, u: Array) -> Array:
         """A subgradient of `excess`."""
 
+    @property
+    def quantile(self) -> float | None:
+        return _off_centre(self.base().quantile)
+
     def value(self, u: Array) -> Array:
         return self.base().value(u) - self.excess(u)
 
     def discount(self, u: Array) -> Array:
         pull = self.base().slope(u)
         return np.clip(1 - np.divide(self.excess_slope(u), pull, out=np.zeros(len(u)), where=pull != 0), 0, 1)
+
+
+def _off_centre(level: float | None) -> float | None:
+    """A bounded loss keeps its base's lean to one side. Without a lean, it aims at the bulk of the rows."""
+    return None if level == 0.5 else level
 
 
 def _invert(increasing: Callable[[Array], Array], level: Array) -> Array:

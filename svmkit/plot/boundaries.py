@@ -1,6 +1,5 @@
 """What a model has learnt, on two axes: its boundary or its curve, its planes, and the rows that it discounts."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from types import SimpleNamespace
@@ -16,7 +15,7 @@ from sklearn.base import clone
 from svmkit.arrays import Array
 from svmkit.comparison.splits import check_whole
 from svmkit.data import Dataset
-from svmkit.errors import InputError
+from svmkit.errors import InputError, quietly, warn
 from svmkit.plot.canvas import COLOURS, INK, MARKERS, legend, panels, text
 from svmkit.plot.projection import flattened
 from svmkit.plot.subjects import subjects
@@ -59,11 +58,11 @@ def boundary(
     rows: Entries = {}
     lines: Entries = {}
     for panel, (name, model) in zip(grid, models.items(), strict=True):
-        with warnings.catch_warnings(record=True) as caught:
+        with quietly() as caught:
             fitted = fit_dataset(clone(model), dataset, scale)
         for warning in caught:
-            warnings.warn(f"{name}: {warning.message}", warning.category, stacklevel=2)
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            warn(f"{name}: {warning}", type(warning), stacklevel=2)
+        with quietly():
             lines |= (_curve if dataset.task == "regression" else _regions)(panel, fitted, ticks)
         rows |= _rows(panel, fitted, dataset, points)
         panel.set(xlim=ticks[0, [0, -1]], ylim=ticks[1, [0, -1]], xlabel=text(dataset.features[0]))

@@ -1,6 +1,5 @@
 """Loss curves, and how solvers approach the optimum."""
 
-import warnings
 from collections.abc import Iterable
 from functools import partial
 from itertools import pairwise
@@ -15,7 +14,7 @@ from sklearn.base import clone
 from svmkit.comparison.splits import check_whole
 from svmkit.comparison.workers import settled
 from svmkit.data import Dataset
-from svmkit.errors import InputError
+from svmkit.errors import InputError, quietly
 from svmkit.model import Model
 from svmkit.parts.loss import Loss
 from svmkit.plot.canvas import INK, legend, line, panels, text
@@ -58,7 +57,7 @@ def convergence(
     dataset, gaps, descents = level.apply(dataset, random_state), {}, {}
     for k, (label, model) in enumerate(models.items()):
         trace: list[tuple[float, float | None]] = []
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
+        with quietly():
             report = settled(partial(_traced, model, dataset, scale, trace)).report_
         label = f"{label}: {report.status.replace('_', ' ')}"
         if report.gap is None or len(report.history) > 1:

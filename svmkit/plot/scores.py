@@ -1,6 +1,5 @@
 """Test scores against the noise level, and against a hyperparameter."""
 
-import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from numbers import Real
@@ -16,13 +15,14 @@ from svmkit.comparison import Comparison
 from svmkit.comparison.corruption import HIDE, Noise, parse_noises
 from svmkit.comparison.formats import metric_title
 from svmkit.comparison.splits import Split, scores_of, splits_of
-from svmkit.errors import InputError
+from svmkit.errors import InputError, quietly
 from svmkit.model import Model
 from svmkit.noise import KINDS
 from svmkit.plot.canvas import INK, legend, line, panels, text
 from svmkit.plot.subjects import subjects
 from svmkit.table_models import fit_dataset
 from svmkit.tuning.folds import name_each_class
+from svmkit.tuning.metrics import metric_for
 
 USUAL_COSTS = tuple(10.0 ** (k / 2) for k in range(-6, 5))
 _MOST_PANELS = 60
@@ -79,7 +79,9 @@ def path(
     for model in models.values():
         for value in values:
             clone(model).set_params(**{parameter: value})._checked_recipe()
-    splits = splits_of(dataset, next(iter(models.values())), metric, folds, 1, random_state)
+    splits = splits_of(
+        dataset, next(iter(models.values())), metric_for(metric, models.values()), folds, 1, random_state
+    )
     title, factor = metric_title(splits[0].metric.name, splits[0].metric.sign > 0)
 
     figure, (upper, lower) = panels(2, 4.2, 3.3, sharex=True)
@@ -117,7 +119,7 @@ def _walk(
     running = clone(model).set_params(warm_start=True)
     name_each_class(running, split.classes)
     for value in values:
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
+        with quietly():
             fit_dataset(running.set_params(**{parameter: value}), rows, scale)
             terms = split.terms(running, test)
         yield _Step(terms, len(running.support_), running.report_.finished)

@@ -1,6 +1,5 @@
 """The models in which a part is tried: every formulation, with and without a kernel, and beside each type of part."""
 
-import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ import numpy as np
 
 from svmkit import spec
 from svmkit.arrays import Array
-from svmkit.errors import InputError
+from svmkit.errors import InputError, quietly
 from svmkit.estimators import compose
 from svmkit.parts.base import Objection, Part
 from svmkit.parts.formulation import Formulation, SemiSupervised
@@ -88,7 +87,7 @@ class Composition:
 
 def fit(model: Any, X: Array, y: Array, weight: Array | None) -> Any:
     """The fitted model. The laws read its report, so its warnings add nothing."""
-    with refusing(), warnings.catch_warnings(action="ignore", category=UserWarning):
+    with refusing(), quietly():
         return model.fit(X, y, weight)
 
 

@@ -1,8 +1,6 @@
 """Out-of-fold predictions, from one warm-started model for each fold."""
 
-import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -14,20 +12,13 @@ from sklearn.utils import check_random_state
 
 from svmkit import validation
 from svmkit.arrays import Array, Matrix
-from svmkit.errors import InputError, SvmkitError
+from svmkit.errors import InputError, SvmkitError, quietly
 from svmkit.model import Model
 from svmkit.parts.fields import Count, Mismatch, conform
 from svmkit.table_models import label_key
 from svmkit.tuning.rows import Rows
 
 ClassScores = Callable[[Any, Any], Array]
-
-
-@contextmanager
-def quiet() -> Iterator[None]:
-    """Without the warnings that are a matter of one fold or one trial."""
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        yield
 
 
 def name_each_class(model: Model, classes: Sequence[Any] | None) -> None:
@@ -86,7 +77,7 @@ class Fold:
 
     def attempt(self, template: Model, class_scores: ClassScores) -> FoldOutcome | SvmkitError:
         try:
-            with quiet():
+            with quietly():
                 return self._outcome(clone(template), class_scores)
         except SvmkitError as error:
             return error.with_traceback(None)
@@ -166,10 +157,16 @@ def _held_out(rows: Rows, count: int, random_state: Any) -> list[Array]:
     largest = 0 if rows.classes is None else np.bincount(y).max()
     splitters = (StratifiedKFold, StratifiedGroupKFold) if largest > 1 else (KFold, GroupKFold)
     count = min(count, units, largest if largest > 1 else count)
-    # scikit-learn warns of a class with fewer rows than folds, which scoring all folds together makes harmless.
-    with quiet(), validation.as_input_errors():
+    # scikit-learn warns of a class with fewer rows than folds, which scoring all folds together makes harmless. So
+    # such a class is filled up with copies of a row, which are then dropped.
+    dealt = np.arange(len(y))
+    if largest > 1:
+        _, first, sizes = np.unique(y, return_index=True, return_counts=True)
+        dealt = np.append(dealt, np.repeat(first, np.maximum(count - sizes, 0)))
+    with validation.as_input_errors():
         splitter = splitters[groups is not None](count, shuffle=True, random_state=random_state)
-        tests = [test for _, test in splitter.split(y, y, groups) if len(test)]
+        splits = splitter.split(dealt, y[dealt], None if groups is None else groups[dealt])
+        tests = [own for _, test in splits if len(own := test[test < len(y)])]
         if len(tests) < 2:
             return [test for _, test in GroupKFold(count).split(y, y, groups)]
     return tests

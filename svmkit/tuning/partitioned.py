@@ -14,13 +14,14 @@ from svmkit.cluster.features import RemoteFeatures, chunks
 from svmkit.cluster.tasks import merged, send
 from svmkit.data.parquet_table import Span
 from svmkit.data.spread import Spread
-from svmkit.errors import InputError
+from svmkit.errors import InputError, quietly
 from svmkit.model import Model
 from svmkit.table_models import agreement, label_key
 from svmkit.table_models.agreement import Agreement, Confusion, Residuals
-from svmkit.tuning.folds import for_trial, quiet
+from svmkit.tuning.folds import for_trial
+from svmkit.tuning.metrics import metric_for
 from svmkit.tuning.summed_metrics import SummedMetric, SummedOutcome
-from svmkit.tuning.tuner import Grid, Tuner, Tuning, Watch, supervised
+from svmkit.tuning.tuner import Grid, Tuner, Tuning, Watch, listed, models_in, supervised
 
 
 def tune_partitions(
@@ -34,9 +35,11 @@ def tune_partitions(
     watch: Watch | None = None,
 ) -> Tuning:
     """As `tune_dataset`, but all folds share the preprocessing that was learnt from the whole table."""
+    model, grid = supervised(model), listed(grid or {})
     split = PartitionedFolds(features, folds, random_state)
-    tuner = Tuner(supervised(model), split, SummedMetric(metric, split.usual_answers()), watch)
-    tuner.search(grid or {})
+    metric = metric_for(metric, models_in(model, grid))
+    tuner = Tuner(model, split, SummedMetric(metric, split.always), watch)
+    tuner.search(grid)
     return tuner.conclude(features.fit)
 
 
@@ -79,10 +82,11 @@ class PartitionedFolds:
         rows = np.array([means - deviations, means + deviations])
         return rows[:, :-1].copy(), rows[:, -1], np.ones(2)
 
-    def usual_answers(self) -> Agreement:
-        """The agreement of always answering the commonest class, or the mean."""
+    def always(self, number: float | None = None) -> Agreement:
+        """The agreement of always answering the commonest class; or a number, on its own scale, by default the mean."""
         features = self._features
-        answer: str | float = (features.sums.target.mean - features.preprocessing.target_mean) / self._unit
+        mean = features.sums.target.mean - features.preprocessing.target_mean
+        answer: str | float = (mean if number is None else number) / self._unit
         if self._classes is not None:
             totals = self._agreement("").totals  # type: ignore[union-attr]
             answer = max(self._classes.tolist(), key=totals.__getitem__)
@@ -96,7 +100,7 @@ class PartitionedFolds:
             weights = chunks(
                 client, "weights", _training_weights, [block.weights for block in features.blocks], self._folds, k=k
             )
-            with quiet():
+            with quietly():
                 fitted = features.fit_weighted(
                     for_trial(model, values, self._classes), features.array("weights", weights)
                 )

@@ -1,6 +1,5 @@
 """Formulations in which a margin ρ or a tube's width ε is a variable, and ν sets the share of rows beyond it."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from math import inf
@@ -23,6 +22,7 @@ from svmkit import (
     Rule,
     Search,
     Term,
+    warn,
 )
 
 # The largest feasible nu is a ratio of sums of weights, so it is allowed their rounding.
@@ -89,7 +89,7 @@ class NuMargin(Formulation):
         # Under a kernel that is not semidefinite ρ can be negative, and f then points the wrong way.
         if abs(rho := plane.scalars["rho"]) > plane.slack and plane.norm:
             return replace(plane, coef=plane.coef / rho, intercept=plane.intercept / rho, norm=plane.norm / abs(rho))
-        warnings.warn(f"At nu={self.nu:g} the classes overlap too much to leave a margin. Raise nu.", stacklevel=2)
+        warn(f"At nu={self.nu:g} the classes overlap too much to leave a margin. Raise nu.", stacklevel=2)
         return plane
 
 

@@ -1,11 +1,12 @@
 """The reference solver: the OSQP library, on the dual as a quadratic program."""
 
 import ctypes
-import io
+import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import redirect_stdout
-from functools import cache
+from functools import cache, partial
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -24,10 +25,13 @@ from svmkit import (
     Solution,
     Solver,
 )
+from svmkit_plugins.solvers.osqp_process import Ended, engine_for
 
 # OSQP swaps the Ctrl-C handler while it solves, and two overlapping solves would lose the original.
 _ONE_AT_A_TIME = threading.Lock()
 _ADAPTS_EVERY = 50
+# A factorisation of fewer operations ends about as soon as a process would have started.
+_WORTH_A_PROCESS = 3e8
 
 
 class Osqp(Solver):
@@ -48,21 +52,38 @@ class Osqp(Solver):
         return 10
 
     def solve(self, problem: Problem, start: Solution, monitor: Monitor) -> None:
+        problem = problem.on_features()
+        if not monitor.remaining():
+            return
         import osqp
 
-        status = osqp.SolverStatus
-        program = _Program(problem.on_features())
-        engine, accuracy = osqp.OSQP(), 1e-3
+        program = _Program(problem)
+        if monitor.seconds_left == inf or program.work < _WORTH_A_PROCESS or hasattr(sys, "frozen"):
+            return self._iterate(partial(_call, osqp.OSQP()), program, start, monitor)
+        try:
+            with engine_for(monitor.seconds_left) as engine:
+                self._iterate(engine, program, start, monitor)
+        except Ended:
+            if monitor.remaining():
+                raise FitError("OSQP's process ended, most likely for want of memory. Use another solver.") from None
+
+    def _iterate(self, engine: Callable[..., Any], program: "_Program", start: Solution, monitor: Monitor) -> None:
+        from osqp import SolverStatus as status
+
+        accuracy = 1e-3
+        # Polishing prints a line, whatever `verbose` is, only if no constraint is active. Our equalities always are.
         settings = {"verbose": False, "polishing": True, "eps_prim_inf": 1e-12, "eps_dual_inf": 1e-12}
-        engine.setup(*program.data, **settings, adaptive_rho_interval=_ADAPTS_EVERY)
+        engine("setup", *program.data, **settings, adaptive_rho_interval=_ADAPTS_EVERY)
         if start.multipliers.any():
-            engine.warm_start(*program.point(start))
+            engine("warm_start", *program.point(start))
         # OSQP has no callback, so it runs in chunks. In a shorter one its step size would never adapt.
         chunk = _ADAPTS_EVERY * int(np.clip(2e6 / program.data[2].nnz, 1, 20))
         while remaining := monitor.remaining():
             allowed = min(chunk, remaining)
-            engine.update_settings(max_iter=allowed, eps_abs=accuracy, eps_rel=accuracy)
-            result = _solve(engine)
+            engine("update_settings", max_iter=allowed, eps_abs=accuracy, eps_rel=accuracy)
+            result = engine("solve", raise_error=False)
+            if result.info.status_val == status.OSQP_SIGINT:
+                continue
             # Under any of these, x and y hold no solution.
             if result.info.status_val in (
                 status.OSQP_PRIMAL_INFEASIBLE,
@@ -80,15 +101,16 @@ class Osqp(Solver):
                 accuracy = max(accuracy / 10, 1e-14)
 
 
-def _solve(engine: Any) -> Any:
-    """One chunk, without the lines that OSQP prints even when told not to, and with the Ctrl-C that it swallows."""
+def _call(engine: Any, method: str, *arguments: Any, **named: Any) -> Any:
+    """Call a method. A Ctrl-C that OSQP swallows goes on to the program's own handler, in its main thread."""
     from osqp import SolverStatus
 
-    with _ONE_AT_A_TIME, redirect_stdout(io.StringIO()):
-        result = engine.solve(raise_error=False)
-        flag = _interrupt_flag(engine.ext.__file__)()
-    if flag or result.info.status_val == SolverStatus.OSQP_SIGINT:
-        raise KeyboardInterrupt
+    if method != "solve":
+        return getattr(engine, method)(*arguments, **named)
+    with _ONE_AT_A_TIME:
+        result = engine.solve(*arguments, **named)
+        if _interrupt_flag(engine.ext.__file__)() or result.info.status_val == SolverStatus.OSQP_SIGINT:
+            signal.raise_signal(signal.SIGINT)
     return result
 
 
@@ -125,6 +147,8 @@ class _Program:
         self.columns, self.force_box = columns, (lo, hi)
 
         signed = sparse.diags_array(problem.sign[V.row]) @ sparse.csr_array(design.matrix[problem.rows[V.row]])
+        # At most, for one factorisation: sparse rows can fill it in.
+        self.work = min(signed.shape) * (signed.nnz + min(signed.shape) ** 2)
         forces = -sparse.eye_array(design.size, format="csc")[:, columns]
         equalities = sparse.block_array([[signed.T, forces], [sparse.csr_array(problem.offsets[V.row].T), None]])
         wanted = np.append(np.zeros(design.size), problem.costs)

@@ -16,8 +16,8 @@ from common import heading, lead, medians, row
 from distributed import Client, LocalCluster, wait
 
 import svmkit
-from svmkit.partitions.blocks import Mode, matrix_of
-from svmkit.partitions.dispatch import Blocks
+from svmkit.dask.partitions.blocks import Mode, matrix_of
+from svmkit.dask.partitions.dispatch import Blocks
 
 ROWS, COLUMNS, CHUNK = 10**7, 50, 125_000
 

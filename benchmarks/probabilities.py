@@ -17,7 +17,7 @@ from sklearn.svm import SVC
 
 import svmkit
 from svmkit import Array
-from svmkit.calibration import coupled
+from svmkit.fitting.calibration import coupled
 
 # Each set's training rows. Up to 2,000 others are the test rows.
 SETS = {

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import svmkit
-from svmkit import catalogue
+from svmkit.fitting import catalogue
 
 HEAD = """# Catalogue
 

@@ -9,17 +9,22 @@ The public modules are this one, `svmkit.plot`, `svmkit.images` and `svmkit.test
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from svmkit.arrays import Array, Matrix, dense, dense_if_faster, squared_norms
-from svmkit.certificate import Certificate
-from svmkit.design import FeatureDesign, KernelDesign
-from svmkit.dual_variables import DualVariables
-from svmkit.errors import FitError, IncompatibleParts, InputError, SvmkitError, warn
-from svmkit.gram import Gram
-from svmkit.interruptible import OutOfTime, check_time, cholesky, in_steps
-from svmkit.medians import median
-from svmkit.memory import memory_shortage
-from svmkit.monitor import Monitor
-from svmkit.parallel import blas_threads, spread
+from svmkit.base.arrays import Array, Matrix, dense, dense_if_faster, squared_norms
+from svmkit.base.errors import FitError, IncompatibleParts, InputError, SvmkitError, warn
+from svmkit.base.medians import median
+from svmkit.base.memory import memory_shortage
+from svmkit.base.passes import Rows
+from svmkit.base.sample import Columns, Sample
+from svmkit.base.threads import blas_threads, spread
+from svmkit.linalg.design import FeatureDesign, KernelDesign
+from svmkit.linalg.gram import Gram
+from svmkit.linalg.interruptible import OutOfTime, check_time, cholesky, in_steps
+from svmkit.optim.certificate import Certificate
+from svmkit.optim.dual_variables import DualVariables
+from svmkit.optim.monitor import Monitor
+from svmkit.optim.problem import Problem, Solution
+from svmkit.optim.report import Report
+from svmkit.optim.solver import Auto, Outline, RatioSolver, Solver, objections_of
 from svmkit.parts.base import Objection, Part
 from svmkit.parts.constraint import (
     BoundConstraint,
@@ -33,42 +38,32 @@ from svmkit.parts.fields import Column, Count, Finite, Fraction, NonNegative, Po
 from svmkit.parts.formulation import Form, Formulation, Plane, Ratio, Risk, SemiSupervised, Term
 from svmkit.parts.kernel import Basis, ExplicitKernel, InputKernel, Kernel
 from svmkit.parts.loss import ConvexLoss, DifferenceLoss, Loss, PiecewiseLoss, RescaledLoss
+from svmkit.parts.pieces import Piece
+from svmkit.parts.registry import Registry, hookimpl, registry
 from svmkit.parts.regularizer import Norm, PiecewiseRegularizer, Regularizer, SquaredNorm
-from svmkit.parts.solver import Auto, Outline, RatioSolver, Solver, objections_of
 from svmkit.parts.variant import Variant
 from svmkit.parts.weighting import Weighting
-from svmkit.passes import Rows
-from svmkit.pieces import Piece
-from svmkit.plugins import Registry, hookimpl, registry
-from svmkit.problem import Problem, Solution
-from svmkit.report import Report
-from svmkit.sample import Columns, Sample
 
 if TYPE_CHECKING:
-    from svmkit.auditing import audit
-    from svmkit.comparison import Comparison, compare
-    from svmkit.drop_in import SVC, SVR, NuSVC, NuSVR, OneClassSVM
-    from svmkit.estimators import Classifier, OutlierDetector, Regressor, compose
-    from svmkit.model_file import load, save
-    from svmkit.noise import add_noise
-    from svmkit.paths import path
-    from svmkit.tuning import tune
+    from svmkit.estimators.composed import Classifier, OutlierDetector, Regressor, compose
+    from svmkit.estimators.drop_in import SVC, SVR, NuSVC, NuSVR, OneClassSVM
+    from svmkit.estimators.paths import path
+    from svmkit.storage.model_file import load, save
+    from svmkit.workflows.auditing import audit
+    from svmkit.workflows.comparison import Comparison, compare
+    from svmkit.workflows.noise import add_noise
+    from svmkit.workflows.tuning import tune
 
 # These import scikit-learn, which takes several times as long as listing the parts does.
 _ON_FIRST_USE = {
-    **dict.fromkeys(["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"], "drop_in"),
-    "Classifier": "estimators",
-    "Comparison": "comparison",
-    "OutlierDetector": "estimators",
-    "Regressor": "estimators",
-    "add_noise": "noise",
-    "audit": "auditing",
-    "compare": "comparison",
-    "compose": "estimators",
-    "load": "model_file",
-    "path": "paths",
-    "save": "model_file",
-    "tune": "tuning",
+    **dict.fromkeys(["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"], "estimators.drop_in"),
+    **dict.fromkeys(["Classifier", "OutlierDetector", "Regressor", "compose"], "estimators.composed"),
+    **dict.fromkeys(["Comparison", "compare"], "workflows.comparison"),
+    **dict.fromkeys(["load", "save"], "storage.model_file"),
+    "add_noise": "workflows.noise",
+    "audit": "workflows.auditing",
+    "path": "estimators.paths",
+    "tune": "workflows.tuning",
 }
 
 __all__ = [

@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, Phase, settings
 from hypothesis.internal.conjecture import providers
 
 from support import local_cluster
-from svmkit.plugins import registry
+from svmkit.parts.registry import registry
 
 # Shrinking is off: on a solver that fails slowly it would take longer than all the tests.
 settings.register_profile(

@@ -14,13 +14,13 @@ import numpy as np
 import pandas as pd
 
 import svmkit
-from svmkit.auditing import Audit
-from svmkit.comparison import Fit, Ranking, Score
-from svmkit.monitor import Result
+from svmkit.optim.monitor import Result
 from svmkit.parts.base import KINDS
-from svmkit.pieces import Piecewise
-from svmkit.plugins import _Hooks
-from svmkit.tuning import Trial, Tuning
+from svmkit.parts.pieces import Piecewise
+from svmkit.parts.registry import _Hooks
+from svmkit.workflows.auditing import Audit
+from svmkit.workflows.comparison import Fit, Ranking, Score
+from svmkit.workflows.tuning import Trial, Tuning
 
 MODULES = ("svmkit", "svmkit.images", "svmkit.plot", "svmkit.testing")
 # These cannot be imported, for want of their extra.

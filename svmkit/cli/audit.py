@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from svmkit.base.errors import InputError
 from svmkit.cli import options
 from svmkit.cli.output import inert, print_json, progress, say
-from svmkit.errors import InputError
 
 if TYPE_CHECKING:
-    from svmkit.auditing import Audit
     from svmkit.data import Dataset
+    from svmkit.workflows.auditing import Audit
 
 _OWN_COLUMNS = ("row", "label", "suggested", "score")
 
@@ -36,10 +36,10 @@ def audit(
     0.5 `suggested` is another class. In regression it is the distance from `suggested`, in robust standard deviations.
     """
     with progress("Reading") as show:
-        from svmkit.auditing import audit_dataset
         from svmkit.data import read_table, write_csv
         from svmkit.data.remarks import resemblance
-        from svmkit.table_models import dataset_for
+        from svmkit.workflows.auditing import audit_dataset
+        from svmkit.workflows.tables import dataset_for
 
         table = read_table(data, header=header, sheet=sheet)
         answers, kept = table.column(target), list(map(table.column, (*table.identifiers, *(keep or ()))))

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from svmkit.atomic import check_output, replacing
+from svmkit.base.atomic import check_output, replacing
+from svmkit.base.errors import FitError, InputError, suggestion
 from svmkit.cli import kinds, options
 from svmkit.cli.output import console, progress, say
 from svmkit.cli.scheduler import cluster
-from svmkit.errors import FitError, InputError, suggestion
 
 if TYPE_CHECKING:
-    from svmkit.comparison import Comparison
     from svmkit.data import Dataset
-    from svmkit.model import Model
+    from svmkit.estimators.model import Model
+    from svmkit.workflows.comparison import Comparison
 
 _NOISES = {"classification": ["flip=0,0.1,0.3", "far=0.15"], "regression": ["outliers=0,0.1,0.2"], "outliers": []}
 _FORMATS = ("table", "json", "csv", "latex")
@@ -89,7 +89,7 @@ def compare(
     with cluster(scheduler) as client:
         datasets, models = _inputs(data, variants, shared, task, table)
         with _bar(resumable=not no_cache) as watch:
-            from svmkit import comparison
+            from svmkit.workflows import comparison
 
             result = comparison.compare(
                 datasets,
@@ -115,8 +115,8 @@ def _inputs(
 ) -> tuple[dict[str, "Dataset"], dict[str, "Model"]]:
     """The data sets and the models by name, after the notes on each file."""
     with progress("Reading", compiles=False):
-        from svmkit.comparison.experiment import USUAL_VARIANTS
-        from svmkit.comparison.inputs import datasets_of, models_of
+        from svmkit.workflows.comparison.experiment import USUAL_VARIANTS
+        from svmkit.workflows.comparison.inputs import datasets_of, models_of
 
         models = models_of(variants or (), **shared)
         datasets = datasets_of(data or None, models, task, **table)
@@ -159,7 +159,7 @@ def _print_tables(result: "Comparison") -> None:
     from rich.table import Column, Table
     from rich.text import Text
 
-    from svmkit.comparison.formats import blocks
+    from svmkit.workflows.comparison.formats import blocks
 
     screen = console()
     for block in blocks(result):

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from svmkit.atomic import check_output
+from svmkit.base.atomic import check_output
+from svmkit.base.errors import InputError
 from svmkit.cli import kinds, options
 from svmkit.cli.output import console, print_json, print_table, progress, say
-from svmkit.errors import InputError
 from svmkit.images.defaults import BACKBONE, BATCH_SIZE
 
 if TYPE_CHECKING:

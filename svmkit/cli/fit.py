@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from svmkit.atomic import check_writable, replacing
+from svmkit.base.atomic import check_writable, replacing
+from svmkit.base.errors import InputError
 from svmkit.cli import options
 from svmkit.cli.fit_summary import print_fit
 from svmkit.cli.output import progress
-from svmkit.errors import InputError
 
 if TYPE_CHECKING:
     from svmkit.data import Dataset

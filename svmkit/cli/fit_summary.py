@@ -5,12 +5,12 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from svmkit import spec
 from svmkit.cli.output import print_json, print_table
+from svmkit.parts import spec
 
 if TYPE_CHECKING:
     from svmkit.data import Dataset
-    from svmkit.tuning import Tuning
+    from svmkit.workflows.tuning import Tuning
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +80,7 @@ def _tuning_fields(tuning: "Tuning") -> dict[str, Any]:
 
 
 def _tuning_lines(tuning: "Tuning", fitted: Fitted) -> dict[str, str]:
-    from svmkit.tuning.tuner import written
+    from svmkit.workflows.tuning.tuner import written
 
     metric, folds = tuning.metric.replace("_", " "), f"{tuning.folds} folds"
     folds += f" of {fitted.groups} groups" if fitted.groups else ""

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from svmkit.base.errors import IncompatibleParts, InputError
 from svmkit.cli.fit_summary import Fitted
 from svmkit.cli.output import say
 from svmkit.cli.scheduler import check_parquet, cluster
+from svmkit.dask.partitions.refusals import COLLECT
 from svmkit.data import Dataset, read_table
-from svmkit.errors import IncompatibleParts, InputError
-from svmkit.estimators import compose
-from svmkit.model import Model
-from svmkit.partitions.refusals import COLLECT
+from svmkit.estimators.composed import compose
+from svmkit.estimators.model import Model
 from svmkit.parts.base import Part
-from svmkit.table_models import DEFAULT_VARIANTS, assumed_shares, dataset_for, fit_dataset, rows_for, unlabel
+from svmkit.workflows.tables import DEFAULT_VARIANTS, assumed_shares, dataset_for, fit_dataset, rows_for, unlabel
 
 Show = Callable[[object], None]
 
@@ -66,7 +66,7 @@ def fit_in_memory(request: Request, show: Show) -> tuple[Fitted, Dataset]:
         if request.search is None:
             fit_dataset(model, used, request.scale, show)
         else:
-            from svmkit.tuning import tune_dataset
+            from svmkit.workflows.tuning import tune_dataset
 
             tuning = tune_dataset(model, used, request.scale, watch=show, scheduler=client, **request.search)
             model = tuning.model
@@ -87,8 +87,8 @@ def fit_in_memory(request: Request, show: Show) -> tuple[Fitted, Dataset]:
 
 
 def fit_on_partitions(request: Request, show: Show) -> Fitted:
-    from svmkit.cluster.dataset import RemoteDataset
-    from svmkit.cluster.features import RemoteFeatures
+    from svmkit.dask.cluster.dataset import RemoteDataset
+    from svmkit.dask.cluster.features import RemoteFeatures
     from svmkit.data.parquet_table import ParquetTable
 
     assert request.scheduler is not None
@@ -104,7 +104,7 @@ def fit_on_partitions(request: Request, show: Show) -> Fitted:
         if request.search is None:
             features.fit(model, show)
         else:
-            from svmkit.tuning.partitioned import tune_partitions
+            from svmkit.dask.tuning.partitioned import tune_partitions
 
             tuning = tune_partitions(model, features, watch=show, **request.search)
             model = tuning.model
@@ -141,8 +141,8 @@ def _parts_on_partitions(request: Request) -> list[Part]:
 def _checked_parts(model: Model, request: Request) -> list[Part]:
     models = [model]
     if request.search is not None:
-        from svmkit.tuning.summed_metrics import checked_name
-        from svmkit.tuning.tuner import models_in, supervised
+        from svmkit.dask.tuning.summed_metrics import checked_name
+        from svmkit.workflows.tuning.tuner import models_in, supervised
 
         models = models_in(supervised(model), request.search.get("grid", {}))
     for each in models:

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from svmkit.atomic import Kind
-from svmkit.errors import InputError
+from svmkit.base.atomic import Kind
+from svmkit.base.errors import InputError
 
 # A zip archive's first member has its name 30 bytes in.
 MODEL = Kind("an svmkit model", rb"PK\x03\x04.{26}svmkit\.json")

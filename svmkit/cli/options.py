@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from svmkit import spec
-from svmkit.errors import InputError
+from svmkit.base.errors import InputError
+from svmkit.parts import spec
 
 
 def _part(kind: str, example: str) -> Any:

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from svmkit.errors import InputError, SvmkitError
-from svmkit.plugins import registry
+from svmkit.base.errors import InputError, SvmkitError
+from svmkit.parts.registry import registry
 
 if TYPE_CHECKING:
     from rich.console import Console

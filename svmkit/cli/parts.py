@@ -4,13 +4,13 @@ from typing import Annotated
 
 from typer import Argument
 
-from svmkit import catalogue
+from svmkit.base.errors import IncompatibleParts
 from svmkit.cli import options
 from svmkit.cli.output import print_json, print_table
-from svmkit.errors import IncompatibleParts
+from svmkit.fitting import catalogue
+from svmkit.fitting.recipe import OPTIONS, Recipe, split_variant
 from svmkit.parts.base import KINDS
-from svmkit.plugins import registry
-from svmkit.recipe import OPTIONS, Recipe, split_variant
+from svmkit.parts.registry import registry
 
 
 def list_parts(

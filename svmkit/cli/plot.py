@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Context, Option
 
-from svmkit.atomic import check_output, replacing
+from svmkit.base.atomic import check_output, replacing
+from svmkit.base.errors import InputError, suggestion
 from svmkit.cli import kinds, options
 from svmkit.cli.compare import Variants
 from svmkit.cli.output import inert, progress
-from svmkit.errors import InputError, suggestion
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -96,8 +96,8 @@ def plot(
 
 def _draw(picture: str, inputs: list[str], given: dict[str, Any]) -> "Figure":
     from svmkit import plot as pictures
-    from svmkit.comparison.inputs import datasets_of, models_of
-    from svmkit.table_models import DEFAULT_VARIANTS
+    from svmkit.workflows.comparison.inputs import datasets_of, models_of
+    from svmkit.workflows.tables import DEFAULT_VARIANTS
 
     draw = getattr(pictures, picture)
     if picture == "loss":

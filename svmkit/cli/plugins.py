@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from svmkit import catalogue, scaffold
+from svmkit import scaffold
+from svmkit.base.errors import InputError, SvmkitError
 from svmkit.cli import options
 from svmkit.cli.output import inert, print_json, print_table, progress
-from svmkit.errors import InputError, SvmkitError
+from svmkit.fitting import catalogue
 from svmkit.parts.base import KINDS, Part
-from svmkit.plugins import registry, same_package
+from svmkit.parts.registry import registry, same_package
 
 if TYPE_CHECKING:
     from svmkit.testing import Law

@@ -7,12 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from svmkit.base.errors import InputError
 from svmkit.cli import options
 from svmkit.cli.embed import counting_images
 from svmkit.cli.output import print_json, print_table, progress, say
 from svmkit.cli.prediction_text import PredictionText
 from svmkit.cli.scheduler import check_parquet, cluster
-from svmkit.errors import InputError
 from svmkit.images.defaults import BATCH_SIZE
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ def predict(
         with _opened(model, data, header, sheet, images) as table:
             stretch = text.stretch(model, table)
         return text.print([stretch])
-    from svmkit.cluster.predicting import for_each_span
+    from svmkit.dask.cluster.predicting import for_each_span
 
     # A spinner would write over the lines on a terminal.
     with (
@@ -72,14 +72,14 @@ def evaluate(
 ) -> None:
     """Score a model on a file, or a folder of images, that has the right answers."""
     from svmkit import load
-    from svmkit.table_models import evaluate_table
+    from svmkit.workflows.tables import evaluate_table
 
     model, images = load(model_file), _Images(labels, target if labels else None, weights, device, batch_size)
     if scheduler is None:
         with _opened(model, data, header, sheet, images) as table:
             scores = evaluate_table(model, table, None if labels else target)
     else:
-        from svmkit.cluster import predicting
+        from svmkit.dask.cluster import predicting
 
         predicting.check_scorable(model)
         with _on_cluster(model, data, sheet, images, scheduler) as (client, stored, show):
@@ -133,7 +133,7 @@ def _on_cluster(
 ) -> Iterator[tuple[Any, "ParquetTable", Callable[[object], None]]]:
     """The client, the table that its workers are to read, and a function that shows the progress."""
     from svmkit.data.parquet_table import ParquetTable
-    from svmkit.drop_in import DropIn
+    from svmkit.estimators.drop_in import DropIn
 
     check_parquet(data, address, sheet)
     images.check_unused(data)

@@ -27,7 +27,7 @@ class PredictionText:
 
     def stretch(self, model: Any, table: "Table") -> Stretch:
         from svmkit.data import write_csv
-        from svmkit.table_models import prediction_columns
+        from svmkit.workflows.tables import prediction_columns
 
         columns = prediction_columns(model, table, self.keep)
         if self.json:

@@ -8,8 +8,8 @@ from pathlib import Path
 from threading import Event, Thread
 from typing import TYPE_CHECKING, Any
 
+from svmkit.base.errors import InputError
 from svmkit.cli.output import say
-from svmkit.errors import InputError
 
 if TYPE_CHECKING:
     from svmkit.parts.base import Part
@@ -23,7 +23,7 @@ def cluster(address: str | None, parts: Iterable["Part"] = ()) -> Iterator[Any]:
     if address is None:
         yield None
         return
-    from svmkit.cluster.connecting import connected
+    from svmkit.dask.cluster.connecting import connected
 
     with _without_logs(), connected(address, parts) as client, _watching_workers(client):
         yield client

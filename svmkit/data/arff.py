@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from svmkit.arrays import Array
+from svmkit.base.arrays import Array
+from svmkit.base.errors import InputError
 from svmkit.data import limits
 from svmkit.data.column import Column
 from svmkit.data.table import Table, check_names
-from svmkit.errors import InputError
 
 _RELATION = re.compile(r"^[ \t]*@relation[\s'\"]", re.IGNORECASE | re.MULTILINE)
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""

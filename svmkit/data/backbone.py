@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from svmkit.arrays import Array
+from svmkit.base.arrays import Array
 
 # Devices round differently, by up to a few parts in a thousand. Other weights change everything.
 _TOLERANCE = 0.02

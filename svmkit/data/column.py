@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from svmkit.arrays import Array
+from svmkit.base.arrays import Array
+from svmkit.base.errors import InputError
 from svmkit.data.cells import EMPTY, is_empty, is_number, meaning, parse_number, resembles_number, split_unit, unit_key
 from svmkit.data.notation import default_mark, is_multiple, proved_marks, unit_of
-from svmkit.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)

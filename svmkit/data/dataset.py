@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from svmkit.arrays import Array
+from svmkit.base.arrays import Array
+from svmkit.base.errors import InputError, suggestion
 from svmkit.data import remarks
 from svmkit.data.cells import SPREADSHEET_ERRORS
 from svmkit.data.column import Column
@@ -14,7 +15,6 @@ from svmkit.data.identifiers import identifiers_among
 from svmkit.data.limits import MAX_CATEGORIES
 from svmkit.data.table import Table, row_index
 from svmkit.data.targets import TASKS, has_target, holds_labels, infer_task, target_values
-from svmkit.errors import InputError, suggestion
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,11 +2,11 @@
 
 import re
 
+from svmkit.base.errors import InputError
 from svmkit.data import aligned, wide
 from svmkit.data.layout import table_from_grid
 from svmkit.data.splitting import Rows, steadiest
 from svmkit.data.table import Table
-from svmkit.errors import InputError
 
 _SEPARATORS = ",|;\t"
 _SAMPLE_CHARACTERS = 200_000

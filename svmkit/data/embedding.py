@@ -10,12 +10,12 @@ from pathlib import Path
 
 import numpy as np
 
-from svmkit.arrays import Array
-from svmkit.atomic import replacing
+from svmkit.base.arrays import Array
+from svmkit.base.atomic import replacing
+from svmkit.base.errors import InputError
 from svmkit.data.backbone import Backbone
 from svmkit.data.column import Column
 from svmkit.data.table import Table
-from svmkit.errors import InputError
 
 FORMAT = 1
 DOCUMENT = "svmkit_images"

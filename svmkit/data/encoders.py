@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svmkit.arrays import Array, Matrix
+from svmkit.base.arrays import Array, Matrix
+from svmkit.base.errors import warn
+from svmkit.base.medians import median
 from svmkit.data.column import Column
-from svmkit.errors import warn
-from svmkit.medians import median
 
 
 class UnseenData(UserWarning):

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from svmkit.arrays import Array
+from svmkit.base.arrays import Array
+from svmkit.base.errors import InputError
 from svmkit.data import limits
 from svmkit.data.column import Column
 from svmkit.data.notation import decimal_marks_of
 from svmkit.data.table import Table, check_names
-from svmkit.errors import InputError
 
 SUFFIXES = (".jsonl", ".ndjson", ".json")
 _START = re.compile(r'\s*(?:\[\s*)?\{\s*(?:"(?:[^"\\\n]|\\.)*"\s*:|\}\n)')

@@ -7,12 +7,12 @@ from itertools import filterfalse, islice
 
 import numpy as np
 
-from svmkit.arrays import Array
+from svmkit.base.arrays import Array
+from svmkit.base.errors import InputError
 from svmkit.data.cells import decimal_marks, is_empty, is_number, resembles_number
 from svmkit.data.column import Column
 from svmkit.data.notation import decimal_marks_of
 from svmkit.data.table import Table, check_names, default_name
-from svmkit.errors import InputError
 
 _SAMPLE_ROWS = 200
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)

@@ -3,8 +3,8 @@
 import zipfile
 from pathlib import Path
 
-from svmkit.errors import InputError
-from svmkit.memory import memory_shortage
+from svmkit.base.errors import InputError
+from svmkit.base.memory import memory_shortage
 
 MAX_CATEGORIES = 100_000
 MAX_CLASSES = 1000

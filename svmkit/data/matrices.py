@@ -10,12 +10,12 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from svmkit.arrays import Array
+from svmkit.base.arrays import Array
+from svmkit.base.errors import InputError
 from svmkit.data import embedding, limits
 from svmkit.data.column import Column
 from svmkit.data.svmlight import MAX_INDEX
 from svmkit.data.table import Table, default_name
-from svmkit.errors import InputError
 
 _MATRIX_NAMES = ("x", "features", "data", "fea")
 _TARGET_NAMES = ("y", "target", "targets", "label", "labels", "class", "gnd")

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from itertools import islice
 
-from svmkit.arrays import Array
+from svmkit.base.arrays import Array
 from svmkit.data.cells import CURRENCY_SIGNS, fitting_marks, is_number, split_unit, unit_key
 
 _EITHER_WAY = r"[^\d\n.,]*[1-9]\d{0,2}[.,]\d{3}(?![\d.,]|[eE][-+\d])"

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from svmkit.arrays import Array
+from svmkit.base.arrays import Array
+from svmkit.base.errors import InputError
 from svmkit.data.arrow_schema import duration_units
 from svmkit.data.database import scratch_database
 from svmkit.data.durations import NANOSECONDS
 from svmkit.data.table import check_names, default_name
-from svmkit.errors import InputError
 
 _UNNAMED_INDEX = "__index_level", "__null_dask_index__"
 _NESTED = "list", "array", "struct", "map"

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
 
+from svmkit.base.errors import InputError
 from svmkit.data.parquet_versions import check_iceberg, delta_files
-from svmkit.errors import InputError
 
 SUFFIXES = (".parquet", ".pq", ".parq")
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from svmkit.arrays import Array
+from svmkit.base.arrays import Array
+from svmkit.base.errors import InputError
 from svmkit.data import limits, parquet
 from svmkit.data.column import Column, joined
 from svmkit.data.durations import UNIT, Durations
 from svmkit.data.notation import decimal_marks_of
 from svmkit.data.parquet_folder import find_parts, folder_cells
 from svmkit.data.table import Table
-from svmkit.errors import InputError
 
 
 @dataclass(frozen=True)

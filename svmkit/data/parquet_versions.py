@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from urllib.parse import unquote
 
-from svmkit.errors import InputError
+from svmkit.base.errors import InputError
 
 _EXPORT = "Export the table as plain Parquet."
 

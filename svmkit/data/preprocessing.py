@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from svmkit.arrays import Array, Matrix, dense
+from svmkit.base.arrays import Array, Matrix, dense
+from svmkit.base.errors import InputError, warn
 from svmkit.data.backbone import Backbone
 from svmkit.data.column import Column
 from svmkit.data.dataset import Dataset
@@ -15,7 +16,6 @@ from svmkit.data.encoders import Numeric, OneHot, SparseScaling, Unseen, UnseenD
 from svmkit.data.notation import adapted_marks
 from svmkit.data.table import Table
 from svmkit.data.targets import truth
-from svmkit.errors import InputError, warn
 
 _ENCODERS = {"numeric": Numeric, "one_hot": OneHot}
 _DENSE_CATEGORIES = 1000

@@ -5,9 +5,9 @@ from functools import partial
 from os import PathLike
 from pathlib import Path
 
+from svmkit.base.errors import InputError
 from svmkit.data import arff, delimited, json_lines, matrices, parquet_folder, parquet_table, svmlight, text, workbook
 from svmkit.data.table import Table
-from svmkit.errors import InputError
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _TYPED = {".npz": matrices.read_npz, ".mat": matrices.read_mat} | dict.fromkeys(

@@ -11,9 +11,9 @@ from functools import cached_property
 
 import numpy as np
 
-from svmkit.arrays import Array
+from svmkit.base.arrays import Array
+from svmkit.base.errors import InputError
 from svmkit.data import limits
-from svmkit.errors import InputError
 
 _STAND_IN = "\0"
 """Takes the place of a quoted cell. Text that holds this character is refused as binary."""

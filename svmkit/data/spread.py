@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svmkit.arrays import Array
+from svmkit.base.arrays import Array
 from svmkit.data.encoders import moments
 
 

@@ -4,11 +4,11 @@ import re
 
 import numpy as np
 
-from svmkit.arrays import Array
+from svmkit.base.arrays import Array
+from svmkit.base.errors import InputError
 from svmkit.data.cells import is_number
 from svmkit.data.column import Column
 from svmkit.data.table import Table
-from svmkit.errors import InputError
 
 MAX_INDEX = 100_000_000
 """A model keeps a number for every index up to the largest, used or not."""

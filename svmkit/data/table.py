@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from svmkit.arrays import Array, Matrix
+from svmkit.base.arrays import Array, Matrix
+from svmkit.base.errors import InputError, suggestion, warn
 from svmkit.data.backbone import Backbone
 from svmkit.data.cells import is_empty
 from svmkit.data.column import Column
 from svmkit.data.durations import UNIT, Durations
 from svmkit.data.notation import decimal_marks_of
-from svmkit.errors import InputError, suggestion, warn
 
 
 class CheckTheFile(UserWarning):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from svmkit.arrays import Array
+from svmkit.base.arrays import Array
 from svmkit.data.column import Column
 from svmkit.data.table import Table
 

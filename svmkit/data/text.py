@@ -12,9 +12,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from svmkit.base.errors import InputError, warn
 from svmkit.data import limits
 from svmkit.data.table import CheckTheFile
-from svmkit.errors import InputError, warn
 
 STANDARD_INPUT = Path("-")
 _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {

@@ -8,14 +8,14 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from svmkit.arrays import Array
+from svmkit.base.arrays import Array
+from svmkit.base.errors import InputError
 from svmkit.data.cells import EMPTY
 from svmkit.data.column import Column
 from svmkit.data.layout import table_from_grid
 from svmkit.data.notation import proved_marks
 from svmkit.data.splitting import Rows
 from svmkit.data.table import Table, default_name
-from svmkit.errors import InputError
 
 _FEWEST_COLUMNS = 1000
 _TEXT_COLUMNS = 100

@@ -8,12 +8,12 @@ from xml.etree.ElementTree import ParseError
 
 import numpy as np
 
+from svmkit.base.errors import InputError, suggestion, warn
 from svmkit.data import limits
 from svmkit.data.cells import decimal_marks
 from svmkit.data.layout import table_from_grid
 from svmkit.data.merged import merged_ranges
 from svmkit.data.table import CheckTheFile, Table
-from svmkit.errors import InputError, suggestion, warn
 
 
 def load(path: Path, sheet: str | None) -> Callable[[bool | None], Table]:

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from svmkit.arrays import Array
-from svmkit.errors import InputError
+from svmkit.base.arrays import Array
+from svmkit.base.errors import InputError
 from svmkit.images.defaults import BACKBONE
 from svmkit.images.pictures import pillow, square
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from svmkit.arrays import Array
-from svmkit.errors import InputError
+from svmkit.base.arrays import Array
+from svmkit.base.errors import InputError
 
 _BITS_PER_SAMPLE, _PHOTOMETRIC, _PLANAR = 258, 262, 284
 _WHITE_IS_ZERO, _SEPARATE_PLANES = 0, 2

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from svmkit.base.errors import InputError, warn
 from svmkit.data import CheckTheFile
 from svmkit.data.backbone import Backbone
 from svmkit.data.embedding import Embedding
-from svmkit.errors import InputError, warn
 from svmkit.images.backbones import extractor
 from svmkit.images.defaults import BACKBONE, BATCH_SIZE
 from svmkit.images.folders import find_images, some

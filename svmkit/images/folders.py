@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from unicodedata import normalize
 
+from svmkit.base.errors import InputError, warn
 from svmkit.data import CheckTheFile
-from svmkit.errors import InputError, warn
 
 SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp")
 _UNLABELLED = {"unlabeled", "unlabelled"}

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from unicodedata import normalize
 
+from svmkit.base.errors import InputError, warn
 from svmkit.data import CheckTheFile, Table
 from svmkit.data.column import Column
 from svmkit.data.embedding import free_name
 from svmkit.data.reading import load_table
-from svmkit.errors import InputError, warn
 from svmkit.images.folders import folder_class, held_back, is_image, some
 
 _LABEL_NAMES = ("label", "labels", "class", "target", "y", "diagnosis", "finding")

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from svmkit.arrays import Array
-from svmkit.errors import InputError, suggestion
+from svmkit.base.arrays import Array
+from svmkit.base.errors import InputError, suggestion
 from svmkit.images.backbones import Extractor
 from svmkit.images.defaults import BACKBONE
 from svmkit.images.pictures import INSTALL

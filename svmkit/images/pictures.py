@@ -7,8 +7,8 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from svmkit.arrays import Array
-from svmkit.errors import InputError
+from svmkit.base.arrays import Array
+from svmkit.base.errors import InputError
 from svmkit.images.depth import eight_bits, upright_bytes
 
 INSTALL = 'Install svmkit\'s extra `images`: in its clone, pip install ".[images]"'

@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from svmkit.arrays import Array
-from svmkit.errors import InputError
+from svmkit.base.arrays import Array
+from svmkit.base.errors import InputError
 from svmkit.images.backbones import Extractor, extractor
 from svmkit.images.defaults import BACKBONE, BATCH_SIZE
 

@@ -7,8 +7,8 @@ from functools import cache
 from types import MappingProxyType
 from typing import Any, ClassVar, NamedTuple, Self, get_type_hints
 
-from svmkit import spec
-from svmkit.errors import InputError, suggestion
+from svmkit.base.errors import InputError, suggestion
+from svmkit.parts import spec
 from svmkit.parts.fields import Mismatch, Search, conform, describe
 
 KINDS = ("variant", "loss", "regularizer", "constraint", "kernel", "weighting", "formulation", "solver")
@@ -50,7 +50,7 @@ class Part:
     def of(cls, given: Any) -> Self:
         """The part of this kind that a spec string, a class or an instance stands for."""
         from svmkit.parts.definition import check_definition
-        from svmkit.plugins import registry
+        from svmkit.parts.registry import registry
 
         if isinstance(given, str):
             name, positional, named = spec.parse(given)

@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import ClassVar
 
-from svmkit.arrays import Array
+from svmkit.base.arrays import Array
+from svmkit.base.sample import Columns, Sample
 from svmkit.parts.base import Part
-from svmkit.sample import Columns, Sample
 
 
 class Constraint(Part, ABC):

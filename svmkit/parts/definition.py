@@ -7,8 +7,8 @@ from keyword import iskeyword
 from typing import Any, ClassVar, get_origin, get_type_hints
 from weakref import WeakSet
 
-from svmkit import spec
-from svmkit.errors import InputError
+from svmkit.base.errors import InputError
+from svmkit.parts import spec
 from svmkit.parts.base import KINDS, Part
 
 _sound: WeakSet[type[Part]] = WeakSet()

@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal, TypeAlias, Union, get_args, get_orig
 
 import numpy as np
 
-from svmkit import spec
-from svmkit.errors import InputError
+from svmkit.base.errors import InputError
+from svmkit.parts import spec
 
 
 @dataclass(frozen=True)

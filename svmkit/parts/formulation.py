@@ -8,12 +8,12 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from svmkit.arrays import Array
+from svmkit.base.arrays import Array
+from svmkit.base.sample import Sample
 from svmkit.parts.base import Objection, Part
 from svmkit.parts.fields import Search
 from svmkit.parts.loss import Loss
 from svmkit.parts.regularizer import Regularizer
-from svmkit.sample import Sample
 
 
 @dataclass(frozen=True, eq=False)

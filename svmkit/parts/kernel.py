@@ -7,12 +7,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from svmkit.arrays import Array, Matrix, dense
-from svmkit.errors import IncompatibleParts, InputError
-from svmkit.gram import Gram, LazyGram
-from svmkit.memory import memory_shortage
+from svmkit.base.arrays import Array, Matrix, dense
+from svmkit.base.errors import IncompatibleParts, InputError
+from svmkit.base.memory import memory_shortage
+from svmkit.base.sample import Sample
+from svmkit.linalg.gram import Gram, LazyGram
 from svmkit.parts.base import Part
-from svmkit.sample import Sample
 
 
 class Kernel(Part, ABC):

@@ -7,9 +7,9 @@ from math import inf
 
 import numpy as np
 
-from svmkit.arrays import Array
+from svmkit.base.arrays import Array
 from svmkit.parts.base import Part
-from svmkit.pieces import Piece, Piecewise, piecewise
+from svmkit.parts.pieces import Piece, Piecewise, piecewise
 
 _FAR = 1e12
 

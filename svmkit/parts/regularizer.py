@@ -9,11 +9,11 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from svmkit.arrays import Array
+from svmkit.base.arrays import Array
+from svmkit.base.sample import Columns
 from svmkit.parts.base import Part
 from svmkit.parts.fields import Positive
-from svmkit.pieces import Piece, Piecewise, piecewise
-from svmkit.sample import Columns
+from svmkit.parts.pieces import Piece, Piecewise, piecewise
 
 
 @dataclass(frozen=True)

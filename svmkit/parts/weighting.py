@@ -6,12 +6,12 @@ from typing import Annotated, ClassVar
 
 import numpy as np
 
-from svmkit.arrays import Array
-from svmkit.errors import InputError
-from svmkit.gram import Gram
+from svmkit.base.arrays import Array
+from svmkit.base.errors import InputError
+from svmkit.base.sample import Sample
+from svmkit.linalg.gram import Gram
 from svmkit.parts.base import Part
 from svmkit.parts.fields import Fraction, Rule
-from svmkit.sample import Sample
 
 
 @dataclass(frozen=True)

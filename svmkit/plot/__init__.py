@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from svmkit.errors import InputError
+from svmkit.base.errors import InputError
 
 if not find_spec("matplotlib"):
 

@@ -12,14 +12,14 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from sklearn.base import clone
 
-from svmkit.arrays import Array
-from svmkit.comparison.splits import check_whole
+from svmkit.base.arrays import Array
+from svmkit.base.errors import InputError, quietly, warn
 from svmkit.data import Dataset
-from svmkit.errors import InputError, quietly, warn
 from svmkit.plot.canvas import COLOURS, INK, MARKERS, legend, panels, text
 from svmkit.plot.projection import flattened
 from svmkit.plot.subjects import subjects
-from svmkit.table_models import fit_dataset, rows_for
+from svmkit.workflows.comparison.splits import check_whole
+from svmkit.workflows.tables import fit_dataset, rows_for
 
 _STEPS = 240
 _DISCOUNTED = 0.5

@@ -11,15 +11,15 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 from sklearn.base import clone
 
-from svmkit.comparison.splits import check_whole
-from svmkit.comparison.workers import settled
+from svmkit.base.errors import InputError, quietly
 from svmkit.data import Dataset
-from svmkit.errors import InputError, quietly
-from svmkit.model import Model
+from svmkit.estimators.model import Model
 from svmkit.parts.loss import Loss
 from svmkit.plot.canvas import INK, legend, line, panels, text
 from svmkit.plot.subjects import subjects
-from svmkit.table_models import fit_dataset
+from svmkit.workflows.comparison.splits import check_whole
+from svmkit.workflows.comparison.workers import settled
+from svmkit.workflows.tables import fit_dataset
 
 USUAL_LOSSES = ("hinge", "pinball", "rescaled_hinge", "ramp")
 _LEAST_GAP = 1e-12

@@ -5,10 +5,10 @@ from os import PathLike
 
 from matplotlib.figure import Figure
 
-from svmkit.comparison import Comparison
-from svmkit.comparison.ranking import ALPHA
-from svmkit.errors import InputError
+from svmkit.base.errors import InputError
 from svmkit.plot.canvas import COLOURS, INK, text
+from svmkit.workflows.comparison import Comparison
+from svmkit.workflows.comparison.ranking import ALPHA
 
 # Heights, in inches below the axis of ranks.
 _BAR, _LINE, _HEAD = 0.11, 0.17, 1.0

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 from sklearn.decomposition import PCA
 
-from svmkit.arrays import Array, dense
+from svmkit.base.arrays import Array, dense
+from svmkit.base.errors import InputError, suggestion
 from svmkit.data import Dataset, Preprocessing, Table
-from svmkit.errors import InputError, suggestion
 
 
 def flattened(dataset: Dataset, axes: Sequence[str]) -> Dataset:

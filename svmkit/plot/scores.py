@@ -10,19 +10,19 @@ import numpy as np
 from matplotlib.figure import Figure
 from sklearn.base import clone
 
-from svmkit.arrays import Array
-from svmkit.comparison import Comparison
-from svmkit.comparison.corruption import HIDE, Noise, parse_noises
-from svmkit.comparison.formats import metric_title
-from svmkit.comparison.splits import Split, scores_of, splits_of
-from svmkit.errors import InputError, quietly
-from svmkit.model import Model
-from svmkit.noise import KINDS
+from svmkit.base.arrays import Array
+from svmkit.base.errors import InputError, quietly
+from svmkit.estimators.model import Model
 from svmkit.plot.canvas import INK, legend, line, panels, text
 from svmkit.plot.subjects import subjects
-from svmkit.table_models import fit_dataset
-from svmkit.tuning.folds import name_each_class
-from svmkit.tuning.metrics import metric_for
+from svmkit.workflows.comparison import Comparison
+from svmkit.workflows.comparison.corruption import HIDE, Noise, parse_noises
+from svmkit.workflows.comparison.formats import metric_title
+from svmkit.workflows.comparison.splits import Split, scores_of, splits_of
+from svmkit.workflows.noise import KINDS
+from svmkit.workflows.tables import fit_dataset
+from svmkit.workflows.tuning.folds import name_each_class
+from svmkit.workflows.tuning.metrics import metric_for
 
 USUAL_COSTS = tuple(10.0 ** (k / 2) for k in range(-6, 5))
 _MOST_PANELS = 60

@@ -7,9 +7,9 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 
-from svmkit.errors import InputError
+from svmkit.base.errors import InputError
 from svmkit.parts.definition import is_name
-from svmkit.plugins import registry
+from svmkit.parts.registry import registry
 
 
 def create(folder: Path, kind: str) -> str:

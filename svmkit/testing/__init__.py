@@ -5,7 +5,7 @@
 `check` runs them all, and `laws` gives them one by one, to parametrise a test with.
 """
 
-from svmkit.errors import InputError
+from svmkit.base.errors import InputError
 
 try:
     import hypothesis  # noqa: F401

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from hypothesis import strategies as st
 
-from svmkit.arrays import Array
-from svmkit.errors import InputError
+from svmkit.base.arrays import Array
+from svmkit.base.errors import InputError
+from svmkit.base.sample import Columns, Sample
 from svmkit.parts.base import Part
 from svmkit.parts.fields import search_of
-from svmkit.sample import Columns, Sample
 
 COLUMNS = 5
 

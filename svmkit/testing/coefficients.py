@@ -5,10 +5,10 @@ from math import inf
 
 import numpy as np
 
-from svmkit.arrays import Array
+from svmkit.base.arrays import Array
+from svmkit.base.sample import Columns
 from svmkit.parts.constraint import BoundConstraint, LinearConstraint, ProjectionConstraint, ScoreConstraint
 from svmkit.parts.regularizer import Norm, PiecewiseRegularizer, Regularizer
-from svmkit.sample import Columns
 from svmkit.testing.cases import COLUMNS, Data, frozen, sample_of
 from svmkit.testing.law import at_most, close, refusing, require
 

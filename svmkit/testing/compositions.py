@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from svmkit import spec
-from svmkit.arrays import Array
-from svmkit.errors import InputError, quietly
-from svmkit.estimators import compose
+from svmkit.base.arrays import Array
+from svmkit.base.errors import InputError, quietly
+from svmkit.estimators.composed import compose
+from svmkit.fitting.recipe import Recipe, Space, task_of
+from svmkit.optim.solver import Solver, choose, verdicts
+from svmkit.parts import spec
 from svmkit.parts.base import Objection, Part
 from svmkit.parts.formulation import Formulation, SemiSupervised
 from svmkit.parts.loss import ConvexLoss
-from svmkit.parts.solver import Solver, choose, verdicts
-from svmkit.plugins import registry
-from svmkit.recipe import Recipe, Space, task_of
+from svmkit.parts.registry import registry
 from svmkit.testing.cases import Data
 from svmkit.testing.law import refusing
 

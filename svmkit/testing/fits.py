@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from svmkit.arrays import Array
-from svmkit.model_file import load, save
+from svmkit.base.arrays import Array
+from svmkit.optim.report import Report
+from svmkit.optim.solver import Auto, RatioSolver, Solver
 from svmkit.parts.base import Part
 from svmkit.parts.formulation import Formulation
-from svmkit.parts.solver import Auto, RatioSolver, Solver
+from svmkit.parts.registry import registry
 from svmkit.parts.variant import Variant
-from svmkit.plugins import registry
-from svmkit.report import Report
+from svmkit.storage.model_file import load, save
 from svmkit.testing.cases import Data
 from svmkit.testing.compositions import Composition, fit
 from svmkit.testing.law import at_most, close, require

@@ -12,8 +12,8 @@ import numpy as np
 from hypothesis import HealthCheck, Phase, Verbosity, given, settings
 from hypothesis import strategies as st
 
-from svmkit.arrays import Array
-from svmkit.errors import InputError, SvmkitError
+from svmkit.base.arrays import Array
+from svmkit.base.errors import InputError, SvmkitError
 from svmkit.parts.base import Part
 
 # A failing fit can be slow, so the search for a smaller counterexample is cut short.

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from svmkit.arrays import Array
+from svmkit.base.arrays import Array
 from svmkit.parts.loss import ConvexLoss, DifferenceLoss, Loss, PiecewiseLoss, RescaledLoss
 from svmkit.testing.cases import POINTS, RIVALS, frozen
 from svmkit.testing.law import at_most, close, require

@@ -6,9 +6,9 @@ import numpy as np
 from hypothesis import strategies as st
 from scipy import sparse
 
-from svmkit.arrays import Array, Matrix
-from svmkit.errors import InputError
-from svmkit.gram import LinearGram
+from svmkit.base.arrays import Array, Matrix
+from svmkit.base.errors import InputError
+from svmkit.linalg.gram import LinearGram
 from svmkit.parts.kernel import Kernel
 from svmkit.parts.weighting import Weighting
 from svmkit.testing.cases import COLUMNS, Data, frozen, sample_of, vectors

@@ -9,14 +9,14 @@ from zlib import crc32
 
 from hypothesis import strategies as st
 
-from svmkit import spec
-from svmkit.catalogue import named
-from svmkit.errors import InputError
+from svmkit.base.errors import InputError
+from svmkit.fitting.catalogue import named
+from svmkit.parts import spec
 from svmkit.parts.base import Part
 from svmkit.parts.definition import fault_in
 from svmkit.parts.fields import search_of
 from svmkit.parts.loss import DifferenceLoss, RescaledLoss
-from svmkit.plugins import registry
+from svmkit.parts.registry import registry
 from svmkit.testing import cases, coefficients, fits, losses, rows
 from svmkit.testing.compositions import hosts
 from svmkit.testing.law import BrokenLaw, Law, Trial, require

@@ -1,5 +1,0 @@
-"""Finding the rows whose labels are likeliest to be wrong."""
-
-from svmkit.auditing.auditor import Audit, audit, audit_dataset
-
-__all__ = ["Audit", "audit", "audit_dataset"]

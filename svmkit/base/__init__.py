@@ -1,0 +1,1 @@
+"""What every layer uses: errors, arrays, threads, memory and the training sample."""

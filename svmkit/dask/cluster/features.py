@@ -1,0 +1,108 @@
+"""A Parquet table's features, targets and weights as Dask arrays, and fits on them."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from operator import attrgetter
+from secrets import token_hex
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from svmkit.base.arrays import Array, dense
+from svmkit.dask.cluster.dataset import RemoteDataset, Roles
+from svmkit.dask.cluster.preprocessing import Sums, learn
+from svmkit.dask.cluster.tasks import send
+from svmkit.data import Preprocessing
+from svmkit.data.parquet_table import Span
+from svmkit.estimators.model import Model
+from svmkit.optim.monitor import Progress
+from svmkit.workflows.tables.fitting import features_of, fit_features, warn_if_constant
+
+Watch = Callable[[Progress], None]
+
+
+class Block(NamedTuple):
+    """A span's rows as a model takes them, or a future of each field."""
+
+    X: Any
+    y: Any
+    weights: Any
+
+
+@dataclass(frozen=True, eq=False)
+class RemoteFeatures:
+    """The `blocks` are on the workers, one for each of the `spans` that have rows to learn from."""
+
+    dataset: RemoteDataset
+    preprocessing: Preprocessing
+    sums: Sums
+    spans: list[int]
+    blocks: list[Block]
+
+    @classmethod
+    def of(cls, dataset: RemoteDataset, scale: bool) -> "RemoteFeatures":
+        preprocessing, sums = learn(dataset, scale)
+        client, spans = dataset.client, np.flatnonzero(sums.rows).tolist()
+        read = client.map(
+            _block, [dataset.spans[k] for k in spans], roles=dataset.roles, preprocessing=preprocessing, pure=False
+        )
+        # Only the fields are kept, or Dask would count and spill each matrix twice.
+        fields = (chunks(client, name, attrgetter(name), read) for name in Block._fields)
+        return cls(dataset, preprocessing, sums, spans, list(map(Block, *fields)))
+
+    @cached_property
+    def labels(self) -> Counter[str]:
+        """The number of rows of each class."""
+        return sum(self.sums.labels, Counter())
+
+    def array(self, name: str, futures: list[Any] | None = None) -> Any:
+        """A field of the blocks as a Dask array; or these `chunks`, which take its place."""
+        import dask.array
+
+        futures = futures or [getattr(block, name) for block in self.blocks]
+        rows = tuple(self.sums.rows[k] for k in self.spans)
+        sizes = (rows, (len(self.preprocessing.feature_names),)) if name == "X" else (rows,)
+        dtype = _target_type(self.dataset.roles) if name == "y" else float
+        return dask.array.Array({future.key: future for future in futures}, futures[0].key[0], sizes, dtype)
+
+    def fit_weighted(self, model: Model, weights: Any, watch: Watch | None = None) -> Model:
+        """Fit the model to the features, under a Dask array of weights. It then takes features, not tables."""
+        X, y = self.array("X"), self.array("y")
+        fit_features(model, X, y, weights, self.preprocessing, self.dataset.tallied, watch)
+        return model
+
+    def fit(self, model: Model, watch: Watch | None = None) -> Model:
+        """As `fit_dataset`."""
+        self.fit_weighted(model, self.array("weights"), watch)
+        client, some = self.dataset.client, self.blocks[:: 1 + len(self.blocks) // 20]
+        sent = send(client, model)
+        ends = [client.submit(_score_range, sent, block.X, pure=False) for block in some]
+        warn_if_constant(model, lambda: np.concatenate(client.gather(ends)))
+        model._preprocessing = self.preprocessing
+        return model
+
+
+def chunks(client: Any, name: str, function: Callable[..., Array], *arguments: list[Any], **options: Any) -> list[Any]:
+    """Futures of a field, under the keys of an array's chunks. Such an array counts as persisted, and is not copied."""
+    token, columns = f"{name}-{token_hex(16)}", [0] * (name == "X")
+    return client.map(function, *arguments, key=[(token, k, *columns) for k in range(len(arguments[0]))], **options)
+
+
+def _target_type(roles: Roles) -> Any:
+    return np.array(roles.classes).dtype if roles.task == "classification" else float
+
+
+def _block(span: Span, roles: Roles, preprocessing: Preprocessing) -> Block:
+    rows = roles.read(span)
+    assert rows.weights is not None
+    X, y = features_of(rows, preprocessing)
+    return Block(
+        dense(X), np.zeros(len(y)) if roles.task == "outliers" else y.astype(_target_type(roles)), rows.weights
+    )
+
+
+def _score_range(model: Model, X: Array) -> Array:
+    scores = model._scores(X[:: 1 + len(X) // 500])
+    return np.array([scores.min(axis=0), scores.max(axis=0)])

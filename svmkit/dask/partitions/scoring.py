@@ -1,0 +1,65 @@
+"""Predictions and scores for Dask collections. Each block goes through the model's ordinary method."""
+
+from copy import copy
+from typing import Any
+
+import dask.array as da
+import numpy as np
+
+import dask
+from svmkit.base.arrays import Array
+from svmkit.dask.partitions.arrays import as_vector, check_shape, lined_up, with_whole_rows
+from svmkit.dask.partitions.intake import check_columns
+from svmkit.estimators.model import NO_ROWS, Model
+
+
+def by_block(model: Model, method: str, X: Any) -> Any:
+    """A lazy Dask array of a method's results."""
+    like = getattr(model, method)(NO_ROWS)
+    check_shape(X)
+    X = with_whole_rows(X) if isinstance(X, da.Array) else X
+    if not model._preprocessing:
+        check_columns(model, X, reset=False)
+    # A copy, as the model may be fitted again before the result is computed. It is sent once, and not with each block.
+    sent = dask.delayed(_Predictor(copy(model), method), traverse=False)
+    if not isinstance(X, da.Array):
+        return X.map_partitions(_predict, sent, meta=like)
+    shape = {"drop_axis": 1} if like.ndim == 1 else {"chunks": (X.chunks[0], like.shape[1:])}
+    return X.map_blocks(_predict, sent, meta=like, **shape)
+
+
+def hits(model: Any, X: Any, y: Any, sample_weight: Any) -> Array:
+    """The weight of the labelled rows that are predicted right, and of all those."""
+    sent, arrays = (
+        dask.delayed(_Predictor(copy(model), "predict"), traverse=False),
+        _answers(model, X, y, sample_weight),
+    )
+    sums = [dask.delayed(_hits)(sent, *block) for block in zip(*(array.to_delayed() for array in arrays), strict=True)]
+    return np.sum(dask.compute(*sums), axis=0)
+
+
+def r2(model: Any, X: Any, y: Any, sample_weight: Any) -> float:
+    predicted, y, weight = _answers(model, X, y, sample_weight)
+    mean = (weight * y).sum() / weight.sum()
+    error, spread = dask.compute(*((weight * (y - guess) ** 2).sum() for guess in (predicted, mean)))
+    # As in scikit-learn, a constant target scores 1 if it is met, and otherwise 0.
+    return float(1 - error / spread if spread else not error)
+
+
+class _Predictor:
+    def __init__(self, model: Any, method: str) -> None:
+        self.model, self.method = model, method
+
+
+def _predict(block: Any, predictor: _Predictor) -> Array:
+    return getattr(predictor.model, predictor.method)(block if block.shape[0] else NO_ROWS)
+
+
+def _answers(model: Any, X: Any, y: Any, sample_weight: Any) -> list[Any]:
+    given = {"y": y} if sample_weight is None else {"y": y, "sample_weight": sample_weight}
+    arrays = lined_up(model.predict(X), **{name: as_vector(values, name) for name, values in given.items()})
+    return [*arrays, da.ones_like(arrays[0], dtype=float)][:3]
+
+
+def _hits(predictor: _Predictor, predicted: Array, y: Array, weight: Array) -> tuple[float, float]:
+    return predictor.model._hits(predicted, y, weight)

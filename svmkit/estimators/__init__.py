@@ -1,0 +1,1 @@
+"""The estimators, which speak scikit-learn's protocol."""

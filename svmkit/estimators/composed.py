@@ -1,0 +1,260 @@
+"""`compose`, and the scikit-learn estimators that it returns."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin, OutlierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_consistent_length
+
+from svmkit.base.arrays import Array, Matrix
+from svmkit.base.errors import InputError, warn
+from svmkit.base.sample import Sample
+from svmkit.base.threads import threads
+from svmkit.dask.partitions import is_dask
+from svmkit.estimators import validation
+from svmkit.estimators.labels import census, class_weights, coded, labelled, merged, missing_label
+from svmkit.estimators.model import Model, NotFitted, blockwise
+from svmkit.fitting import held_out
+from svmkit.fitting.calibration import Sigmoids, Softmax
+from svmkit.fitting.diagnosis import flattened_target, missed_classes
+from svmkit.fitting.multiclass import class_scores, winners
+from svmkit.fitting.pipeline import Trained
+from svmkit.fitting.predictor import Machine
+from svmkit.fitting.recipe import Recipe, split_variant, task_of
+from svmkit.optim.solver import choose
+from svmkit.parts.formulation import SemiSupervised
+
+_NO_UNLABELLED = (
+    "No row is unlabelled (NaN, None, or unlabeled={!r}), so this is an ordinary supervised fit. "
+    "If a label such as -1 or 0 marks those rows, name it with unlabeled=."
+)
+
+
+class NoUnlabelledRows(UserWarning):
+    """A transductive model was given only labelled rows."""
+
+
+class Classifier(ClassifierMixin, Model):
+    """A composed classifier. More classes are fitted one against one, or with unlabelled rows against the rest.
+
+    A transductive one has `transduction_`: each training row's own label, or else the one that the model gives it.
+    """
+
+    task = "classification"
+    _calibration: Sigmoids | Softmax | None = None
+
+    @blockwise
+    def decision_function(self, X: Any) -> Array:
+        """For two classes one score, positive for `classes_[1]`; otherwise a column for each class."""
+        return self._by_class(self._fitted_machine(), self._scores(X))
+
+    @available_if(lambda model: model.probability)
+    @blockwise
+    def predict_proba(self, X: Any) -> Array:
+        """With probability=True, a column for each class, calibrated on held-out rows to the true class shares.
+
+        `predict` follows the scores, so its class need not be the likeliest.
+        """
+        return self._scores(X, then=self._probabilities)
+
+    @blockwise
+    def predict(self, X: Any) -> Array:
+        """The class with the highest score."""
+        return self._winners(self._by_class(self._fitted_machine(), self._scores(X, only_winners=True)))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy on the labelled rows."""
+        if is_dask(X):
+            from svmkit.dask.partitions.scoring import hits
+
+            right, total = hits(self, X, y, sample_weight)
+        else:
+            right, total = self._hits(self.predict(X), y, sample_weight)
+        if not total:
+            raise InputError("No row of y has a label and a weight, so there is nothing to score.")
+        return float(right / total)
+
+    def _hits(self, predicted: Array, y: Any, sample_weight: Any) -> tuple[float, float]:
+        """The weight of the labelled rows that are predicted right, and of all those."""
+        labels, known = labelled(y, getattr(self._machine.formulation, "unlabeled", None))
+        if known is not None:
+            with validation.as_input_errors():
+                check_consistent_length(predicted, known, sample_weight)
+            predicted = predicted[known]
+            sample_weight = None if sample_weight is None else np.asarray(sample_weight)[known]
+        if not (total := len(predicted) if sample_weight is None else np.sum(sample_weight)):
+            return 0.0, 0.0
+        return accuracy_score(labels, predicted, sample_weight=sample_weight, normalize=False), total
+
+    def _winners(self, scores: Array) -> Array:
+        return np.asarray(self.classes_)[winners(scores)]
+
+    def _by_class(self, machine: Machine, scores: Array) -> Array:
+        return class_scores(scores, len(self.classes_), machine.one_vs_rest)
+
+    def _checked(self, X: Any, y: Any, recipe: Recipe) -> tuple[Matrix, Array]:
+        """Unlabelled rows are masked in the y that this returns."""
+        semi = recipe.formulation if isinstance(recipe.formulation, SemiSupervised) else None
+        labels, known = labelled(y, semi.unlabeled if semi else None)
+        if known is None:
+            checked = super()._checked(X, labels, recipe)
+            if semi:
+                warn(_NO_UNLABELLED.format(semi.unlabeled), NoUnlabelledRows, stacklevel=5)
+            return checked
+        if not semi:
+            raise missing_label(y, int(known.argmin()))
+        if not known.any():
+            raise InputError("No row of y has a label. Label some rows of each class.")
+        # Any label can stand in for the missing ones while the others are checked.
+        X, y = super()._checked(X, labels[np.cumsum(known) - 1], recipe)
+        return X, np.ma.masked_array(y, ~known)
+
+    def _calibrate(self, refit: Callable[[Sample], Trained], sample: Sample, seed: int, groups: Array | None) -> None:
+        self._calibration = held_out.calibrate(sample, refit, seed, groups) if self.probability else None
+
+    def _probabilities(self, scores: Array) -> Array:
+        if self._calibration is None:
+            raise NotFitted("This model was fitted without probability=True. Fit it again.")
+        return self._calibration.probabilities(scores, len(self.classes_), self._machine.one_vs_rest)
+
+    def _fault(self, recipe: Recipe, sample: Sample) -> str | None:
+        return missed_classes(recipe, self._machine, sample, self.classes_, self.class_weight is not None)
+
+    def _transduce(self, X: Matrix, y: Array, recipe: Recipe) -> None:
+        self.__dict__.pop("transduction_", None)
+        if isinstance(recipe.formulation, SemiSupervised):
+            self.transduction_, rows = np.array(y), np.flatnonzero(np.ma.getmaskarray(y))
+            if len(rows):
+                with threads(self.n_jobs):
+                    scores = self._machine.scores(X[rows], only_winners=True)
+                self.transduction_[rows] = self._winners(self._by_class(self._machine, scores))
+
+    def _targets(self, sample: Sample, label_order: Callable[[Any], Any] | None) -> tuple[Sample, Array]:
+        places, (labels, totals, weightless) = sample.bare.update(census, sample.partitioned)
+        labels, totals = merged(labels, totals, label_order)
+        factors = class_weights(self.class_weight, labels, totals)
+        present = totals * factors > 0
+        if present.sum() < 2:
+            found = f"only one class, {labels[present].tolist()[0]!r}" if present.any() else "no class"
+            raise InputError(
+                f"The rows of positive weight have {found}. "
+                "A classifier needs at least two; for one, use one_class_svm."
+            )
+        self.classes_ = labels[present]
+        shares = totals[present] / totals[present].sum()
+        rows = sample if weightless or not present.all() else sample.bare
+        return rows.derive(coded, places, self.classes_, shares), factors[present]
+
+
+class Regressor(RegressorMixin, Model):
+    """A composed regressor."""
+
+    task = "regression"
+
+    @blockwise
+    def predict(self, X: Any) -> Array:
+        """The predicted target."""
+        scores = self._scores(X)[:, 0]
+        if self._preprocessing:
+            return scores * self._preprocessing.target_scale + self._preprocessing.target_mean
+        return scores
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², the share of the target's variance that the predictions explain."""
+        if not is_dask(X):
+            return super().score(X, y, sample_weight)
+        from svmkit.dask.partitions.scoring import r2
+
+        return r2(self, X, y, sample_weight)
+
+    def _fault(self, recipe: Recipe, sample: Sample) -> str | None:
+        return flattened_target(recipe, self._machine, sample)
+
+    def _targets(self, sample: Sample, label_order: Callable[[Any], Any] | None) -> tuple[Sample, None]:
+        return _of_some_weight(sample.bare.derive(_numeric_targets)), None
+
+
+def _numeric_targets(block: Sample) -> Sample:
+    try:
+        y = np.ma.filled(block.y.astype(np.float64), np.nan)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"A regression target must be numbers ({error}). For classes, compose a classifier.") from None
+    if not np.isfinite(y).all():
+        raise InputError("The target y holds NaN or infinity. Drop those rows.")
+    validation.check_values(y, "y")
+    return replace(block, y=y)
+
+
+def _of_some_weight(sample: Sample) -> Sample:
+    if not sample.bare.total(lambda block: int(not block.weight.all())):
+        return sample
+    return sample.derive(lambda block: block.take(np.flatnonzero(block.weight)))
+
+
+class OutlierDetector(OutlierMixin, Model):
+    """A composed one-class model."""
+
+    task = "outliers"
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit the model to rows that are mostly inliers. y is ignored."""
+        self._fit(X, y, sample_weight)
+        return self
+
+    @blockwise
+    def decision_function(self, X: Any) -> Array:
+        """At least 0 for an inlier."""
+        return self._scores(X)[:, 0]
+
+    @blockwise
+    def score_samples(self, X: Any) -> Array:
+        """The scores before `offset_` is taken from them."""
+        return self.decision_function(X) + self.offset_
+
+    @blockwise
+    def predict(self, X: Any) -> Array:
+        """1 for an inlier, and −1 for an outlier."""
+        return np.where(self._scores(X, only_winners=True)[:, 0] >= 0, 1, -1)
+
+    @property
+    def offset_(self) -> float:
+        return -float(self.intercept_[0])
+
+    @offset_.setter
+    def offset_(self, value: float) -> None:
+        self.intercept_ = np.negative(value)
+
+    def _checked(self, X: Any, y: Any, recipe: Recipe) -> tuple[Matrix, Array]:
+        X = validation.checked(self, X)
+        return X, np.zeros(X.shape[0])
+
+    def _targets(self, sample: Sample, label_order: Callable[[Any], Any] | None) -> tuple[Sample, None]:
+        return _of_some_weight(sample), None
+
+
+MODELS: Mapping[str, type[Model]] = {model.task: model for model in (Classifier, Regressor, OutlierDetector)}
+
+
+def compose(variant: Any = "svm", **arguments: Any) -> Any:
+    """A scikit-learn estimator made of parts.
+
+    The variant supplies the defaults. `loss`, `regularizer`, `kernel`, `weighting` and `solver` each
+    replace one part, as a spec string or an instance, and `constraints` adds to the variant's own.
+    `intercept` is "free", "penalized" or "none". `tol` is the relative duality gap to reach, within
+    `max_iter` iterations and `time_limit` seconds, on `n_jobs` threads, with at most `cache_size` MiB
+    of kernel values. With `warm_start`, a fit on the same rows starts from the last. Any other name,
+    such as `C`, `gamma` or `loss__tau`, sets the hyperparameter of the one part that has it.
+
+    >>> model = compose("svm", loss="pinball(tau=0.3)", regularizer="l1", C=2.0)
+    """
+    variant, given = split_variant(variant)
+    given |= arguments
+    model = MODELS[task_of(variant, given.get("formulation"))](variant, **given)
+    validation.budget_of(vars(model))
+    recipe = model._checked_recipe()
+    choose(recipe.solver, recipe.outline())
+    return model

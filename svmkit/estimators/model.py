@@ -1,0 +1,321 @@
+"""What all composed estimators share: their parameters, the steps of a fit, and the fitted attributes."""
+
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import wraps
+from time import monotonic
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
+
+import numpy as np
+from scipy import sparse
+from sklearn import exceptions
+
+from svmkit.base.arrays import Array, Matrix, dense
+from svmkit.base.errors import IncompatibleParts, InputError, SvmkitError, warn
+from svmkit.base.sample import Columns, Sample
+from svmkit.base.threads import threads
+from svmkit.dask.partitions import is_dask, refusals
+from svmkit.estimators import validation
+from svmkit.estimators.parameters import Composed
+from svmkit.fitting.diagnosis import unfinished
+from svmkit.fitting.pipeline import Trained, train
+from svmkit.fitting.predictor import Machine
+from svmkit.fitting.recipe import OPTIONS, Recipe
+from svmkit.fitting.warm_start import Legacy
+from svmkit.optim.monitor import Progress
+
+if TYPE_CHECKING:
+    from svmkit.data import Preprocessing
+
+
+F = TypeVar("F", bound=Callable[..., Any])
+_TILE = 2**22
+NO_ROWS = object()
+"""In place of X, to get a result of the right type and width."""
+
+
+class NotFitted(SvmkitError, exceptions.NotFittedError):
+    """A model was used before `fit`."""
+
+
+class UselessFit(UserWarning):
+    """A fit reached its optimum, but that model never predicts some class, or hardly follows its target."""
+
+
+class Model(Composed):
+    """What every composed model does. Fitted, it has:
+
+    - `report_`: how the fit ended, with its certificate.
+    - `support_`: the training rows that the model rests on.
+    - `weights_`: each training row's final weight, after a robust loss has discounted it.
+    - `intercept_`, and `coef_` for a linear model, with a row for each plane. With a kernel, the
+      planes' scores are K(X, support_vectors_) @ dual_coef_.T + intercept_.
+
+    After a fit on Dask's partitions, `weights_` and a linear model's `support_` are Dask arrays on the workers. Pickles
+    and model files leave those out.
+    """
+
+    task: ClassVar[str]
+    _machine: Machine
+    _preprocessing: "Preprocessing | None" = None
+    _legacy: Legacy | None = None
+
+    def __init__(
+        self,
+        /,
+        variant: Any,
+        *,
+        formulation: Any = None,
+        loss: Any = None,
+        regularizer: Any = None,
+        constraints: Any = None,
+        kernel: Any = None,
+        weighting: Any = None,
+        solver: Any = None,
+        intercept: str | None = None,
+        class_weight: Any = None,
+        probability: bool = False,
+        tol: float = 1e-4,
+        max_iter: int | None = None,
+        time_limit: float | None = None,
+        n_jobs: int | None = None,
+        cache_size: float = 512,
+        warm_start: bool = False,
+        random_state: Any = None,
+        verbose: bool = False,
+        **settings: Any,
+    ) -> None:
+        self.variant = variant
+        self.formulation = formulation
+        self.loss = loss
+        self.regularizer = regularizer
+        self.constraints = constraints
+        self.kernel = kernel
+        self.weighting = weighting
+        self.solver = solver
+        self.intercept = intercept
+        self.class_weight = class_weight
+        self.probability = probability
+        self.tol = tol
+        self.max_iter = max_iter
+        self.time_limit = time_limit
+        self.n_jobs = n_jobs
+        self.cache_size = cache_size
+        self.warm_start = warm_start
+        self.random_state = random_state
+        self.verbose = verbose
+        self._settings = settings
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model. A row of weight k counts as k equal rows. A fit that fails changes nothing."""
+        self._fit(X, y, sample_weight)
+        return self
+
+    @property
+    def coef_(self) -> Array:
+        if self._fitted_machine().centres is not None:
+            raise AttributeError("Only a linear model has coef_. With a kernel, see dual_coef_.")
+        return self._machine.coef
+
+    @coef_.setter
+    def coef_(self, value: Array) -> None:
+        self._machine = replace(self._machine, coef=validation.replacement("coef_", self.coef_, value))
+
+    @property
+    def intercept_(self) -> Array:
+        return self._fitted_machine().intercept.ravel()
+
+    @intercept_.setter
+    def intercept_(self, value: Array) -> None:
+        intercept = validation.replacement("intercept_", self.intercept_, value)
+        self._machine = replace(self._machine, intercept=intercept.reshape(self._machine.intercept.shape))
+
+    @property
+    def dual_coef_(self) -> Array:
+        if self._fitted_machine().centres is None:
+            raise AttributeError("Only a kernel model has dual_coef_. For a linear one, see coef_.")
+        return dense(self._machine.coef)
+
+    @dual_coef_.setter
+    def dual_coef_(self, value: Array) -> None:
+        coef = sparse.csr_array(validation.replacement("dual_coef_", self.dual_coef_, value))
+        self._machine = replace(self._machine, coef=coef)
+
+    @property
+    def support_vectors_(self) -> Matrix:
+        if self._fitted_machine().centres is None or self._machine.kernel.pairwise:
+            raise AttributeError("This model keeps no support vectors. They are X[support_].")
+        return self._machine.centres
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        return {name: value for name, value in state.items() if not is_dask(value)}
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_machine" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        with suppress(InputError):
+            tags.input_tags.pairwise = self._recipe().kernel.pairwise
+        return tags
+
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        columns: Columns | None = None,
+        watch: Callable[[Progress], None] | None = None,
+        label_order: Callable[[Any], Any] | None = None,
+        groups: Array | None = None,
+    ) -> Trained:
+        recipe = self._checked_recipe()
+        budget = validation.budget_of({name: getattr(self, name) for name in OPTIONS})
+        budget = replace(budget, watch=watch or (_printer() if self.verbose else None))
+        # The fit goes into a copy, so that an error or Ctrl-C leaves this model as it was.
+        draft = object.__new__(type(self))
+        draft.__dict__.update(vars(self), _preprocessing=None)
+        with threads(self.n_jobs):
+            whole = (draft._partitioned_sample if is_dask(X) else draft._sample)(X, y, sample_weight, columns, recipe)
+            sample, factors = draft._targets(whole, label_order)
+            # A fit that breaks off can leave its caches half written, so the next one starts cold.
+            self.__dict__.pop("_legacy", None)
+            draft._legacy = (draft._legacy or Legacy()).of(sample) if self.warm_start and not is_dask(X) else None
+            trained = train(recipe, sample, factors, rows := len(whole), budget, draft._legacy)
+            draft._calibrate(lambda part: train(recipe, part, factors, rows, budget), sample, budget.seed, groups)
+            draft._machine, draft.report_, draft.n_iter_ = trained.machine, trained.report, trained.report.iterations
+            fault = trained.report.finished and draft._fault(recipe, sample)
+        draft.support_, draft.weights_ = trained.support, trained.weights
+        draft._transduce(whole.X, whole.y, recipe)
+        if not trained.report.finished:
+            warn(unfinished(trained.report, sample), exceptions.ConvergenceWarning, stacklevel=3)
+        if fault:
+            warn(fault, UselessFit, stacklevel=3)
+        self.__dict__ = draft.__dict__
+        return trained
+
+    def _sample(self, X: Any, y: Any, sample_weight: Any, columns: Columns | None, recipe: Recipe) -> Sample:
+        with validation.as_input_errors(X):
+            X, y = self._checked(X, y, recipe)
+        X, rows = validation.canonical(X), len(y)
+        validation.check_values(X)
+        if recipe.kernel.pairwise and X.shape[1] != rows:
+            raise InputError(f"A precomputed kernel matrix must be square at fit, train × train, but X is {X.shape}.")
+        weights = validation.sample_weights(sample_weight, rows)
+        return Sample(X, y, weights, np.arange(rows), columns or self._columns())
+
+    def _partitioned_sample(self, X: Any, y: Any, sample_weight: Any, columns: Columns | None, _: Recipe) -> Sample:
+        self._check_partitioned()
+        from svmkit.dask.partitions.intake import partitioned_sample
+
+        return partitioned_sample(self, X, y, sample_weight, columns)
+
+    def _check_partitioned(self) -> None:
+        """Raise IncompatibleParts if this model cannot be fitted on partitions. It takes no data to tell."""
+        refusals.check(self._checked_recipe())
+        if self.probability:
+            raise IncompatibleParts(
+                "probability=True needs folds of the rows in one process. Fit without it, and calibrate the model on "
+                "a held-out sample with scikit-learn's CalibratedClassifierCV and FrozenEstimator."
+            )
+
+    def _columns(self) -> Columns:
+        names = getattr(self, "feature_names_in_", None)
+        return Columns(self.n_features_in_, None if names is None else list(names))
+
+    def _checked_recipe(self) -> Recipe:
+        recipe = self._recipe()
+        if recipe.formulation.task != self.task:
+            raise IncompatibleParts(
+                f"This is a {self.task} model, but {recipe.variant} is for {recipe.formulation.task}. "
+                "Make a new model with svmkit.compose."
+            )
+        if self.class_weight is not None and self.task != "classification":
+            raise InputError(
+                f"class_weight does not apply to {recipe.variant}, which has no classes. Use sample_weight."
+            )
+        if self.class_weight is not None and not recipe.formulation.weighs_classes:
+            raise InputError(
+                f"class_weight does not apply to {recipe.variant}, as it would cancel in the ratio. Use twin_svm."
+            )
+        if not isinstance(self.probability, bool | np.bool_) or (self.probability and self.task != "classification"):
+            raise InputError(f"probability must be False, or True for a classifier, not {self.probability!r}.")
+        return recipe
+
+    def _checked(self, X: Any, y: Any, recipe: Recipe) -> tuple[Matrix, Array]:
+        return validation.checked(self, X, y)
+
+    def _calibrate(self, refit: Callable[[Sample], Trained], sample: Sample, seed: int, groups: Array | None) -> None:
+        """Fit what turns scores into probabilities, if anything does."""
+
+    def _fault(self, recipe: Recipe, sample: Sample) -> str | None:
+        """What makes the fitted model useless on its own training rows, if anything does."""
+
+    def _transduce(self, X: Matrix, y: Array, recipe: Recipe) -> None:
+        """Label the training rows that had no label, if the model takes such rows."""
+
+    def _targets(self, sample: Sample, label_order: Callable[[Any], Any] | None) -> tuple[Sample, Array | None]:
+        """The rows that count, with y as `train` takes it; and the class weights, if there are classes."""
+        raise NotImplementedError
+
+    def _fitted_machine(self) -> Machine:
+        if not self.__sklearn_is_fitted__():
+            raise NotFitted(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self._machine
+
+    def _scores(self, X: Any, only_winners: bool = False, then: Callable[[Array], Array] | None = None) -> Array:
+        """A column for each problem; or what `then` makes of those, a tile of rows at a time."""
+        machine = self._fitted_machine()
+        if X is NO_ROWS:
+            return (then or np.asarray)(np.empty((0, len(machine.intercept))))
+        if self._preprocessing:
+            X = self._preprocessing.transform(X)
+        try:
+            X = validation.canonical(validation.checked(self, X, reset=False))
+        except InputError as error:
+            shape, width = np.shape(X), getattr(self, "n_features_in_", machine.columns)
+            if machine.kernel.pairwise and len(shape) == 2 and shape[1] != width:
+                validation.check_values(validation.canonical(X))
+                needed = f"A precomputed kernel matrix must be test × train, here {(shape[0], width)}, not {shape}."
+                raise InputError(f"{error} {needed}") from None
+            raise
+        # n_features_in_ may have been changed or deleted, and compiled loops do not check.
+        if not machine.takes(X.shape[1]):
+            raise InputError(f"X has {X.shape[1]} columns, but the model needs {machine.columns}.")
+        with threads(self.n_jobs):
+            validation.check_values(X)
+            if then is None:
+                return machine.scores(X, only_winners)
+            step = 1 + _TILE // machine.intercept.size
+            return np.vstack([then(machine.scores(X[start : start + step])) for start in range(0, X.shape[0], step)])
+
+
+def blockwise(method: F) -> F:
+    """A method of X that, given a Dask collection, runs on each of its blocks and returns a lazy Dask array."""
+
+    @wraps(method)
+    def run(model: Model, X: Any) -> Any:
+        if not is_dask(X):
+            return method(model, X)
+        from svmkit.dask.partitions.scoring import by_block
+
+        return by_block(model, method.__name__, X)
+
+    return cast(F, run)
+
+
+def _printer() -> Callable[[Progress], None]:
+    """Print progress to standard error, at most twice a second."""
+    due = 0.0
+
+    def show(progress: Progress) -> None:
+        nonlocal due
+        if monotonic() >= due:
+            due = monotonic() + 0.5
+            print(progress, file=sys.stderr)
+
+    return show

@@ -1,0 +1,212 @@
+"""A recipe: a variant's parts, with the user's choices applied, checked against each other."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum
+from typing import Any
+
+import numpy as np
+
+from svmkit.base.errors import IncompatibleParts, InputError, suggestion
+from svmkit.optim.solver import Auto, Outline, Solver, objections_of
+from svmkit.parts import spec
+from svmkit.parts.base import Objection, Part
+from svmkit.parts.constraint import Constraint, PoolConstraint, ProjectionConstraint
+from svmkit.parts.formulation import Formulation, Risk, SemiSupervised
+from svmkit.parts.kernel import ExplicitKernel, InputKernel, Kernel
+from svmkit.parts.loss import Loss
+from svmkit.parts.registry import registry
+from svmkit.parts.regularizer import Regularizer, SquaredNorm
+from svmkit.parts.variant import Variant
+from svmkit.parts.weighting import Weighting
+
+SLOTS: Mapping[str, type[Part]] = {
+    kind.kind: kind for kind in (Formulation, Loss, Regularizer, Kernel, Weighting, Solver)
+}
+CHOICES = (*SLOTS, "constraints", "intercept")
+OPTIONS = ("tol", "max_iter", "time_limit", "n_jobs", "cache_size", "warm_start", "random_state", "verbose")
+_INTERCEPTS = ("free", "penalized", "none")
+
+
+class Space(Enum):
+    """What w is a vector of."""
+
+    INPUTS = "w holds a coefficient for each input column"
+    FEATURES = "w holds a coefficient for each of the kernel's explicit features"
+    RKHS = "w lies in the kernel's feature space, and ‖w‖ is the RKHS norm"
+    SPAN = "w lies in the span of the training rows in the kernel's feature space, and ‖w‖ is the RKHS norm"
+    COLUMNS = "the features are the columns K(x, z), one for each distinct training row z, with coefficients w"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Every part of a model, as instances."""
+
+    variant: Variant
+    formulation: Formulation
+    loss: Loss
+    regularizer: Regularizer
+    kernel: Kernel
+    constraints: tuple[Constraint, ...] = ()
+    weighting: Weighting | None = None
+    solver: Solver = Auto()  # noqa: RUF009 (parts are frozen)
+    intercept: str = "free"
+
+    @classmethod
+    def of(cls, variant: Any, choices: Mapping[str, Any]) -> "Recipe":
+        """A variant with parts replaced, then with hyperparameters set by path or by bare name."""
+        variant, given = split_variant(variant)
+        given |= {name: value for name, value in choices.items() if value is not None or name not in CHOICES}
+        variant = Variant.of(variant)
+        added = _constraints(given.pop("constraints", ()))
+        own = [c for c in _constraints(variant.parts.get("constraints", ())) if given.pop(c.name, True)]
+        constraints = (*(c for c in own if type(c) not in map(type, added)), *added)
+
+        named_solver = "solver" in given
+        given = {**variant.parts, **given}
+        given.pop("constraints", None)
+        intercept = given.pop("intercept", "free")
+        if not (isinstance(intercept, str) and intercept in _INTERCEPTS):
+            raise InputError(f"There is no intercept {intercept!r}. {suggestion(str(intercept), _INTERCEPTS)}")
+        parts: dict[str, Any] = {slot: kind.of(given.pop(slot)) for slot, kind in SLOTS.items() if slot in given}
+        recipe = cls(variant, constraints=constraints, intercept=intercept, **parts)
+        # A part is replaced before the hyperparameters inside it are set.
+        for name in sorted(given, key=lambda name: not isinstance(given[name], str | Part)):
+            recipe = _set(recipe, recipe.path(name).split("__"), given[name])
+        if not named_solver and recipe.solver is parts.get("solver") and recipe._outgrew_solver():
+            # The variant's solver suits its own parts. For others, the choice is open again.
+            return replace(recipe, solver=Auto())
+        return recipe
+
+    def hyperparameters(self) -> dict[str, Any]:
+        """Every part's fields, at any depth, by paths such as `loss__tau` and `constraints__0__radius`."""
+        return {path: value for name, part in self._slots() for path, value in _fields(name, part)}
+
+    def parts(self) -> list[Part]:
+        """Every part, at any depth."""
+        values = [value if isinstance(value, tuple) else [value] for value in self.hyperparameters().values()]
+        nested = [each for value in values for each in value if isinstance(each, Part)]
+        return [self.variant, *(part for _, part in self._slots()), *nested]
+
+    def path(self, name: str) -> str:
+        """The path that a name stands for. The formulation's own fields come before those of other parts."""
+        paths = self.hyperparameters()
+        for path in (name, f"formulation__{name}"):
+            if path in paths:
+                return path
+        owners = [path for path in paths if path.endswith(f"__{name}")]
+        # The parts inside a solver, such as the weighting that it starts from, are not the model's own.
+        owners = [path for path in owners if not path.startswith("solver__")] or owners
+        if len(owners) > 1:
+            raise InputError(f"{name!r} belongs to several parts. Say which: {' or '.join(owners)}.")
+        if not owners:
+            bare = dict.fromkeys(path.rpartition("__")[2] for path in paths)
+            known = paths if "__" in name else [*bare, *CHOICES, *OPTIONS]
+            parts = ", ".join(part.name for _, part in self._slots())
+            others = [p for kind in SLOTS for p in registry().parts(kind).values() if name in p.annotations()]
+            advice = (
+                f"It belongs to a part such as the {others[0].kind} {others[0].name}({name}=...)."
+                if others
+                else suggestion(name, known)
+            )
+            raise InputError(f"No part of this model ({parts}) has an argument {name!r}. {advice}")
+        return owners[0]
+
+    @property
+    def switches(self) -> set[str]:
+        """The names of the variant's own constraints, each of which `name=False` drops."""
+        return {constraint.name for constraint in _constraints(self.variant.parts.get("constraints", ()))}
+
+    @property
+    def space(self) -> Space:
+        if isinstance(self.kernel, InputKernel):
+            return Space.INPUTS
+        if isinstance(self.kernel, ExplicitKernel):
+            return Space.FEATURES
+        if self.formulation.kernel_columns or not isinstance(self.regularizer, SquaredNorm):
+            return Space.COLUMNS
+        return Space.SPAN if any(isinstance(c, ProjectionConstraint) for c in self.constraints) else Space.RKHS
+
+    def objections(self) -> Iterator[Objection]:
+        """Why these parts make no sense together, whatever the solver."""
+        yield from self.formulation.objections(self.loss, self.regularizer)
+        if self.intercept not in self.formulation.intercepts:
+            remedy = f"use {' or '.join(self.formulation.intercepts)}"
+            yield Objection(self.formulation, f"cannot have intercept={self.intercept}", remedy)
+        for constraint in self.constraints:
+            if isinstance(constraint, PoolConstraint) and not isinstance(self.formulation, SemiSupervised):
+                reason = f"acts on unlabelled rows, and the formulation {self.formulation.name} takes none"
+                yield Objection(constraint, reason, "use transductive_svm, or drop it")
+        if self.space is not Space.INPUTS:
+            for part in (self.regularizer, *self.constraints):
+                if part.per_column:  # type: ignore[attr-defined]
+                    reason = f"refers to the coefficients of input columns, and the kernel {self.kernel.name} has none"
+                    yield Objection(part, reason, "use the linear kernel, or drop it")
+        if self.space is Space.SPAN and self.kernel.definite is False:
+            reason = "is not positive semidefinite, so there is no RKHS norm to constrain"
+            yield Objection(self.kernel, reason, "wrap it in nystroem")
+
+    def outline(self, rows: int = 0, columns: int = 0, sparse: bool = False) -> Outline:
+        """The problem as solvers judge it. Raises IncompatibleParts if the parts make none."""
+        if objections := "; ".join(map(str, self.objections())):
+            raise IncompatibleParts(f"These parts do not fit together: {objections}.")
+        # Two made-up rows show which losses the formulation uses.
+        risks = self.formulation.risks(np.array([-1.0, 1.0]), np.ones(2), self.loss)
+        sums = [risk for risk in risks if isinstance(risk, Risk)]
+        if not sums and self.constraints:
+            name = self.constraints[0].name
+            raise IncompatibleParts(f"An eigenvalue model takes no constraint. Drop {name}, or use twin_svm.")
+        losses = list({id(term.loss): term.loss for risk in sums for term in risk.terms}.values())
+        kernel = self.kernel if self.space is Space.RKHS else None
+        parts = self.formulation, losses, self.regularizer, self.constraints, kernel
+        return Outline(*parts, rows, columns, ratio=not sums, sparse=sparse and self.space is Space.INPUTS)
+
+    def _outgrew_solver(self) -> bool:
+        if isinstance(self.solver, Auto):
+            return False
+        try:
+            return bool(objections_of(self.solver, self.outline()))
+        except IncompatibleParts:
+            return False
+
+    def _slots(self) -> list[tuple[str, Part]]:
+        single = [(slot, part) for slot in SLOTS if (part := getattr(self, slot))]
+        return single + [(f"constraints__{k}", part) for k, part in enumerate(self.constraints)]
+
+
+def split_variant(variant: Any) -> tuple[Any, dict[str, Any]]:
+    """A variant, and the arguments of `compose` that its spec string carries."""
+    if not isinstance(variant, str):
+        return variant, {}
+    name, positional, named = spec.parse(variant)
+    if positional:
+        raise InputError(f"Name each argument of the variant, as in {name}(C=2), not {variant!r}.")
+    return name, dict(named)
+
+
+def task_of(variant: Any, formulation: Any = None) -> str:
+    """What a variant is for, under its own formulation or another."""
+    variant, given = split_variant(variant)
+    return Recipe.of(variant, {"formulation": formulation or given.get("formulation")}).formulation.task
+
+
+def _constraints(given: Any) -> list[Constraint]:
+    several = isinstance(given, Sequence) and not isinstance(given, str)
+    return [Constraint.of(constraint) for constraint in (given if several else [given])]
+
+
+def _fields(prefix: str, part: Part) -> Iterator[tuple[str, Any]]:
+    for name, value in part.arguments().items():
+        yield f"{prefix}__{name}", value
+        if isinstance(value, Part):
+            yield from _fields(f"{prefix}__{name}", value)
+
+
+def _set(holder: Any, path: list[str], value: Any) -> Any:
+    """A copy of a frozen holder, with the value at the end of a path replaced."""
+    if not path:
+        return value
+    head, *rest = path
+    if isinstance(holder, tuple):
+        return tuple(_set(item, rest, value) if str(k) == head else item for k, item in enumerate(holder))
+    return replace(holder, **{head: _set(getattr(holder, head), rest, value)})

@@ -1,0 +1,229 @@
+"""Fitting the planes of one two-class, regression or one-class problem."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from svmkit.base.arrays import Array
+from svmkit.base.errors import IncompatibleParts
+from svmkit.base.memory import memory_shortage
+from svmkit.base.sample import Sample
+from svmkit.fitting.posing import INTERCEPT, Assembler
+from svmkit.fitting.recipe import Recipe, Space
+from svmkit.fitting.warm_start import Legacy
+from svmkit.fitting.weights import PlaneRows, trust_in
+from svmkit.linalg.definiteness import is_semidefinite
+from svmkit.linalg.design import Design, FeatureDesign, KernelDesign
+from svmkit.linalg.interruptible import in_steps, pivoted_cholesky, until, whole_block
+from svmkit.optim.monitor import Budget, Result, solve
+from svmkit.optim.problem import Problem
+from svmkit.optim.ratio import solve_ratio
+from svmkit.optim.solver import RatioSolver, Solver
+from svmkit.parts.formulation import Formulation, Plane, Ratio
+from svmkit.parts.kernel import Basis, Kernel
+from svmkit.parts.regularizer import SquaredNorm
+
+# Scores or weights that differ by this share of their terms are equal but for rounding.
+_ALIKE = 1e-12
+# The score that settles a tie: enough for a whole vote among several classes, and too little to show in an objective.
+_TIE_BREAK = 1e-7
+# A multiplier within this share of its bound is at it.
+_AT_BOUND = 1e-9
+# As shares of the largest score: what rounding can add to a residual, and the most that a solver's error can.
+_ROUNDING, _INEXACT = 1e-10, 1e-3
+# The eigenvectors of a kernel matrix this large take about a second.
+_MOST_ROWS_IN_ONE_STEP = 1500
+# The operations that a kernel value takes beside its inner product.
+_KERNEL_VALUE = 200
+
+
+@dataclass(frozen=True, eq=False)
+class FittedPlane:
+    """`centres` are the rows of the caller's X that the coefficients belong to. On partitions, `on_rows` is kept."""
+
+    result: Result
+    plane: Plane
+    centres: Array
+    on_rows: PlaneRows
+
+
+def fit_planes(
+    recipe: Recipe, kernel: Kernel, basis: Basis | None, solver: Solver, sample: Sample, budget: Budget, legacy: Legacy
+) -> list[FittedPlane]:
+    """The formulation's planes, on one shared design. `basis` is that of an explicit kernel."""
+    with until(budget.deadline):
+        fits, levels = zip(*_fits(recipe, kernel, basis, solver, sample, budget, legacy), strict=True)
+    if recipe.formulation.task != "classification" or None in levels:
+        return list(fits)
+    planes = _for_the_heavier_class(recipe.formulation, [fit.plane for fit in fits], np.array(levels), sample)
+    return [replace(fit, plane=plane) for fit, plane in zip(fits, planes, strict=True)]
+
+
+def _for_the_heavier_class(formulation: Formulation, planes: list[Plane], levels: Array, sample: Sample) -> list[Plane]:
+    """Planes that score all rows alike, at these levels, shifted if need be so that the heavier class wins."""
+    lead, weight, unlabelled = sample.bare.total(
+        lambda block: (block.weight @ block.y, block.weight.sum(), int((block.y == 0).sum()))
+    )
+
+    def margin(levels: Array, norms: Array) -> float:
+        return float(np.sign(lead) * formulation.decide(levels[None], norms)[0])
+
+    norms = np.array([plane.norm for plane in planes])
+    if unlabelled or abs(lead) <= _ALIKE * weight or margin(levels, norms) >= _TIE_BREAK / 2:
+        return planes
+    # Only the formulation knows which plane to move, and which way, so try each.
+    step = _TIE_BREAK + max(-margin(levels, 0 * norms), 0)
+    moves = step * np.vstack([np.eye(len(planes)), -np.eye(len(planes))])
+    best = max(levels + moves, key=lambda moved: margin(moved, 0 * norms))
+    return [replace(p, coef=0 * p.coef, intercept=float(b), norm=0.0) for p, b in zip(planes, best, strict=True)]
+
+
+def _level(design: Design, sample: Sample, coef: Array) -> float | None:
+    """The score of a sample's rows, if they all have the same. Partitions are not worth a pass to tell."""
+    if not coef.any():
+        return 0.0
+    if sample.partitioned:
+        return None
+    rows = len(sample)
+    if isinstance(design, KernelDesign):
+        scores, size = design.scores(coef)[:rows], 0.0
+    else:
+        # Nearly always a few rows differ already, which saves a pass.
+        few = design.matrix[: min(rows, 8)]
+        size = (abs(few) @ np.abs(coef)).max()
+        scores = few @ coef if np.ptp(few @ coef) > _ALIKE * size else design.scores(coef)[:rows]
+    return float(scores[0]) if np.ptp(scores) <= _ALIKE * max(size, abs(scores[0])) else None
+
+
+def _fits(
+    recipe: Recipe, kernel: Kernel, basis: Basis | None, solver: Solver, sample: Sample, budget: Budget, legacy: Legacy
+) -> Iterator[tuple[FittedPlane, float | None]]:
+    """Each plane, and its score if that is the same for all rows."""
+    trust = partial(trust_in, recipe, kernel, basis, sample)
+    assembler: Any
+    if sample.partitioned:
+        from svmkit.dask.partitions.assembly import PartitionedAssembler
+
+        assembler = PartitionedAssembler(sample, basis, recipe, trust)
+        risks = assembler.risks
+    else:
+        risks = recipe.formulation.risks(sample.y, sample.weight, recipe.loss)
+        key = kernel, basis, recipe.space, recipe.intercept, budget.cache_bytes
+        design, basis = legacy.reuse(key, partial(_design, recipe, kernel, sample, basis, budget.cache_bytes))
+        assembler = Assembler(design, sample, recipe.regularizer, recipe.constraints, recipe.intercept, trust)
+    design, centres = assembler.design, sample.origin if basis is None else basis.origin
+    origin = sample.bare.keep(lambda block: block.origin)
+    for index, risk in enumerate(risks):
+        if isinstance(risk, Ratio):
+            assert isinstance(solver, RatioSolver)
+            assert isinstance(design, FeatureDesign)
+            ridge = recipe.regularizer.strength * isinstance(recipe.regularizer, SquaredNorm)
+            result = solve_ratio(risk, design, ridge, basis is None, solver, budget.tol)
+            scalars, slack, unit, on_rows = {}, 0.0, 1.0, PlaneRows(origin, *np.ones((2, len(sample))))
+        else:
+            problem, by_name = assembler.problem(risk)
+            result = solve(problem, solver, budget, legacy.start(index, problem))
+            legacy.record(index, problem, point := result.point)
+            on_rows, inexact = problem.bare.update(_on_rows, origin, point.multipliers, point.residuals, problem.convex)
+            scalars, slack, unit = by_name(point.scalars), _slack(inexact, point.scalars), risk.unit
+
+        solved = result.point.coef
+        coef, implied = design.plane(solved)
+        if isinstance(design, KernelDesign):
+            squared_norm = design.squared_norm(solved) - implied**2
+        elif recipe.space is Space.COLUMNS:
+            squared_norm = float(coef @ (design.scores(solved)[np.searchsorted(sample.origin, centres)] - implied))
+        else:
+            squared_norm = float(coef @ coef)
+        if basis is not None and basis.mixing is not None:
+            coef = basis.mixing @ coef
+        intercept, norm = implied + scalars.pop(INTERCEPT, 0.0), float(np.sqrt(abs(squared_norm)))
+        plane = Plane(unit * coef, unit * intercept, unit * norm, scalars, slack)
+        finished, level = recipe.formulation.finish(plane), _level(design, sample, solved)
+        if level is not None:
+            # `finish` may have rescaled the plane.
+            level = finished.intercept + (level - implied) * (finished.norm / norm if norm else 0)
+        yield FittedPlane(result, finished, centres, on_rows), level
+
+
+def _on_rows(
+    block: Problem, origin: Array | None, a: Array, u: Array, convex: bool
+) -> tuple[PlaneRows, list[tuple[float, float]]]:
+    """Also, in a convex problem, the largest score, and the largest residual whose multiplier puts it at or below 0."""
+    origin = np.empty(0, int) if origin is None else origin
+    real = block.rows < len(origin)
+    discounts = block.each(lambda loss, u: loss.discount(u), u)
+    on_rows = PlaneRows(origin[block.rows[real]], (block.sign * a)[real], discounts[real])
+    if not convex:
+        return on_rows, []
+    error = block.design.product.error() if isinstance(block.design, KernelDesign) else None
+    worst = (u if error is None else u + error[block.rows])[a < (1 - _AT_BOUND) * block.box[1]].max(initial=0)
+    return on_rows, [(np.abs(block.target - u).max(initial=0), worst)]
+
+
+def _slack(inexact: list[tuple[float, float]], scalars: Array) -> float:
+    """How far above 0 inexactness has left the residuals of rows whose multipliers put them at or below it."""
+    if not inexact:
+        return 0.0
+    score, worst = map(max, zip(*inexact, strict=True))
+    size = score + np.abs(scalars).sum()
+    # More than this is no inexactness, but a loss whose multipliers grow with the residual.
+    return float(_ROUNDING * size + worst * (worst <= _INEXACT * size))
+
+
+def _design(
+    recipe: Recipe, kernel: Kernel, sample: Sample, basis: Basis | None, cache_bytes: float
+) -> tuple[Design, Basis | None]:
+    """The design of one problem, and the basis of its features unless they are the inputs or implicit."""
+    space = recipe.space
+    if space is Space.RKHS:
+        gram = kernel.gram(sample.X, kernel.centres(sample))
+        return KernelDesign.of(gram, kernel.definite, recipe.intercept, cache_bytes), None
+    if space in (Space.COLUMNS, Space.SPAN):
+        if shortage := memory_shortage(len(sample), len(sample), copies=9):
+            raise IncompatibleParts(
+                f"These parts need the whole kernel matrix: {shortage}. "
+                f"Use the kernel nystroem(kernel={recipe.kernel})."
+            )
+        if space is Space.SPAN and not (
+            kernel.definite
+            or is_semidefinite(whole_block(kernel.gram(sample.X, kernel.centres(sample)), np.arange(len(sample))))
+        ):
+            raise IncompatibleParts(
+                "The kernel matrix is not positive semidefinite, so there is no RKHS norm to constrain. "
+                f"Use the kernel nystroem(kernel={recipe.kernel}), which drops its negative part."
+            )
+        basis = (Basis.columns if space is Space.COLUMNS else _orthonormal)(kernel, sample)
+    return FeatureDesign.of(_features(basis, sample) if basis else sample, recipe.intercept), basis
+
+
+def _orthonormal(kernel: Kernel, sample: Sample) -> Basis:
+    """A basis in which ‖w‖ is the kernel's own norm. Eigenvectors cannot be found in steps, but a factor can."""
+    from scipy.linalg import solve_triangular
+
+    if len(sample) <= _MOST_ROWS_IN_ONE_STEP:
+        return Basis.orthonormal(kernel, sample)
+    centres = kernel.centres(sample)
+    factor, order = pivoted_cholesky(whole_block(kernel.gram(sample.X, centres), np.arange(len(sample))))
+    rank = factor.shape[1]
+    top, mixing = np.asfortranarray(factor[:rank]), np.zeros((len(sample), rank))
+    for some in in_steps(rank, rank**2):
+        identity = np.eye(rank, some.stop - some.start, -some.start)
+        mixing[order[:rank], some] = solve_triangular(top, identity, trans="T", lower=True, check_finite=False)
+    return Basis(kernel, centres, sample.origin, mixing)
+
+
+def _features(basis: Basis, sample: Sample) -> Sample:
+    """The sample with the basis's features as its X."""
+    centres, width = basis.centres.shape[0], basis._width
+    work = centres * (_KERNEL_VALUE + 2 * sample.X.size / len(sample) + 2 * width * (basis.mixing is not None))
+    if next(in_steps(len(sample), work)).stop == len(sample) or memory_shortage(len(sample), width, copies=3):
+        # This also refuses what memory cannot hold.
+        return basis._applied(sample)
+    X = np.empty((len(sample), width))
+    for some in in_steps(len(sample), work):
+        X[some] = basis.features(sample.X[some])
+    return replace(sample, X=X)

@@ -1,6 +1,0 @@
-"""LIBSVM's model files, as `svm-train` writes them and `svm-predict` reads them."""
-
-from svmkit.libsvm_file.reading import indexed_features, read, recognises
-from svmkit.libsvm_file.writing import write
-
-__all__ = ["indexed_features", "read", "recognises", "write"]

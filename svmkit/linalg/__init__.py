@@ -1,0 +1,1 @@
+"""Kernel matrices and designs, and the products with them."""

@@ -1,0 +1,1 @@
+"""Optimisation problems, the solvers' interface, and the certificates of their solutions."""

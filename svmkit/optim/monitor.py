@@ -1,0 +1,169 @@
+"""Running a solver within a budget, and saying how it ended."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from math import inf, isfinite
+from time import monotonic
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from svmkit.base.errors import FitError
+from svmkit.linalg.interruptible import OutOfTime, until
+from svmkit.optim.certificate import Certificate, appraise, certify
+from svmkit.optim.problem import Problem, Solution
+
+if TYPE_CHECKING:
+    from svmkit.optim.solver import Solver
+
+
+class Progress(NamedTuple):
+    """Where a running solver stands. `gap` is its latest estimate, if it has one."""
+
+    solver: str
+    iterations: int
+    gap: float | None
+
+    def __str__(self) -> str:
+        gap = "" if self.gap is None or not self.gap < 1e6 else f", gap {self.gap:.1e}"
+        return f"{self.solver}, iteration {self.iterations:,}{gap}"
+
+
+@dataclass(frozen=True)
+class Budget:
+    """What a solver is asked for. `deadline` is a time on the monotonic clock."""
+
+    tol: float = 1e-4
+    max_iter: int | None = None
+    deadline: float = inf
+    seed: int = 0
+    watch: Callable[[Progress], None] | None = None
+    cache_bytes: float = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """The best point that a solver reached, with its status as in `report_`."""
+
+    point: Certificate
+    status: str
+    iterations: int
+    history: list[float]
+
+
+class Monitor:
+    """A solver's link to the core. It counts iterations, keeps the time, and certifies solutions.
+
+    Loop with `for _ in monitor`, or with `remaining` and `advance` to take many iterations at once.
+    """
+
+    def __init__(self, problem: Problem, solver: "Solver", budget: Budget) -> None:
+        self.problem, self.tol, self.seed = problem, budget.tol, budget.seed
+        self.iterations = 0
+        self.history: list[float] = []
+        self.best: Certificate | None = None
+        self.limit_reached: str | None = None
+        self._name, self._budget = solver.name, budget
+        self._max_iter = budget.max_iter or solver.default_max_iter
+        self._gap: float | None = None
+        self.settled = False
+        self._last: tuple[Solution, Certificate] | None = None
+
+    def __iter__(self) -> Iterator[int]:
+        while self.remaining():
+            self.advance(1)
+            yield self.iterations
+
+    def remaining(self) -> int:
+        """The iterations that are left: none once the time is up. Ask only if you want to go on."""
+        if monotonic() > self._budget.deadline:
+            self.limit_reached = "time_limit"
+        elif self.iterations >= self._max_iter:
+            self.limit_reached = "iteration_limit"
+        return 0 if self.limit_reached else self._max_iter - self.iterations
+
+    @property
+    def seconds_left(self) -> float:
+        """The time to allow a library that runs by itself. It is infinite without a limit."""
+        return max(self._budget.deadline - monotonic(), 0.0)
+
+    def advance(self, iterations: int) -> None:
+        """Count iterations as done."""
+        self.iterations += iterations
+        if self._budget.watch:
+            self._budget.watch(Progress(self._name, self.iterations, self._gap))
+
+    def estimate(self, gap: float) -> None:
+        """Give the progress display a gap that the solver worked out for itself."""
+        self._gap = gap
+
+    def certify(self, solution: Solution) -> Certificate:
+        """Grade a solution of a convex problem. The best one graded is the fit's result."""
+        if self._last and self._last[0] is solution:
+            return self._last[1]
+        point = certify(self.problem, self._finite(solution), self.tol)
+        self._last, self._gap = (solution, point), point.gap
+        if self.best is None or _rank(point) <= _rank(self.best):
+            self.best = point
+        return point
+
+    def settle(self, solution: Solution) -> None:
+        """End at a solution of a convex problem without a certificate. Its `coef` counts, not its multipliers."""
+        self.best, self.settled = appraise(self.problem, self._finite(solution)), True
+
+    def solve(self, problem: Problem, solver: "Solver", start: Solution | None, tol: float) -> Result:
+        """Run another solver on a problem of this one's making, within the same time limit."""
+        budget = self._budget
+
+        def watch(inner: Progress) -> None:
+            if budget.watch:
+                budget.watch(Progress(f"{self._name}, round {self.iterations}: {inner.solver}", *inner[1:]))
+
+        return solve(problem, solver, replace(budget, tol=tol, max_iter=None, watch=watch), start)
+
+    def conclude(self, point: Certificate, history: Sequence[float]) -> None:
+        """Offer where a descent through other problems ended, and its objectives on the way. The lowest end is kept."""
+        if self.history and not history[-1] < self.history[-1]:
+            return
+        self.history, self.settled = list(history), not point.proved
+        residuals = self.problem.keep(Problem.residuals, point.coef, point.scalars)
+        self.best = replace(point, objective=history[-1], residuals=residuals)
+        if not self.problem.convex:
+            self.best = replace(self.best, proved=False, solved=False, gap=inf, lower_bound=-inf)
+
+    def _finite(self, solution: Solution) -> Solution:
+        at_hand = [solution.coef] if self.problem.partitioned else [solution.coef, solution.multipliers]
+        if not all(x is None or np.isfinite(x).all() for x in at_hand):
+            raise FitError(f"The solver {self._name} diverged. Scale the columns, or choose another solver.")
+        return solution
+
+
+def solve(problem: Problem, solver: "Solver", budget: Budget, start: Solution | None = None) -> Result:
+    """Solve from a start, by default zero, and name the outcome."""
+    monitor, cold = Monitor(problem, solver, budget), start is None
+    if start is None:
+        start = Solution(problem.bare.keep(lambda block: np.zeros(block.count)))
+    try:
+        with until(budget.deadline):
+            solution = solver.solve(problem, start, monitor)
+    except OutOfTime:
+        if cold and monitor.best is None:
+            raise
+        solution, monitor.limit_reached = None, "time_limit"
+    if solution is not None:
+        monitor.certify(solution)
+    point = monitor.best or monitor.certify(start)
+    if not isfinite(point.objective):
+        raise FitError(f"The objective overflowed under the solver {solver.name}. Scale the data, or lower C.")
+    convex = problem.convex and problem.design.definite is not False
+    if point.solved:
+        status = "optimal" if point.proved else "converged" if convex else "stationary"
+    else:
+        # A solver that gives up on a convex problem has run out of useful iterations.
+        rested = "stationary" if not problem.convex else "converged" if monitor.settled else "iteration_limit"
+        status = monitor.limit_reached or rested
+    return Result(point, status, monitor.iterations, monitor.history or [point.objective])
+
+
+def _rank(point: Certificate) -> tuple[bool, float, float]:
+    return not point.solved, min(max(point.gap, point.violation), 1), point.objective

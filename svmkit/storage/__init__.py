@@ -1,0 +1,1 @@
+"""The stored formats: svmkit's model file and LIBSVM's."""

@@ -1,0 +1,186 @@
+"""The model file: a zip archive of one JSON document and plain `.npy` arrays. docs/model-file.md has the format."""
+
+import json
+import os
+import zipfile
+import zlib
+from dataclasses import asdict, fields
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from svmkit.base.arrays import Array
+from svmkit.base.atomic import replacing
+from svmkit.base.errors import InputError, SvmkitError, suggestion
+from svmkit.base.memory import memory_shortage
+from svmkit.dask.partitions import is_dask
+from svmkit.data import Preprocessing
+from svmkit.estimators.composed import MODELS
+from svmkit.estimators.drop_in import DROP_INS, DropIn
+from svmkit.estimators.drop_in.fitted import Fitted
+from svmkit.estimators.model import Model
+from svmkit.fitting.calibration import Sigmoids, Softmax
+from svmkit.fitting.predictor import Machine
+from svmkit.optim.report import Report
+from svmkit.optim.solver import Auto
+from svmkit.storage import codec, libsvm_file, soundness
+
+FORMAT = 2
+_FORMATS = ("svmkit", "libsvm")
+_DOCUMENT = "svmkit.json"
+_PARSED_JSON_BYTES = 20
+"""What a byte of JSON can come to, as Python objects."""
+_FITTED = ("n_features_in_", "feature_names_in_", "classes_", "support_", "weights_", "n_iter_", "transduction_")
+_CALIBRATIONS = {"sigmoids": Sigmoids, "softmax": Softmax}
+
+
+def save(model: Model | DropIn, path: str | os.PathLike[str], format: str = "svmkit") -> None:
+    """Write a fitted model, as "svmkit" or "libsvm". An existing file is replaced only once the new one is whole."""
+    if not isinstance(model, Model | DropIn):
+        raise InputError(
+            f"save takes a model from svmkit.compose, or one such as svmkit.SVC, and then a path; "
+            f"not a {type(model).__module__}.{type(model).__name__}."
+        )
+    if format not in _FORMATS:
+        raise InputError(f"There is no format {format!r}. {suggestion(str(format), _FORMATS)}")
+    if format == "libsvm":
+        return libsvm_file.write(model, Path(path))
+    content = _drop_in_content(model) if isinstance(model, DropIn) else _content(model)
+    try:
+        soundness.check(model)
+    except (ValueError, TypeError, AttributeError) as error:
+        raise InputError(f"This model would not load again ({error}). Fit it again.") from None
+    arrays: dict[str, Array] = {}
+    document = json.dumps({"format": FORMAT, **codec.encode(content, arrays)}, allow_nan=False, indent=1)
+    with replacing(Path(path)) as file, zipfile.ZipFile(file, "w") as archive:
+        # First in the archive, so that even a truncated file shows what it was.
+        archive.writestr(zipfile.ZipInfo(_DOCUMENT), document)
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a model. One that `svmkit fit` wrote takes raw rows, and preprocesses them as it did then.
+
+    A LIBSVM model file gives the estimator of its type, such as `svmkit.SVC`.
+    """
+    path = Path(path)
+    try:
+        with path.open("rb") as file:
+            head = file.read(128)
+    except OSError as error:
+        raise InputError(f"Cannot read the model {path}: {error.strerror}. Check the path.") from None
+    if libsvm_file.recognises(head):
+        return libsvm_file.read(path)
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return _read(archive, path)
+    except SvmkitError:
+        raise
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        OSError,
+        LookupError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        RuntimeError,
+        ArithmeticError,
+        MemoryError,
+    ) as error:
+        if _DOCUMENT.encode() not in head and (len(head) > 64 or not head.startswith(b"PK")):
+            raise InputError(
+                f"{path} is not an svmkit model. Give a file from `svmkit fit`, svmkit.save or LIBSVM's svm-train."
+            ) from None
+        raise InputError(f"The model {path} is truncated or damaged ({error}). Copy it again, or refit.") from None
+
+
+def _content(model: Model) -> dict[str, Any]:
+    machine, preprocessing = model._fitted_machine(), model._preprocessing
+    return {
+        "task": model.task,
+        "parts": [list(codec.identify(part)) for part in model._recipe().parts() if not isinstance(part, Auto)],
+        "parameters": model.get_params(deep=False),
+        "fitted": {
+            name: getattr(model, name)
+            for name in _FITTED
+            if not is_dask(getattr(model, name, None)) and hasattr(model, name)
+        },
+        "report": asdict(model.report_) if hasattr(model, "report_") else None,
+        "machine": _fields(machine),
+        "calibration": _calibration_content(getattr(model, "_calibration", None)),
+        "preprocessing": preprocessing and preprocessing.to_state(),
+    }
+
+
+def _calibration_content(calibration: Sigmoids | Softmax | None) -> dict[str, Any] | None:
+    if calibration is None:
+        return None
+    return {"kind": "sigmoids" if isinstance(calibration, Sigmoids) else "softmax", **_fields(calibration)}
+
+
+def _drop_in_content(estimator: DropIn) -> dict[str, Any]:
+    content, parameters = _content(estimator._composed()), estimator.get_params(deep=False)
+    if estimator._function:
+        raise InputError("A model file holds no code, so it cannot store a kernel function. Pickle the model instead.")
+    return content | {"drop_in": {"type": estimator._svm_type, "parameters": parameters, **_fields(estimator._fitted)}}
+
+
+def _fields(record: Any) -> dict[str, Any]:
+    return {field.name: getattr(record, field.name) for field in fields(record)}
+
+
+def _read(archive: zipfile.ZipFile, path: Path) -> Model | DropIn:
+    @cache  # or a small file could fill the memory by naming one array many times
+    def array(name: str) -> Array:
+        with archive.open(f"{name}.npy") as member:
+            return np.lib.format.read_array(member, allow_pickle=False)
+
+    size = sum(member.file_size for member in archive.infolist())
+    size += _PARSED_JSON_BYTES * archive.getinfo(_DOCUMENT).file_size
+    if memory_shortage(size // 8, 1):
+        raise InputError(
+            f"The model {path} unpacks to about {size / 1e9:,.1f} GB, which is more than the free memory. "
+            "Load it on a larger machine, or refit with fewer support vectors."
+        )
+    document = json.loads(archive.read(_DOCUMENT))
+    if document["format"] > FORMAT:
+        raise InputError(
+            f"The model {path} has format {document['format']}, from a newer svmkit; this one reads up to "
+            f"format {FORMAT}. Upgrade svmkit."
+        )
+    for part in document["parts"]:
+        codec.locate(*part)
+    content = _upgraded(codec.decode(document, array))
+    model = MODELS[content["task"]](**content["parameters"])
+    model.__dict__.update({name: content["fitted"][name] for name in _FITTED if name in content["fitted"]})
+    model._machine = Machine(**content["machine"])
+    if calibration := content["calibration"]:
+        model.__dict__["_calibration"] = _CALIBRATIONS[calibration.pop("kind")](**calibration)
+    if content["report"] is not None:
+        model.report_ = Report(**content["report"])
+    model._preprocessing = content["preprocessing"] and Preprocessing.from_state(content["preprocessing"])
+    estimator = _drop_in(model, **content["drop_in"]) if "drop_in" in content else model
+    soundness.check(estimator)
+    return estimator
+
+
+def _upgraded(content: dict[str, Any]) -> dict[str, Any]:
+    """The content of any earlier format, as that of the present one."""
+    if content["format"] == 1:
+        sharpness = content["fitted"].pop("_sharpness", None)
+        content["calibration"] = None if sharpness is None else {"kind": "softmax", "sharpness": sharpness}
+    elif content["format"] != FORMAT:
+        raise ValueError(f"there is no format {content['format']}")
+    return content
+
+
+def _drop_in(model: Model, type: str, parameters: dict[str, Any], **fitted: Any) -> DropIn:
+    estimator = DROP_INS[type](**parameters)
+    estimator._model, estimator._fitted = model, Fitted(**fitted)
+    return estimator

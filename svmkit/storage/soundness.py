@@ -1,0 +1,98 @@
+"""What holds of every fitted model. A stored one that breaks it is damaged, and would predict nonsense."""
+
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svmkit.data import Preprocessing
+from svmkit.data.encoders import Numeric
+from svmkit.estimators.drop_in import DropIn
+from svmkit.estimators.model import Model
+from svmkit.optim.report import Report
+from svmkit.parts.base import Part
+
+_STATUSES = ("optimal", "converged", "stationary", "iteration_limit", "time_limit")
+
+
+def check(estimator: Model | DropIn) -> None:
+    """Raise ValueError at a value that no fit gives."""
+    model = estimator._composed() if isinstance(estimator, DropIn) else estimator
+    machine, state = model._fitted_machine(), vars(model)
+    classes = len(model.classes_) if model.task == "classification" else 2
+    _finite(machine, "machine")
+    machine.check(model.n_features_in_, classes)
+    numbers = machine.coef, machine.intercept, machine.norms, machine.centres
+    _require(all(a is None or a.dtype.kind in "iuf" for a in numbers), "its planes are not numbers")
+    if machine.centres is not None and machine.centres.shape[0] and not machine.kernel.pairwise:
+        # This fails for a kernel whose scale was never resolved.
+        _finite(machine.kernel(machine.centres[:1], machine.centres[:1]), "its kernel")
+    _require(machine.formulation.task == model.task, "its formulation is for another task")
+    _require((machine.norms >= 0).all(), "a norm is negative")
+    for name in ("classes_", "support_", "weights_", "n_iter_", "_calibration"):
+        _finite(state.get(name), name.strip("_"))
+    for name in ("support_", "weights_", "n_iter_"):
+        if isinstance(value := state.get(name), np.ndarray | int):
+            _require(np.all(value >= 0), f"{name} has a negative value")
+    if model.task == "classification":
+        _require(len(set(model.classes_)) == classes >= 2, "its classes are not two or more different labels")
+    if (names := state.get("feature_names_in_")) is not None:
+        _require(len(names) == model.n_features_in_, "its columns and their names differ in number")
+    if calibration := state.get("_calibration"):
+        calibration.check(classes)
+    if report := state.get("report_"):
+        _check_report(report)
+    if model._preprocessing:
+        _check_preprocessing(model._preprocessing, model.n_features_in_)
+    if isinstance(estimator, DropIn):
+        _check_drop_in(estimator, classes)
+
+
+def _check_report(report: Report) -> None:
+    _require(report.status in _STATUSES, "its report has an unknown status")
+    # A fit that stopped at a limit may have no finite objective or gap yet.
+    figures = [report.objective, report.gap or 0, report.violation]
+    _require(not (report.finished and np.isnan(figures).any()), "its report has a value that is not a number")
+
+
+def _check_preprocessing(preprocessing: Preprocessing, columns: int) -> None:
+    # A column that was empty in training has an infinite scale, so that it never counts.
+    used = [encoder for encoder in preprocessing.encoders if encoder != Numeric.unused(encoder.name)]
+    _finite(replace(preprocessing, encoders=used), "preprocessing")
+    scales = [preprocessing.target_scale, *(getattr(encoder, "scale", 1) for encoder in preprocessing.encoders)]
+    divisors = preprocessing.sparse.divisors if preprocessing.sparse else np.ones(0)
+    _require(min(scales) > 0 and (divisors > 0).all(), "its preprocessing has a scale that is not positive")
+    width = len(divisors) if preprocessing.sparse else len(preprocessing.feature_names)
+    _require(width == columns, "its preprocessing does not fit its planes")
+
+
+def _check_drop_in(estimator: DropIn, classes: int) -> None:
+    fitted, machine = estimator._fitted, estimator._model._machine
+    _finite(fitted, "drop_in")
+    _require(estimator.task == estimator._model.task, "its type is for another task")
+    if fitted.class_order is not None:
+        _require(sorted(fitted.class_order) == list(range(classes)), "its order of classes does not fit its classes")
+    if fitted.duals is not None and fitted.vectors is not None:
+        shape = len(machine.intercept), fitted.vectors.shape[0]
+        _require(fitted.duals.shape == shape, "its support vectors do not fit its planes")
+
+
+def _finite(value: Any, place: str) -> None:
+    """Refuse NaN and infinity anywhere in a value. Parts check their own fields, and some allow infinity."""
+    if sparse.issparse(value):
+        _finite(value.data, place)
+    elif isinstance(value, float) or (isinstance(value, np.ndarray) and value.dtype.kind == "f"):
+        _require(np.isfinite(value).all(), f"{place} has a value that is not finite")
+    elif isinstance(value, list | tuple | Mapping):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            _finite(item, place)
+    elif is_dataclass(value) and not isinstance(value, Part):
+        for field in fields(value):
+            _finite(getattr(value, field.name), f"{place}.{field.name}")
+
+
+def _require(fact: Any, otherwise: str) -> None:
+    if not fact:
+        raise ValueError(otherwise)

@@ -1,0 +1,62 @@
+"""A model's predictions for the rows of a table."""
+
+from collections.abc import Sequence
+from copy import copy
+from typing import Any
+
+import numpy as np
+
+from svmkit.base.arrays import Array
+from svmkit.base.errors import InputError
+from svmkit.data import Table
+from svmkit.estimators.drop_in import DropIn
+from svmkit.storage import libsvm_file
+
+
+def predict_table(model: Any, table: Table, method: str = "predict") -> Array:
+    """Predictions for each row. A model that was fitted in Python takes the numbers as they stand."""
+    if model._preprocessing:
+        return getattr(model, method)(table)
+    if table.sparse is not None and (X := libsvm_file.indexed_features(model, table.sparse)) is not None:
+        return getattr(model, method)(X)
+    names = getattr(model, "feature_names_in_", None)
+    X = table.matrix(model.n_features_in_, list(names) if names is not None and table.has_header else None)
+    return getattr(_without_names(model), method)(X)
+
+
+def _without_names(model: Any) -> Any:
+    """A shallow copy that takes a bare matrix without a warning. Its columns are in order already."""
+    twin = copy(model)
+    vars(twin).pop("feature_names_in_", None)
+    if isinstance(twin, DropIn):
+        twin._model = _without_names(twin._composed())
+    return twin
+
+
+def answerable(model: Any, table: Table) -> Table:
+    """The table, less its rows of empty cells if the model has no preprocessing to fill them."""
+    vacant = table.vacant
+    return table if model._preprocessing or vacant.all() or not vacant.any() else table.take(~vacant)
+
+
+def prediction_columns(model: Any, table: Table, keep: Sequence[str] = ()) -> dict[str, list[Any]]:
+    """Any file names, the kept columns as typed, `prediction`, and each class's probability if the model has them.
+
+    A row of empty cells keeps its place, with None for the model's columns.
+    """
+    kept = {table.name(column): table.text(column) for column in (*table.identifiers, *keep)}
+    filled = ~table.vacant
+    rows = answerable(model, table)
+    methods = {"predict": ["prediction"]}
+    if hasattr(model, "predict_proba"):
+        methods["predict_proba"] = [f"probability_{label}" for label in model.classes_]
+    own: dict[str, Any] = {}
+    for method, names in methods.items():
+        answers = np.full((len(table), len(names)), None)
+        if filled.any():
+            answers[filled] = predict_table(model, rows, method).reshape(len(rows), -1)[~rows.vacant]
+        own |= zip(names, np.insert(answers, table.blank_rows, np.array(None), axis=0).T.tolist(), strict=True)
+    kept = {name: np.insert(np.array(cells, object), table.blank_rows, "").tolist() for name, cells in kept.items()}
+    if clashes := kept.keys() & own.keys():
+        raise InputError(f"The kept column {min(clashes)!r} would clash with the output's own. Rename it.")
+    return kept | own

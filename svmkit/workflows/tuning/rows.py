@@ -1,0 +1,160 @@
+"""Arrays and tables behind one interface, so that both are cross-validated by the same code."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import _safe_indexing, check_array, check_consistent_length, column_or_1d
+
+from svmkit.base.arrays import Array, Matrix
+from svmkit.base.errors import InputError
+from svmkit.dask.partitions import is_dask
+from svmkit.data import Dataset, Preprocessing
+from svmkit.estimators import validation
+from svmkit.estimators.labels import classes_of, labelled
+from svmkit.estimators.model import Model
+from svmkit.workflows.tables import fit_dataset, label_key, rows_for
+
+
+class Targets:
+    """What is to be predicted. `y` is the target, or an index into `classes`, and means nothing where not `known`."""
+
+    classes: Array | None = None
+
+    def __init__(
+        self,
+        task: str,
+        labels: Any,
+        known: Array,
+        weight: Array | None,
+        groups: Array | None,
+        label_order: Callable[[Any], Any] | None = None,
+    ) -> None:
+        self.known, self.weight, self.groups = known, weight, groups
+        self.y = np.zeros(len(known), int if task == "classification" else float)
+        if not known.any():
+            raise InputError("No row has a target, so there is nothing to score.")
+        with validation.as_input_errors():
+            if task == "classification":
+                self.classes, self.y[known] = classes_of(column_or_1d(labels), label_order)
+            else:
+                self.y[known] = column_or_1d(check_array(labels, ensure_2d=False, dtype=float, input_name="y"))
+
+    @property
+    def scored(self) -> Array:
+        """The indices of the rows that have a target and a weight."""
+        return np.flatnonzero(self.known if self.weight is None else self.known & (self.weight > 0))
+
+    def weights(self, rows: Array) -> Array:
+        return np.ones(len(rows)) if self.weight is None else self.weight[rows]
+
+    def codes(self, labels: Array) -> Array:
+        """The index of each of these labels among the classes."""
+        assert self.classes is not None
+        order = np.argsort(self.classes)
+        return order[np.searchsorted(self.classes, labels, sorter=order)]
+
+
+class Rows(Targets, ABC):
+    """Rows to cross-validate."""
+
+    def sample(self, rows: Array, most: int, random: np.random.RandomState) -> Array:
+        """At most so many of these rows, in order. The largest classes give up rows first."""
+        if len(rows) <= most:
+            return rows
+        rows = random.permutation(rows)
+        if self.classes is not None:
+            rows = rows[np.argsort(self.y[rows], kind="stable")]
+            rank = np.arange(len(rows)) - np.searchsorted(self.y[rows], self.y[rows])
+            rows = rows[np.argsort(rank, kind="stable")]
+        return np.sort(rows[:most])
+
+    @abstractmethod
+    def fitter(self, train: Array | None) -> Callable[[Model], Model]:
+        """A function that fits a model to some of the rows, or to all."""
+
+    @abstractmethod
+    def inputs(self, test: Array, train: Array) -> Any:
+        """Some rows, as a model that was fitted on others takes them."""
+
+    @abstractmethod
+    def numbers(self) -> tuple[Matrix, Array]:
+        """The features and the targets of the scored rows, on the scale on which a model sees them."""
+
+
+class ArrayRows(Rows):
+    def __init__(self, model: Model, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
+        refuse_dask(X, y, sample_weight, groups)
+        recipe = model._checked_recipe()
+        matrix = validation.canonical(validation.checked(clone(model), X))
+        if y is None:
+            raise InputError("Cross-validation needs the targets y.")
+        with validation.as_input_errors():
+            check_consistent_length(matrix, y, groups)
+        validation.check_values(matrix)
+        self._pairwise, count = recipe.kernel.pairwise, matrix.shape[0]
+        if self._pairwise and matrix.shape[1] != count:
+            raise InputError(f"A precomputed kernel matrix must be square, but X is {matrix.shape}.")
+        # A data frame stays one, for the parts that name its columns.
+        self._matrix, self._given = matrix, (X if hasattr(X, "iloc") and not self._pairwise else matrix, y)
+        labels, known = labelled(y, getattr(recipe.formulation, "unlabeled", None))
+        weight = None if sample_weight is None else validation.sample_weights(sample_weight, count)
+        super().__init__(model.task, labels, np.ones(count, bool) if known is None else known, weight, _groups(groups))
+
+    def fitter(self, train: Array | None) -> Callable[[Model], Model]:
+        if train is None:
+            return lambda model: model.fit(*self._given, self.weight)
+        y = self.y[train] if self.classes is None else self.classes[self.y[train]]
+        y = y if self.known.all() else np.ma.masked_array(y, ~self.known[train])
+        return lambda model: model.fit(self.inputs(train, train), y, self.weights(train))
+
+    def inputs(self, test: Array, train: Array) -> Any:
+        X = _safe_indexing(self._given[0], test)
+        return X[:, train] if self._pairwise else X
+
+    def numbers(self) -> tuple[Matrix, Array]:
+        return self._matrix[self.scored], self.y[self.scored]
+
+
+class TableRows(Rows):
+    """Each fit learns its own imputation, encoding and scaling."""
+
+    def __init__(self, model: Model, dataset: Dataset, scale: bool) -> None:
+        if model._checked_recipe().kernel.pairwise:
+            raise InputError("A table cannot be cross-validated under a precomputed kernel. Pass the matrix in Python.")
+        self.dataset, self._scale = (dataset := rows_for(model, dataset)), scale
+        known = dataset.labelled
+        super().__init__(model.task, dataset.y[known], known, dataset.weights, dataset.groups, label_key)
+
+    def fitter(self, train: Array | None) -> Callable[[Model], Model]:
+        part = self.dataset if train is None else self.dataset.take(train)
+        return lambda model: fit_dataset(model, part, self._scale)
+
+    def inputs(self, test: Array, train: Array) -> Any:
+        return self.dataset.table.take(test)
+
+    def numbers(self) -> tuple[Matrix, Array]:
+        preprocessing = Preprocessing.learn(self.dataset, scale=self._scale)
+        X = preprocessing.transform(self.dataset.table.take(self.scored))
+        return validation.canonical(X), self.y[self.scored] / preprocessing.target_scale
+
+
+def refuse_dask(*given: Any) -> None:
+    """NumPy would quietly collect a Dask array, however large."""
+    if any(map(is_dask, given)):
+        raise InputError(
+            "This takes rows in memory, and would have to collect a Dask array or frame. Call its compute() if it "
+            "fits. If not, write it as Parquet, for `svmkit fit FOLDER --tune --scheduler ADDRESS`."
+        )
+
+
+def _groups(given: Any) -> Array | None:
+    if given is None:
+        return None
+    names, known = labelled(given, None)
+    if known is not None:
+        raise InputError(f"groups[{known.argmin()}] is empty. Give every row a group, if need be its own.")
+    with validation.as_input_errors():
+        return np.unique(column_or_1d(names), return_inverse=True)[1]

@@ -1,0 +1,274 @@
+"""`tune`, for arrays and for tables."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing, nullcontext
+from dataclasses import dataclass, field
+from itertools import product
+from math import inf, isfinite
+from typing import Any, NamedTuple, Protocol
+
+from sklearn.base import clone
+
+from svmkit.base.arrays import Array, Matrix
+from svmkit.base.errors import ClusterFailure, InputError, SvmkitError, quietly, warn
+from svmkit.dask.cluster.connecting import connected
+from svmkit.dask.tuning.remote_folds import RemoteFolds
+from svmkit.data import Dataset
+from svmkit.estimators.composed import compose
+from svmkit.estimators.model import Model
+from svmkit.parts import spec
+from svmkit.parts.base import Part
+from svmkit.workflows.tuning.folds import Folds
+from svmkit.workflows.tuning.metrics import Metric, metric_for, weighs_rows_alike
+from svmkit.workflows.tuning.ranges import Axis, axes_of
+from svmkit.workflows.tuning.rows import ArrayRows, Rows, TableRows
+from svmkit.workflows.tuning.search import Reading, climb
+
+Grid = Mapping[str, Iterable[Any]]
+Watch = Callable[[str], None]
+# A gain below this share of the lead over the baseline is not worth a slower or less usual model.
+_LEAST_GAIN = 1e-3
+# A trial is costly at so many times the iterations of the first. A clock would make the result vary between runs.
+_COSTLY = 20
+# The last digit of the default gap decides no ranking, and at a large C it is most of the work.
+_DEFAULT_TOL, _TRIAL_TOL = 1e-4, 1e-3
+# Within this ratio of the largest class to the smallest, balanced weights are no different model.
+_ABOUT_EQUAL = 1.05
+
+
+class Trial(NamedTuple):
+    """Values that were cross-validated, and their score: NaN if they could not be fitted."""
+
+    values: dict[str, Any]
+    score: float
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """What `tune` found. `model` has the chosen `values`, and is fitted on all rows.
+
+    `score` is the `metric` of the out-of-fold predictions, and `recall` their share of each class. `baseline` is
+    the metric of always answering the commonest class, the mean, or the quantile. As the best of the `trials`, the
+    score is a little optimistic.
+    """
+
+    model: Any = field(repr=False)
+    values: dict[str, Any]
+    metric: str
+    score: float
+    baseline: float
+    recall: dict[Any, float]
+    folds: int
+    trials: list[Trial] = field(repr=False)
+
+
+def tune(
+    model: Any,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    groups: Any = None,
+    metric: str | None = None,
+    grid: Grid | None = None,
+    folds: int = 5,
+    random_state: Any = 0,
+    watch: Watch | None = None,
+    scheduler: Any = None,
+) -> Tuning:
+    """Choose a composed model's hyperparameters by cross-validation, and fit a copy with them.
+
+    Each field that declares a range is searched, unless it was given a value. `grid` maps any parameters to values
+    of which every combination is tried. `metric` is the name of a scikit-learn scorer, or rmse, mae or pinball; it
+    defaults to balanced accuracy or rmse, or to pinball for a loss that aims at a quantile. Unless it counts all rows
+    alike, as accuracy does, balanced class weights are tried too. Rows with equal `groups` share a fold. `watch` is
+    given a line before each trial.
+    With `scheduler`, a Dask scheduler's address or a `distributed.Client`, the folds are fitted on its workers.
+
+    >>> tuned = tune(compose(kernel="rbf"), X, y)
+    >>> tuned.values, tuned.score, tuned.model.predict(X)
+    """
+    model = supervised(model)
+    rows = ArrayRows(model, X, y, sample_weight, groups)
+    return _tune(model, rows, metric, grid or {}, folds, random_state, watch, scheduler)
+
+
+def tune_dataset(
+    model: Any,
+    dataset: Dataset,
+    scale: bool = True,
+    *,
+    metric: str | None = None,
+    grid: Grid | None = None,
+    folds: int = 5,
+    random_state: Any = 0,
+    watch: Watch | None = None,
+    scheduler: Any = None,
+) -> Tuning:
+    """`tune` on a table, with its weights and groups. Imputation, encoding and scaling are learnt inside each fold."""
+    model = supervised(model)
+    return _tune(model, TableRows(model, dataset, scale), metric, grid or {}, folds, random_state, watch, scheduler)
+
+
+def supervised(model: Any) -> Model:
+    """The composed classifier or regressor that a model or a variant's name stands for."""
+    model = compose(model) if isinstance(model, str) else model
+    if not isinstance(model, Model):
+        raise InputError(f"Give a model from svmkit.compose, not a {type(model).__name__}. GridSearchCV takes any.")
+    if model.task == "outliers":
+        raise InputError(
+            "A one-class model has no targets to cross-validate against. Set nu to the share of outliers that you "
+            "expect; or, if the rows have labels, use a classifier."
+        )
+    return model
+
+
+def models_in(model: Model, grid: Grid) -> list[Model]:
+    """A copy of the model for each point of the grid."""
+    return [clone(model).set_params(**given) for given in _combinations(grid)]
+
+
+def parts_in(model: Model, grid: Grid) -> Iterator[Part]:
+    """The parts that a search may use."""
+    for each in models_in(model, grid):
+        yield from each._recipe().parts()
+
+
+def _tune(
+    model: Model, rows: Rows, metric: str | None, grid: Grid, folds: int, seed: Any, watch: Watch | None, scheduler: Any
+) -> Tuning:
+    grid = listed(grid)
+    with nullcontext() if scheduler is None else connected(scheduler, parts_in(model, grid)) as client:
+        split = Folds(rows, folds, seed) if client is None else RemoteFolds(rows, folds, seed, client)
+        # The folds' kernel caches go before the last fit needs its own.
+        with closing(split):
+            tuner = Tuner(model, split, Metric(metric_for(metric, models_in(model, grid)), rows), watch)
+            tuner.search(grid)
+    return tuner.conclude(rows.fitter(None))
+
+
+class Validation(Protocol):
+    """Folds, wherever their rows are. What `predict` gives has `finished`, `flat` and `iterations`."""
+
+    def __len__(self) -> int: ...
+    def numbers(self) -> tuple[Matrix, Array, Array]: ...
+    def predict(self, model: Model, values: Mapping[str, Any]) -> Any: ...
+
+
+class Measure(Protocol):
+    """A `Metric` of what such folds predict."""
+
+    name: str
+    sign: int
+    baseline: float
+    class_totals: dict[Any, float]
+
+    def merit(self, outcome: Any) -> float: ...
+    def recall(self, outcome: Any) -> dict[Any, float]: ...
+
+
+class Tuner:
+    """The trials of one search, and the best so far. Of equals, that is the first."""
+
+    def __init__(self, model: Model, folds: Validation, metric: Measure, watch: Watch | None) -> None:
+        self._given = model
+        self.model = clone(model).set_params(tol=_TRIAL_TOL) if model.tol == _DEFAULT_TOL else model
+        self.folds, self.metric, self.watch = folds, metric, watch
+        self._usual_effort: dict[str, int] = {}
+        self.trials: list[Trial] = []
+        self._best: tuple[dict[str, Any], float, Any] | None = None
+        self._errors: list[SvmkitError] = []
+
+    def search(self, grid: Grid) -> None:
+        """Run the trials. If none can be fitted, the first error is raised."""
+        with quietly():
+            numbers = self.folds.numbers()
+        # A bad value in the grid is refused before any time goes into the others.
+        plans = [(given, axes_of(clone(self.model).set_params(**given), *numbers)) for given in _combinations(grid)]
+        totals = self.metric.class_totals.values()
+        if totals and max(totals) > _ABOUT_EQUAL * min(totals) and not weighs_rows_alike(self.metric.name):
+            # The weights move the best C and gamma far, so each has a search of its own.
+            plans += [(given | {"class_weight": "balanced"}, axes) for given, axes in plans if self._may_weigh(given)]
+        for given, axes in plans:
+            climb(axes, lambda values, given=given: self._measure(given | values), self._gains)  # type: ignore[misc]
+        for given, axes in plans:
+            for values in self._last_resorts(given, axes):
+                if self._best and self._best[1] < self.metric.baseline:
+                    self._measure(values)
+        if self._best is None:
+            raise self._errors[0] if self._errors else InputError(f"The metric {self.metric.name} has no value here.")
+
+    def _may_weigh(self, given: dict[str, Any]) -> bool:
+        model = clone(self.model).set_params(**given)
+        fixed = "class_weight" in given or model.class_weight is not None
+        return not fixed and model.task == "classification" and model._checked_recipe().formulation.weighs_classes
+
+    def _last_resorts(self, given: dict[str, Any], axes: list[Axis]) -> Iterator[dict[str, Any]]:
+        """For data that no trial learns from: values under which a model learns ever less, down to one answer."""
+        values = given | {axis.name: axis.values[axis.start] for axis in axes}
+        for axis in axes[:1]:
+            yield from (values | {axis.name: end} for end in (axis.values[-1], axis.values[0]))
+            if axis.name == "C":
+                yield (values := values | {"C": float(f"{axis.values[0] / 1e3:.3g}")})
+        if self._may_weigh(given):
+            totals = self.metric.class_totals
+            yield values | {"class_weight": {max(totals, key=totals.__getitem__): 1000}}
+
+    def conclude(self, fit: Callable[[Model], Model]) -> Tuning:
+        """Fit all rows with the best values of the search."""
+        assert self._best
+        (values, merit, outcome), metric = self._best, self.metric
+        if self.watch:
+            self.watch(f"Fitting all rows with {written(values)}")
+        fitted = fit(clone(self._given).set_params(**values))
+        if not self._gains(merit, metric.baseline):
+            warn(
+                f"No trial does better in {metric.name} than giving all rows one answer, so this model has learnt "
+                "nothing. Try another kernel, or other columns.",
+                stacklevel=4,
+            )
+        scores = metric.sign * merit, metric.sign * metric.baseline, metric.recall(outcome)
+        return Tuning(fitted, values, metric.name, *scores, len(self.folds), self.trials)
+
+    def _measure(self, values: dict[str, Any]) -> Reading:
+        if self.watch:
+            best = f"; best {self.metric.name} {self.metric.sign * self._best[1]:.4g}" if self._best else ""
+            self.watch(f"Trial {len(self.trials) + 1}: {written(values)}{best}")
+        try:
+            outcome = self.folds.predict(self.model, values)
+        except SvmkitError as error:
+            if isinstance(error, ClusterFailure):
+                raise
+            # Some values suit no data, or not this: nu has a limit that the classes set.
+            self._errors.append(error.with_traceback(None))
+            self.trials.append(Trial(values, float("nan")))
+            return Reading(-inf)
+        merit = self.metric.merit(outcome)
+        self.trials.append(Trial(values, self.metric.sign * merit))
+        if self._gains(merit, self._best[1] if self._best else -inf):
+            self._best = values, merit, outcome
+        weighed = repr(values.get("class_weight"))
+        usual = self._usual_effort[weighed] = self._usual_effort.get(weighed) or outcome.iterations
+        costly = not outcome.finished or outcome.iterations > _COSTLY * usual
+        return Reading(merit if isfinite(merit) else -inf, outcome.flat, costly)
+
+    def _gains(self, new: float, old: float) -> bool:
+        return isfinite(new) and new - old > _LEAST_GAIN * abs(new - self.metric.baseline)
+
+
+def written(values: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}={spec.write(value)}" for name, value in values.items()) or "the given values"
+
+
+def _combinations(grid: Grid) -> list[dict[str, Any]]:
+    lists = listed(grid)
+    return [dict(zip(lists, values, strict=True)) for values in product(*lists.values())]
+
+
+def listed(grid: Grid) -> dict[str, list[Any]]:
+    if not isinstance(grid, Mapping):
+        raise InputError(f"grid must map names to lists of values, as in {{'C': [1, 10]}}, not {grid!r}.")
+    lists = {name: [v] if isinstance(v, str) or not isinstance(v, Iterable) else list(v) for name, v in grid.items()}
+    if empty := [name for name, values in lists.items() if not values]:
+        raise InputError(f"The grid has no value for {empty[0]}. Give some, or leave it out.")
+    return lists

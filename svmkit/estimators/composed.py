@@ -11,10 +11,10 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_consistent_length
 
 from svmkit.base.arrays import Array, Matrix
+from svmkit.base.backend import backend, is_dask
 from svmkit.base.errors import InputError, warn
 from svmkit.base.sample import Sample
 from svmkit.base.threads import threads
-from svmkit.dask.partitions import is_dask
 from svmkit.estimators import validation
 from svmkit.estimators.labels import census, class_weights, coded, labelled, merged, missing_label
 from svmkit.estimators.model import Model, NotFitted, blockwise
@@ -23,7 +23,7 @@ from svmkit.fitting.calibration import Sigmoids, Softmax
 from svmkit.fitting.diagnosis import flattened_target, missed_classes
 from svmkit.fitting.multiclass import class_scores, winners
 from svmkit.fitting.pipeline import Trained
-from svmkit.fitting.predictor import Machine
+from svmkit.fitting.predictor import Predictor
 from svmkit.fitting.recipe import Recipe, split_variant, task_of
 from svmkit.optim.solver import choose
 from svmkit.parts.formulation import SemiSupervised
@@ -50,7 +50,7 @@ class Classifier(ClassifierMixin, Model):
     @blockwise
     def decision_function(self, X: Any) -> Array:
         """For two classes one score, positive for `classes_[1]`; otherwise a column for each class."""
-        return self._by_class(self._fitted_machine(), self._scores(X))
+        return self._by_class(self._fitted_predictor(), self._scores(X))
 
     @available_if(lambda model: model.probability)
     @blockwise
@@ -64,14 +64,12 @@ class Classifier(ClassifierMixin, Model):
     @blockwise
     def predict(self, X: Any) -> Array:
         """The class with the highest score."""
-        return self._winners(self._by_class(self._fitted_machine(), self._scores(X, only_winners=True)))
+        return self._winners(self._by_class(self._fitted_predictor(), self._scores(X, only_winners=True)))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy on the labelled rows."""
         if is_dask(X):
-            from svmkit.dask.partitions.scoring import hits
-
-            right, total = hits(self, X, y, sample_weight)
+            right, total = backend().hits(self, X, y, sample_weight)
         else:
             right, total = self._hits(self.predict(X), y, sample_weight)
         if not total:
@@ -80,7 +78,7 @@ class Classifier(ClassifierMixin, Model):
 
     def _hits(self, predicted: Array, y: Any, sample_weight: Any) -> tuple[float, float]:
         """The weight of the labelled rows that are predicted right, and of all those."""
-        labels, known = labelled(y, getattr(self._machine.formulation, "unlabeled", None))
+        labels, known = labelled(y, getattr(self._predictor.formulation, "unlabeled", None))
         if known is not None:
             with validation.as_input_errors():
                 check_consistent_length(predicted, known, sample_weight)
@@ -93,8 +91,8 @@ class Classifier(ClassifierMixin, Model):
     def _winners(self, scores: Array) -> Array:
         return np.asarray(self.classes_)[winners(scores)]
 
-    def _by_class(self, machine: Machine, scores: Array) -> Array:
-        return class_scores(scores, len(self.classes_), machine.one_vs_rest)
+    def _by_class(self, predictor: Predictor, scores: Array) -> Array:
+        return class_scores(scores, len(self.classes_), predictor.one_vs_rest)
 
     def _checked(self, X: Any, y: Any, recipe: Recipe) -> tuple[Matrix, Array]:
         """Unlabelled rows are masked in the y that this returns."""
@@ -119,10 +117,10 @@ class Classifier(ClassifierMixin, Model):
     def _probabilities(self, scores: Array) -> Array:
         if self._calibration is None:
             raise NotFitted("This model was fitted without probability=True. Fit it again.")
-        return self._calibration.probabilities(scores, len(self.classes_), self._machine.one_vs_rest)
+        return self._calibration.probabilities(scores, len(self.classes_), self._predictor.one_vs_rest)
 
     def _fault(self, recipe: Recipe, sample: Sample) -> str | None:
-        return missed_classes(recipe, self._machine, sample, self.classes_, self.class_weight is not None)
+        return missed_classes(recipe, self._predictor, sample, self.classes_, self.class_weight is not None)
 
     def _transduce(self, X: Matrix, y: Array, recipe: Recipe) -> None:
         self.__dict__.pop("transduction_", None)
@@ -130,8 +128,8 @@ class Classifier(ClassifierMixin, Model):
             self.transduction_, rows = np.array(y), np.flatnonzero(np.ma.getmaskarray(y))
             if len(rows):
                 with threads(self.n_jobs):
-                    scores = self._machine.scores(X[rows], only_winners=True)
-                self.transduction_[rows] = self._winners(self._by_class(self._machine, scores))
+                    scores = self._predictor.scores(X[rows], only_winners=True)
+                self.transduction_[rows] = self._winners(self._by_class(self._predictor, scores))
 
     def _targets(self, sample: Sample, label_order: Callable[[Any], Any] | None) -> tuple[Sample, Array]:
         places, (labels, totals, weightless) = sample.bare.update(census, sample.partitioned)
@@ -167,12 +165,10 @@ class Regressor(RegressorMixin, Model):
         """R², the share of the target's variance that the predictions explain."""
         if not is_dask(X):
             return super().score(X, y, sample_weight)
-        from svmkit.dask.partitions.scoring import r2
-
-        return r2(self, X, y, sample_weight)
+        return backend().r2(self, X, y, sample_weight)
 
     def _fault(self, recipe: Recipe, sample: Sample) -> str | None:
-        return flattened_target(recipe, self._machine, sample)
+        return flattened_target(recipe, self._predictor, sample)
 
     def _targets(self, sample: Sample, label_order: Callable[[Any], Any] | None) -> tuple[Sample, None]:
         return _of_some_weight(sample.bare.derive(_numeric_targets)), None

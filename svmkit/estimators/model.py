@@ -13,17 +13,17 @@ from scipy import sparse
 from sklearn import exceptions
 
 from svmkit.base.arrays import Array, Matrix, dense
+from svmkit.base.backend import backend, is_dask
 from svmkit.base.errors import IncompatibleParts, InputError, SvmkitError, warn
 from svmkit.base.sample import Columns, Sample
 from svmkit.base.threads import threads
-from svmkit.dask.partitions import is_dask, refusals
 from svmkit.estimators import validation
 from svmkit.estimators.parameters import Composed
 from svmkit.fitting.diagnosis import unfinished
 from svmkit.fitting.pipeline import Trained, train
-from svmkit.fitting.predictor import Machine
+from svmkit.fitting.predictor import Predictor
 from svmkit.fitting.recipe import OPTIONS, Recipe
-from svmkit.fitting.warm_start import Legacy
+from svmkit.fitting.warm_start import WarmStart
 from svmkit.optim.monitor import Progress
 
 if TYPE_CHECKING:
@@ -58,9 +58,9 @@ class Model(Composed):
     """
 
     task: ClassVar[str]
-    _machine: Machine
+    _predictor: Predictor
     _preprocessing: "Preprocessing | None" = None
-    _legacy: Legacy | None = None
+    _warm_start: WarmStart | None = None
 
     def __init__(
         self,
@@ -115,46 +115,46 @@ class Model(Composed):
 
     @property
     def coef_(self) -> Array:
-        if self._fitted_machine().centres is not None:
+        if self._fitted_predictor().centres is not None:
             raise AttributeError("Only a linear model has coef_. With a kernel, see dual_coef_.")
-        return self._machine.coef
+        return self._predictor.coef
 
     @coef_.setter
     def coef_(self, value: Array) -> None:
-        self._machine = replace(self._machine, coef=validation.replacement("coef_", self.coef_, value))
+        self._predictor = replace(self._predictor, coef=validation.replacement("coef_", self.coef_, value))
 
     @property
     def intercept_(self) -> Array:
-        return self._fitted_machine().intercept.ravel()
+        return self._fitted_predictor().intercept.ravel()
 
     @intercept_.setter
     def intercept_(self, value: Array) -> None:
         intercept = validation.replacement("intercept_", self.intercept_, value)
-        self._machine = replace(self._machine, intercept=intercept.reshape(self._machine.intercept.shape))
+        self._predictor = replace(self._predictor, intercept=intercept.reshape(self._predictor.intercept.shape))
 
     @property
     def dual_coef_(self) -> Array:
-        if self._fitted_machine().centres is None:
+        if self._fitted_predictor().centres is None:
             raise AttributeError("Only a kernel model has dual_coef_. For a linear one, see coef_.")
-        return dense(self._machine.coef)
+        return dense(self._predictor.coef)
 
     @dual_coef_.setter
     def dual_coef_(self, value: Array) -> None:
         coef = sparse.csr_array(validation.replacement("dual_coef_", self.dual_coef_, value))
-        self._machine = replace(self._machine, coef=coef)
+        self._predictor = replace(self._predictor, coef=coef)
 
     @property
     def support_vectors_(self) -> Matrix:
-        if self._fitted_machine().centres is None or self._machine.kernel.pairwise:
+        if self._fitted_predictor().centres is None or self._predictor.kernel.pairwise:
             raise AttributeError("This model keeps no support vectors. They are X[support_].")
-        return self._machine.centres
+        return self._predictor.centres
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
         return {name: value for name, value in state.items() if not is_dask(value)}
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "_machine" in vars(self)
+        return "_predictor" in vars(self)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -183,11 +183,17 @@ class Model(Composed):
             whole = (draft._partitioned_sample if is_dask(X) else draft._sample)(X, y, sample_weight, columns, recipe)
             sample, factors = draft._targets(whole, label_order)
             # A fit that breaks off can leave its caches half written, so the next one starts cold.
-            self.__dict__.pop("_legacy", None)
-            draft._legacy = (draft._legacy or Legacy()).of(sample) if self.warm_start and not is_dask(X) else None
-            trained = train(recipe, sample, factors, rows := len(whole), budget, draft._legacy)
+            self.__dict__.pop("_warm_start", None)
+            draft._warm_start = (
+                (draft._warm_start or WarmStart()).of(sample) if self.warm_start and not is_dask(X) else None
+            )
+            trained = train(recipe, sample, factors, rows := len(whole), budget, draft._warm_start)
             draft._calibrate(lambda part: train(recipe, part, factors, rows, budget), sample, budget.seed, groups)
-            draft._machine, draft.report_, draft.n_iter_ = trained.machine, trained.report, trained.report.iterations
+            draft._predictor, draft.report_, draft.n_iter_ = (
+                trained.predictor,
+                trained.report,
+                trained.report.iterations,
+            )
             fault = trained.report.finished and draft._fault(recipe, sample)
         draft.support_, draft.weights_ = trained.support, trained.weights
         draft._transduce(whole.X, whole.y, recipe)
@@ -210,13 +216,11 @@ class Model(Composed):
 
     def _partitioned_sample(self, X: Any, y: Any, sample_weight: Any, columns: Columns | None, _: Recipe) -> Sample:
         self._check_partitioned()
-        from svmkit.dask.partitions.intake import partitioned_sample
-
-        return partitioned_sample(self, X, y, sample_weight, columns)
+        return backend().partitioned_sample(self, X, y, sample_weight, columns)
 
     def _check_partitioned(self) -> None:
         """Raise IncompatibleParts if this model cannot be fitted on partitions. It takes no data to tell."""
-        refusals.check(self._checked_recipe())
+        backend().check_recipe(self._checked_recipe())
         if self.probability:
             raise IncompatibleParts(
                 "probability=True needs folds of the rows in one process. Fit without it, and calibrate the model on "
@@ -262,36 +266,36 @@ class Model(Composed):
         """The rows that count, with y as `train` takes it; and the class weights, if there are classes."""
         raise NotImplementedError
 
-    def _fitted_machine(self) -> Machine:
+    def _fitted_predictor(self) -> Predictor:
         if not self.__sklearn_is_fitted__():
             raise NotFitted(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        return self._machine
+        return self._predictor
 
     def _scores(self, X: Any, only_winners: bool = False, then: Callable[[Array], Array] | None = None) -> Array:
         """A column for each problem; or what `then` makes of those, a tile of rows at a time."""
-        machine = self._fitted_machine()
+        predictor = self._fitted_predictor()
         if X is NO_ROWS:
-            return (then or np.asarray)(np.empty((0, len(machine.intercept))))
+            return (then or np.asarray)(np.empty((0, len(predictor.intercept))))
         if self._preprocessing:
             X = self._preprocessing.transform(X)
         try:
             X = validation.canonical(validation.checked(self, X, reset=False))
         except InputError as error:
-            shape, width = np.shape(X), getattr(self, "n_features_in_", machine.columns)
-            if machine.kernel.pairwise and len(shape) == 2 and shape[1] != width:
+            shape, width = np.shape(X), getattr(self, "n_features_in_", predictor.columns)
+            if predictor.kernel.pairwise and len(shape) == 2 and shape[1] != width:
                 validation.check_values(validation.canonical(X))
                 needed = f"A precomputed kernel matrix must be test × train, here {(shape[0], width)}, not {shape}."
                 raise InputError(f"{error} {needed}") from None
             raise
         # n_features_in_ may have been changed or deleted, and compiled loops do not check.
-        if not machine.takes(X.shape[1]):
-            raise InputError(f"X has {X.shape[1]} columns, but the model needs {machine.columns}.")
+        if not predictor.takes(X.shape[1]):
+            raise InputError(f"X has {X.shape[1]} columns, but the model needs {predictor.columns}.")
         with threads(self.n_jobs):
             validation.check_values(X)
             if then is None:
-                return machine.scores(X, only_winners)
-            step = 1 + _TILE // machine.intercept.size
-            return np.vstack([then(machine.scores(X[start : start + step])) for start in range(0, X.shape[0], step)])
+                return predictor.scores(X, only_winners)
+            step = 1 + _TILE // predictor.intercept.size
+            return np.vstack([then(predictor.scores(X[start : start + step])) for start in range(0, X.shape[0], step)])
 
 
 def blockwise(method: F) -> F:
@@ -301,9 +305,7 @@ def blockwise(method: F) -> F:
     def run(model: Model, X: Any) -> Any:
         if not is_dask(X):
             return method(model, X)
-        from svmkit.dask.partitions.scoring import by_block
-
-        return by_block(model, method.__name__, X)
+        return backend().by_block(model, method.__name__, X)
 
     return cast(F, run)
 

@@ -70,7 +70,7 @@ class Composed(BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         """Parts that were added at run time go along: to a search's worker, any that a grid might name."""
         state, added = super().__getstate__(), carrying.added_at_run_time()
-        if added and "_machine" in state:
+        if added and "_predictor" in state:
             with suppress(InputError):
                 used = set(map(type, self._recipe().parts()))
                 added = [part for part in added if part in used]

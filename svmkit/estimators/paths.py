@@ -30,5 +30,5 @@ def path(
     fitted = []
     for value in values:
         fitted.append(copy(running.set_params(**{parameter: value}).fit(X, y, sample_weight)))
-        fitted[-1].__dict__.update(warm_start=model.warm_start, _legacy=None)
+        fitted[-1].__dict__.update(warm_start=model.warm_start, _warm_start=None)
     return fitted

@@ -82,7 +82,7 @@ class Softmax:
 
 
 def pair_scores(scores: Array, one_vs_rest: bool) -> Array:
-    """A machine's scores, with a column for each pair. Of classes against the rest, that is their difference."""
+    """A predictor's scores, with a column for each pair. Of classes against the rest, that is their difference."""
     if not one_vs_rest:
         return scores
     first, second = np.triu_indices(scores.shape[1], 1)

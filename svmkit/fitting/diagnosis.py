@@ -5,7 +5,7 @@ import numpy as np
 from svmkit.base.arrays import Array, dense, squared_norms
 from svmkit.base.sample import Sample
 from svmkit.fitting.multiclass import class_scores, winners
-from svmkit.fitting.predictor import Machine
+from svmkit.fitting.predictor import Predictor
 from svmkit.fitting.recipe import Recipe
 from svmkit.optim.report import Report
 from svmkit.parts.formulation import Risk
@@ -58,9 +58,9 @@ def _column_scales(block: Sample) -> list[tuple[Array, Array]]:
     return [(spreads, np.ravel(dense(abs(X).max(axis=0))))]
 
 
-def missed_classes(recipe: Recipe, machine: Machine, sample: Sample, classes: Array, weighted: bool) -> str | None:
+def missed_classes(recipe: Recipe, predictor: Predictor, sample: Sample, classes: Array, weighted: bool) -> str | None:
     """A warning if some class is not predicted for any of its own rows. `weighted` is whether class_weight is set."""
-    missed = classes[sample.total(_found, machine, len(classes)) == 0].tolist()
+    missed = classes[sample.total(_found, predictor, len(classes)) == 0].tolist()
     if not missed:
         return None
     remedies = ["set class_weight='balanced'"] * (recipe.formulation.weighs_classes and not weighted)
@@ -71,18 +71,18 @@ def missed_classes(recipe: Recipe, machine: Machine, sample: Sample, classes: Ar
     return f"The model never predicts the {subject} own training rows. {remedy[0].upper()}{remedy[1:]}."
 
 
-def _found(block: Sample, machine: Machine, classes: int) -> Array:
+def _found(block: Sample, predictor: Predictor, classes: int) -> Array:
     """1 for each class that is predicted for some row of its own. The first few rows of each mostly settle it."""
     found, members = np.zeros(classes, int), [np.flatnonzero(block.y == k) for k in range(classes)]
     start, stop = 0, _FIRST_ROWS
     while len(rows := np.concatenate([own[start : 0 if found[k] else stop] for k, own in enumerate(members)])):
-        scores = class_scores(machine.scores(block.X[rows], only_winners=True), classes, machine.one_vs_rest)
+        scores = class_scores(predictor.scores(block.X[rows], only_winners=True), classes, predictor.one_vs_rest)
         found[block.y[rows][winners(scores) == block.y[rows]]] = 1
         start, stop = stop, stop + min(16 * stop, _MOST_ROWS)
     return found
 
 
-def flattened_target(recipe: Recipe, machine: Machine, sample: Sample) -> str | None:
+def flattened_target(recipe: Recipe, predictor: Predictor, sample: Sample) -> str | None:
     """A warning if the predictions vary too little, and the target's units are a likely cause.
 
     A model sees those units through its loss's widths, such as epsilon, and through C unless all of it is quadratic.
@@ -94,7 +94,9 @@ def flattened_target(recipe: Recipe, machine: Machine, sample: Sample) -> str | 
     spread = 1.4826 * np.median(np.abs(deviations[deviations != 0]))
     if 1 / _FAR < spread < _FAR or not _minds_units(recipe, y, spread):
         return None
-    f = np.concatenate(sample.total(lambda block, machine: [machine.scores(block.X[_some(block)])[:, 0]], machine))
+    f = np.concatenate(
+        sample.total(lambda block, predictor: [predictor.scores(block.X[_some(block)])[:, 0]], predictor)
+    )
     f = f - f.mean()
     # The least-squares factor from the predictions to the targets, of which gross ones count as merely large.
     if f.std() > 1e-3 * spread and f @ deviations.clip(-3 * spread, 3 * spread) < _SHRUNK * (f @ f):

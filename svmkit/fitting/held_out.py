@@ -29,7 +29,7 @@ def calibrate(sample: Sample, refit: Callable[[Sample], Trained], seed: int, gro
         if trained.report.status == "time_limit":
             warn(_OUT_OF_TIME.format(len(held) - 1), ConvergenceWarning, stacklevel=5)
             break
-        scores.append(pair_scores(trained.machine.scores(sample.X[rows]), trained.machine.one_vs_rest))
+        scores.append(pair_scores(trained.predictor.scores(sample.X[rows]), trained.predictor.one_vs_rest))
         held.append(rows)
     # Weights that average below 1, such as shares of 1, are not counts of rows.
     rows, unit = np.concatenate(held), min(sample.weight.mean(), 1)

@@ -17,7 +17,7 @@ _WORTH_SINGLE = 1e8
 
 
 @dataclass(frozen=True, eq=False)
-class Machine:
+class Predictor:
     """Planes f(x) = coef·φ(x) + intercept, where φ(x) is K(x, centres), or x itself without centres.
 
     `coef` has a row for each plane of each two-class problem in turn. With centres it is sparse,

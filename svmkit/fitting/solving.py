@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from svmkit.base.arrays import Array
+from svmkit.base.backend import backend
 from svmkit.base.errors import IncompatibleParts
 from svmkit.base.memory import memory_shortage
 from svmkit.base.sample import Sample
 from svmkit.fitting.posing import INTERCEPT, Assembler
 from svmkit.fitting.recipe import Recipe, Space
-from svmkit.fitting.warm_start import Legacy
+from svmkit.fitting.warm_start import WarmStart
 from svmkit.fitting.weights import PlaneRows, trust_in
 from svmkit.linalg.definiteness import is_semidefinite
 from svmkit.linalg.design import Design, FeatureDesign, KernelDesign
@@ -51,11 +52,17 @@ class FittedPlane:
 
 
 def fit_planes(
-    recipe: Recipe, kernel: Kernel, basis: Basis | None, solver: Solver, sample: Sample, budget: Budget, legacy: Legacy
+    recipe: Recipe,
+    kernel: Kernel,
+    basis: Basis | None,
+    solver: Solver,
+    sample: Sample,
+    budget: Budget,
+    warm_start: WarmStart,
 ) -> list[FittedPlane]:
     """The formulation's planes, on one shared design. `basis` is that of an explicit kernel."""
     with until(budget.deadline):
-        fits, levels = zip(*_fits(recipe, kernel, basis, solver, sample, budget, legacy), strict=True)
+        fits, levels = zip(*_fits(recipe, kernel, basis, solver, sample, budget, warm_start), strict=True)
     if recipe.formulation.task != "classification" or None in levels:
         return list(fits)
     planes = _for_the_heavier_class(recipe.formulation, [fit.plane for fit in fits], np.array(levels), sample)
@@ -99,20 +106,24 @@ def _level(design: Design, sample: Sample, coef: Array) -> float | None:
 
 
 def _fits(
-    recipe: Recipe, kernel: Kernel, basis: Basis | None, solver: Solver, sample: Sample, budget: Budget, legacy: Legacy
+    recipe: Recipe,
+    kernel: Kernel,
+    basis: Basis | None,
+    solver: Solver,
+    sample: Sample,
+    budget: Budget,
+    warm_start: WarmStart,
 ) -> Iterator[tuple[FittedPlane, float | None]]:
     """Each plane, and its score if that is the same for all rows."""
     trust = partial(trust_in, recipe, kernel, basis, sample)
     assembler: Any
     if sample.partitioned:
-        from svmkit.dask.partitions.assembly import PartitionedAssembler
-
-        assembler = PartitionedAssembler(sample, basis, recipe, trust)
+        assembler = backend().PartitionedAssembler(sample, basis, recipe, trust)
         risks = assembler.risks
     else:
         risks = recipe.formulation.risks(sample.y, sample.weight, recipe.loss)
         key = kernel, basis, recipe.space, recipe.intercept, budget.cache_bytes
-        design, basis = legacy.reuse(key, partial(_design, recipe, kernel, sample, basis, budget.cache_bytes))
+        design, basis = warm_start.reuse(key, partial(_design, recipe, kernel, sample, basis, budget.cache_bytes))
         assembler = Assembler(design, sample, recipe.regularizer, recipe.constraints, recipe.intercept, trust)
     design, centres = assembler.design, sample.origin if basis is None else basis.origin
     origin = sample.bare.keep(lambda block: block.origin)
@@ -125,8 +136,8 @@ def _fits(
             scalars, slack, unit, on_rows = {}, 0.0, 1.0, PlaneRows(origin, *np.ones((2, len(sample))))
         else:
             problem, by_name = assembler.problem(risk)
-            result = solve(problem, solver, budget, legacy.start(index, problem))
-            legacy.record(index, problem, point := result.point)
+            result = solve(problem, solver, budget, warm_start.start(index, problem))
+            warm_start.record(index, problem, point := result.point)
             on_rows, inexact = problem.bare.update(_on_rows, origin, point.multipliers, point.residuals, problem.convex)
             scalars, slack, unit = by_name(point.scalars), _slack(inexact, point.scalars), risk.unit
 

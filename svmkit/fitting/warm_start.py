@@ -26,31 +26,31 @@ class _Ending:
 
 
 @dataclass(eq=False)
-class Legacy:
+class WarmStart:
     """What is kept of a fit, or of one of its two-class problems, for as long as the rows stay the same."""
 
     _rows: tuple[Array, ...] = ()
     _matrices: list[weakref.ref[Matrix]] = field(default_factory=list)
     _built: tuple[Any, Any] | None = None
     _endings: dict[int, _Ending] = field(default_factory=dict)
-    _problems: dict[int, "Legacy"] = field(default_factory=dict)
+    _problems: dict[int, "WarmStart"] = field(default_factory=dict)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle or a copy starts afresh, as caches are large."""
-        return Legacy, ()
+        return WarmStart, ()
 
-    def of(self, sample: Sample) -> "Legacy":
-        """This legacy if it is from these rows, or else an empty one."""
-        legacy = self._if_same(probe := _probe(sample.X), sample.y, sample.origin)
+    def of(self, sample: Sample) -> "WarmStart":
+        """This warm start if it is from these rows, or else an empty one."""
+        warm_start = self._if_same(probe := _probe(sample.X), sample.y, sample.origin)
         # A design may refer to the X of any earlier fit, which the caller may have changed since.
-        alive = [X for reference in legacy._matrices if (X := reference()) is not None and X is not sample.X]
+        alive = [X for reference in warm_start._matrices if (X := reference()) is not None and X is not sample.X]
         if not all(np.array_equal(_probe(X), probe) for X in alive):
-            legacy, alive = Legacy(legacy._rows), []
-        legacy._matrices = [weakref.ref(X) for X in (*alive, sample.X)]
-        return legacy
+            warm_start, alive = WarmStart(warm_start._rows), []
+        warm_start._matrices = [weakref.ref(X) for X in (*alive, sample.X)]
+        return warm_start
 
-    def problem(self, index: int, subset: Sample) -> "Legacy":
-        self._problems[index] = self._problems.get(index, Legacy())._if_same(subset.origin)
+    def problem(self, index: int, subset: Sample) -> "WarmStart":
+        self._problems[index] = self._problems.get(index, WarmStart())._if_same(subset.origin)
         return self._problems[index]
 
     def reuse(self, key: Any, build: Callable[[], T]) -> T:
@@ -80,9 +80,9 @@ class Legacy:
     def record(self, plane: int, problem: Problem, point: Certificate) -> None:
         self._endings[plane] = _Ending(point, problem.rows, problem.weight)
 
-    def _if_same(self, *rows: Array) -> "Legacy":
+    def _if_same(self, *rows: Array) -> "WarmStart":
         same = len(rows) == len(self._rows) and all(map(np.array_equal, rows, self._rows))
-        return self if same else Legacy(rows)
+        return self if same else WarmStart(rows)
 
 
 def _probe(X: Matrix) -> Array:

@@ -147,9 +147,9 @@ def _kept(model: Any, dataset: Dataset) -> Array:
 
 def _planes(model: Any, X: Array) -> Array:
     """Each plane's own value, before the formulation makes one score of them."""
-    machine, X = model._machine, model._preprocessing.transform(X)
-    pickers = [SimpleNamespace(decide=lambda scores, norms, k=k: scores[:, k]) for k in range(machine.norms.shape[1])]
-    return np.hstack([replace(machine, formulation=picker).scores(X) for picker in pickers])
+    predictor, X = model._predictor, model._preprocessing.transform(X)
+    pickers = [SimpleNamespace(decide=lambda scores, norms, k=k: scores[:, k]) for k in range(predictor.norms.shape[1])]
+    return np.hstack([replace(predictor, formulation=picker).scores(X) for picker in pickers])
 
 
 def _contour(panel: Any, ticks: Array, values: Array, colour: str, dashes: str, width: float) -> None:

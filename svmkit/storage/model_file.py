@@ -13,16 +13,16 @@ import numpy as np
 
 from svmkit.base.arrays import Array
 from svmkit.base.atomic import replacing
+from svmkit.base.backend import is_dask
 from svmkit.base.errors import InputError, SvmkitError, suggestion
 from svmkit.base.memory import memory_shortage
-from svmkit.dask.partitions import is_dask
 from svmkit.data import Preprocessing
 from svmkit.estimators.composed import MODELS
 from svmkit.estimators.drop_in import DROP_INS, DropIn
 from svmkit.estimators.drop_in.fitted import Fitted
 from svmkit.estimators.model import Model
 from svmkit.fitting.calibration import Sigmoids, Softmax
-from svmkit.fitting.predictor import Machine
+from svmkit.fitting.predictor import Predictor
 from svmkit.optim.report import Report
 from svmkit.optim.solver import Auto
 from svmkit.storage import codec, libsvm_file, soundness
@@ -101,7 +101,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 
 def _content(model: Model) -> dict[str, Any]:
-    machine, preprocessing = model._fitted_machine(), model._preprocessing
+    predictor, preprocessing = model._fitted_predictor(), model._preprocessing
     return {
         "task": model.task,
         "parts": [list(codec.identify(part)) for part in model._recipe().parts() if not isinstance(part, Auto)],
@@ -112,7 +112,7 @@ def _content(model: Model) -> dict[str, Any]:
             if not is_dask(getattr(model, name, None)) and hasattr(model, name)
         },
         "report": asdict(model.report_) if hasattr(model, "report_") else None,
-        "machine": _fields(machine),
+        "machine": _fields(predictor),
         "calibration": _calibration_content(getattr(model, "_calibration", None)),
         "preprocessing": preprocessing and preprocessing.to_state(),
     }
@@ -159,7 +159,7 @@ def _read(archive: zipfile.ZipFile, path: Path) -> Model | DropIn:
     content = _upgraded(codec.decode(document, array))
     model = MODELS[content["task"]](**content["parameters"])
     model.__dict__.update({name: content["fitted"][name] for name in _FITTED if name in content["fitted"]})
-    model._machine = Machine(**content["machine"])
+    model._predictor = Predictor(**content["machine"])
     if calibration := content["calibration"]:
         model.__dict__["_calibration"] = _CALIBRATIONS[calibration.pop("kind")](**calibration)
     if content["report"] is not None:

@@ -20,17 +20,17 @@ _STATUSES = ("optimal", "converged", "stationary", "iteration_limit", "time_limi
 def check(estimator: Model | DropIn) -> None:
     """Raise ValueError at a value that no fit gives."""
     model = estimator._composed() if isinstance(estimator, DropIn) else estimator
-    machine, state = model._fitted_machine(), vars(model)
+    predictor, state = model._fitted_predictor(), vars(model)
     classes = len(model.classes_) if model.task == "classification" else 2
-    _finite(machine, "machine")
-    machine.check(model.n_features_in_, classes)
-    numbers = machine.coef, machine.intercept, machine.norms, machine.centres
+    _finite(predictor, "machine")
+    predictor.check(model.n_features_in_, classes)
+    numbers = predictor.coef, predictor.intercept, predictor.norms, predictor.centres
     _require(all(a is None or a.dtype.kind in "iuf" for a in numbers), "its planes are not numbers")
-    if machine.centres is not None and machine.centres.shape[0] and not machine.kernel.pairwise:
+    if predictor.centres is not None and predictor.centres.shape[0] and not predictor.kernel.pairwise:
         # This fails for a kernel whose scale was never resolved.
-        _finite(machine.kernel(machine.centres[:1], machine.centres[:1]), "its kernel")
-    _require(machine.formulation.task == model.task, "its formulation is for another task")
-    _require((machine.norms >= 0).all(), "a norm is negative")
+        _finite(predictor.kernel(predictor.centres[:1], predictor.centres[:1]), "its kernel")
+    _require(predictor.formulation.task == model.task, "its formulation is for another task")
+    _require((predictor.norms >= 0).all(), "a norm is negative")
     for name in ("classes_", "support_", "weights_", "n_iter_", "_calibration"):
         _finite(state.get(name), name.strip("_"))
     for name in ("support_", "weights_", "n_iter_"):
@@ -69,13 +69,13 @@ def _check_preprocessing(preprocessing: Preprocessing, columns: int) -> None:
 
 
 def _check_drop_in(estimator: DropIn, classes: int) -> None:
-    fitted, machine = estimator._fitted, estimator._model._machine
+    fitted, predictor = estimator._fitted, estimator._model._predictor
     _finite(fitted, "drop_in")
     _require(estimator.task == estimator._model.task, "its type is for another task")
     if fitted.class_order is not None:
         _require(sorted(fitted.class_order) == list(range(classes)), "its order of classes does not fit its classes")
     if fitted.duals is not None and fitted.vectors is not None:
-        shape = len(machine.intercept), fitted.vectors.shape[0]
+        shape = len(predictor.intercept), fitted.vectors.shape[0]
         _require(fitted.duals.shape == shape, "its support vectors do not fit its planes")
 
 

@@ -19,7 +19,7 @@ import svmkit
 from support import make_data, task_of, variants
 from svmkit.cli import app
 from svmkit.data import read_table
-from svmkit.fitting.predictor import Machine
+from svmkit.fitting.predictor import Predictor
 from svmkit.workflows.tables import dataset_for
 from svmkit.workflows.tuning import tune_dataset
 
@@ -132,8 +132,8 @@ def test_predict_says_when_it_waits_for_the_compiler(monkeypatch):
     run("fit classes.csv --kernel rbf -o m")
     run("predict m classes.csv")
     assert run("predict m classes.csv").stderr == ""
-    scores = Machine.scores
-    monkeypatch.setattr(Machine, "scores", lambda *arguments: numba.njit(lambda: 1)() * scores(*arguments))
+    scores = Predictor.scores
+    monkeypatch.setattr(Predictor, "scores", lambda *arguments: numba.njit(lambda: 1)() * scores(*arguments))
     assert run("predict m classes.csv").stderr.count("Compiling") == 1
 
 

@@ -90,7 +90,7 @@ def test_no_cache_is_pickled_or_left_in_a_paths_models():
     assert len(pickle.dumps(warm)) < 1.1 * len(pickle.dumps(cold))
     assert pickle.loads(pickle.dumps(warm)).fit(X, y).n_iter_ == cold.n_iter_
     (model,) = svmkit.path(cold, X, y, [2])
-    assert (cold.C, model.warm_start, model._legacy) == (1, False, None)
+    assert (cold.C, model.warm_start, model._warm_start) == (1, False, None)
 
 
 @pytest.mark.parametrize(

@@ -244,5 +244,5 @@ def test_far_rows_have_no_say_in_a_robust_variants_gamma(variant, kernel):
     X, y = data_for(variant)
     far = np.vstack([X, 30 * X[:8]]), np.append(y, y[:8])
     for rows in ((X, y), far):
-        fitted = svmkit.compose(variant, kernel=kernel).fit(*rows)._machine.kernel
+        fitted = svmkit.compose(variant, kernel=kernel).fit(*rows)._predictor.kernel
         assert fitted.gamma == pytest.approx(1 / (X.shape[1] * X.var()))

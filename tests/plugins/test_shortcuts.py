@@ -13,7 +13,7 @@ from sklearn.svm import LinearSVC
 
 import svmkit
 from support import data_for, make_data, results_of, variants
-from svmkit.fitting import predictor as machine
+from svmkit.fitting import predictor
 from svmkit.fitting.multiclass import class_scores, is_decided
 from svmkit_plugins.solvers.coordinate import sweeps
 from svmkit_plugins.solvers.newton import folded
@@ -98,7 +98,7 @@ def test_scores_by_class_blocks_are_those_of_the_attributes(variant):
     X, y = make_data(rows=100, classes=5)
     model = svmkit.compose(variant, kernel="rbf(0.2)").fit(X, y)
     products = model.dual_coef_ @ rbf_kernel(model.support_vectors_, X, gamma=0.2)
-    np.testing.assert_allclose(model._machine.scores(X), model._machine._decide(products), atol=1e-8)
+    np.testing.assert_allclose(model._predictor.scores(X), model._predictor._decide(products), atol=1e-8)
 
 
 def test_the_rounding_bound_covers_terms_of_one_sign():
@@ -125,7 +125,7 @@ def test_predictions_on_the_boundary_are_those_of_double_precision(classes, gamm
         same = (exact(middle) == exact(low))[:, None]
         low, high = np.where(same, middle, low), np.where(same, high, middle)
     rows = np.vstack([low, high, X, X])
-    decided = results_of(monkeypatch, machine, "is_decided")
+    decided = results_of(monkeypatch, predictor, "is_decided")
     np.testing.assert_array_equal(model.predict(rows), exact(rows))
     assert 0 < decided[0].mean() < 1
 

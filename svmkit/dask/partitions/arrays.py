@@ -8,8 +8,8 @@ import numpy as np
 
 import dask
 from svmkit.base.arrays import Array
+from svmkit.base.backend import is_dask
 from svmkit.base.errors import InputError
-from svmkit.dask.partitions import is_dask
 from svmkit.estimators import validation
 
 

@@ -15,7 +15,7 @@ from svmkit.parts.weighting import Weighting
 COLLECT = "Or collect the rows with .compute(), if they fit in memory."
 
 
-def check(recipe: Recipe) -> None:
+def check_recipe(recipe: Recipe) -> None:
     if objections := "; ".join(map(str, _objections(recipe))):
         raise IncompatibleParts(f"This model cannot be fitted on partitions: {objections}. {COLLECT}")
     choose(recipe.solver, replace(recipe.outline(), partitioned=True))

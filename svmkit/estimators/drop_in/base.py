@@ -12,8 +12,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 
 from svmkit.base.arrays import Array, Matrix, dense, squared_norms
+from svmkit.base.backend import is_dask
 from svmkit.base.errors import InputError
-from svmkit.dask.partitions import is_dask
 from svmkit.estimators import validation
 from svmkit.estimators.composed import MODELS
 from svmkit.estimators.drop_in import arguments
@@ -55,16 +55,16 @@ class DropIn(BaseEstimator):
         trained = model._fit(given, y, sample_weight)
         # The stopping rule is no registered part, and has done its job. Plain assignment would rebuild the recipe.
         object.__setattr__(model, "solver", None)
-        machine, count, duals, vectors = trained.machine, len(trained.weights), None, None
+        predictor, count, duals, vectors = trained.predictor, len(trained.weights), None, None
         if scale != 1:
-            model._machine = replace(machine, coef=scale * machine.coef, intercept=scale * machine.intercept)
-        if machine.centres is None:
+            model._predictor = replace(predictor, coef=scale * predictor.coef, intercept=scale * predictor.intercept)
+        if predictor.centres is None:
             factors = [scale * self._dual_factor(fit.plane) for fit in trained.planes]
             duals, model.support_ = linear_duals(trained.planes, factors)
             rows = check_array(X, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False)
             vectors = validation.canonical(rows[model.support_])
         fitted = Fitted(
-            sparse.issparse(X) and not machine.kernel.pairwise,
+            sparse.issparse(X) and not predictor.kernel.pairwise,
             duals,
             vectors,
             iterations=np.array([fit.result.iterations for fit in trained.planes], np.int32),
@@ -113,10 +113,10 @@ class DropIn(BaseEstimator):
 
     @property
     def support_vectors_(self) -> Matrix:
-        machine = self._composed()._machine
-        if machine.kernel.pairwise:
+        predictor = self._composed()._predictor
+        if predictor.kernel.pairwise:
             return np.empty((0, 0))
-        vectors = self._fitted.vectors if machine.centres is None else machine.centres
+        vectors = self._fitted.vectors if predictor.centres is None else predictor.centres
         return self._like_input(vectors[self._layout().columns])  # type: ignore[index]
 
     @derived
@@ -130,10 +130,10 @@ class DropIn(BaseEstimator):
 
     @property
     def coef_(self) -> Matrix:
-        machine = self._composed()._machine
-        if machine.centres is not None:
+        predictor = self._composed()._predictor
+        if predictor.centres is not None:
             raise AttributeError("Only a model with the linear kernel has coef_. With another, see dual_coef_.")
-        coef = self._like_input(self._sign * machine.coef)
+        coef = self._like_input(self._sign * predictor.coef)
         # It is a copy, so writing to it would change nothing.
         (coef.data if sparse.issparse(coef) else coef).flags.writeable = False
         return coef
@@ -192,8 +192,8 @@ class DropIn(BaseEstimator):
         return value
 
     def _layout(self) -> Layout:
-        machine = self._composed()._machine
-        return Layout.of(self._fitted.duals if machine.centres is None else machine.coef, self._classes)
+        predictor = self._composed()._predictor
+        return Layout.of(self._fitted.duals if predictor.centres is None else predictor.coef, self._classes)
 
     def _like_input(self, matrix: Matrix) -> Matrix:
         """Sparse after a sparse fit, and then of the type that scikit-learn is set to return."""
@@ -206,27 +206,27 @@ class DropIn(BaseEstimator):
         return _kernel_matrix(*self._function, X) if self._function else X
 
     def _scores(self, X: Any, only_winners: bool = False, then: Callable[[Array], Array] | None = None) -> Array:
-        """A column for each plane, signed as in a Machine; or what `then` makes of those."""
+        """A column for each plane, signed as in a Predictor; or what `then` makes of those."""
         model = self._composed()
         if self._fitted.first_index is None:
             return model._scores(self._inputs(X), only_winners, then)
         # A LIBSVM file does not say how many columns there were. Beyond its last, the support vectors are zero.
         with validation.as_input_errors(X):
             X = validation.canonical(check_array(X, accept_sparse="csr", dtype=np.float64))
-        machine, width = model._machine, model._machine.columns
+        predictor, width = model._predictor, model._predictor.columns
         if X.shape[1] < width:
-            if machine.kernel.pairwise:
+            if predictor.kernel.pairwise:
                 raise InputError(f"This model needs the kernel against {width} training rows, but X is {X.shape}.")
             X = sparse.csr_array(X, copy=True)
             X.resize(X.shape[0], width)
-        if X.shape[1] == width or machine.centres is None or machine.kernel.pairwise:
+        if X.shape[1] == width or predictor.centres is None or predictor.kernel.pairwise:
             return model._scores(X[:, :width], then=then)
         # LIBSVM's kernels see only inner products and distances, so one column with their length serves for the rest.
         X = sparse.hstack([sparse.csr_array(X[:, :width]), np.sqrt(squared_norms(X[:, width:]))[:, None]], format="csr")
-        centres = sparse.csr_array(machine.centres, copy=True)
+        centres = sparse.csr_array(predictor.centres, copy=True)
         centres.resize(centres.shape[0], width + 1)
         widened = copy(model)
-        widened._machine, widened.n_features_in_ = replace(machine, centres=centres), width + 1
+        widened._predictor, widened.n_features_in_ = replace(predictor, centres=centres), width + 1
         return widened._scores(X, then=then)
 
 

@@ -12,7 +12,7 @@ from svmkit.fitting.solving import FittedPlane
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
-    """A kernel model's machine holds its support vectors and their coefficients, so only a linear one has them here.
+    """A kernel model's predictor holds its support vectors and their coefficients, so only a linear one has them here.
 
     `duals` has a row for each plane, and a column for each of `vectors`. A model from a LIBSVM file has no
     `iterations` or `shape`. Instead it has the file's `first_index` of a feature, and its `class_order`, which

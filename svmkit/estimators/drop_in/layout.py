@@ -2,7 +2,7 @@
 
 The vectors are grouped by class. One of class c has a coefficient against each other class o: in row o − 1
 if o > c, and in row o otherwise. A pair's score is positive for its earlier class, which is the opposite of
-a Machine's. Without classes there is one group and one row, and the sign is a Machine's.
+a Predictor's. Without classes there is one group and one row, and the sign is a Predictor's.
 """
 
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ class Layout:
 
     @classmethod
     def of(cls, planes: Matrix, classes: int) -> Self:
-        """From a row of coefficients for each plane, signed as in a Machine. `classes` is 0 if there are none."""
+        """From a row of coefficients for each plane, signed as in a Predictor. `classes` is 0 if there are none."""
         entries = sparse.coo_array(planes)
         (pair, column), values, width = entries.coords, entries.data, planes.shape[1]
         if not classes:

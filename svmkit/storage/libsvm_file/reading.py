@@ -17,7 +17,7 @@ from svmkit.estimators.drop_in import DROP_INS, DropIn, arguments
 from svmkit.estimators.drop_in.fitted import Fitted
 from svmkit.estimators.drop_in.layout import Layout, pairs_in_order
 from svmkit.fitting.calibration import Sigmoids
-from svmkit.fitting.predictor import Machine
+from svmkit.fitting.predictor import Predictor
 
 _KERNEL_FIELDS = {"polynomial": ("degree", "gamma", "coef0"), "rbf": ("gamma",), "sigmoid": ("gamma", "coef0")}
 _KEYS = {"svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho", "label", "nr_sv"}
@@ -149,7 +149,7 @@ def _estimator(header: _Header, lines: Iterator[tuple[int, str]]) -> DropIn:
     recipe, linear = model._recipe(), kernel == "linear"
     centres, coef = (None, dense_if_faster(planes @ vectors, speedup=3)) if linear else (vectors, planes)
     intercept = intercept[:, None]
-    model._machine = Machine(recipe.formulation, recipe.kernel, centres, coef, intercept, np.ones_like(intercept))
+    model._predictor = Predictor(recipe.formulation, recipe.kernel, centres, coef, intercept, np.ones_like(intercept))
     duals, vectors = (planes, vectors) if linear else (None, None)
     estimator._model = model
     estimator._fitted = Fitted(kernel != "precomputed", duals, vectors, first_index=first_index, class_order=order)

@@ -39,19 +39,19 @@ def write(estimator: Model | DropIn, path: Path) -> None:
 
 def _obstacles(estimator: Model | DropIn, model: Any) -> Iterator[str]:
     """Why the model has no such form, each with its remedy."""
-    machine, otherwise = model._fitted_machine(), "or save it in svmkit's own format"
+    predictor, otherwise = model._fitted_predictor(), "or save it in svmkit's own format"
     if model._preprocessing:
         yield f"it keeps the preprocessing of its table. Fit it in Python on numbers that are ready, {otherwise}"
-    if machine.intercept.shape[1] > 1:
+    if predictor.intercept.shape[1] > 1:
         yield f"it has two planes for each decision, and LIBSVM has one. Use a variant such as svm, {otherwise}"
-    if type(machine.formulation).decide is not Formulation.decide:
-        yield f"the formulation {machine.formulation.name} has a decision rule of its own. Use another, {otherwise}"
-    if machine.one_vs_rest:
+    if type(predictor.formulation).decide is not Formulation.decide:
+        yield f"the formulation {predictor.formulation.name} has a decision rule of its own. Use another, {otherwise}"
+    if predictor.one_vs_rest:
         yield f"it sets each class against the rest, and LIBSVM votes over pairs. Fit two classes, {otherwise}"
     if isinstance(estimator, DropIn) and estimator._function:
         yield "its kernel is a function. Fit it on the function's matrix, with kernel='precomputed'"
-    if type(machine.kernel) not in (registry().parts("kernel").get(name) for name in KERNELS.values()):
-        yield f"LIBSVM lacks the kernel {machine.kernel.name}. Use one of {', '.join(KERNELS.values())}, {otherwise}"
+    if type(predictor.kernel) not in (registry().parts("kernel").get(name) for name in KERNELS.values()):
+        yield f"LIBSVM lacks the kernel {predictor.kernel.name}. Use one of {', '.join(KERNELS.values())}, {otherwise}"
     for label in model.classes_.tolist() if model.task == "classification" else ():
         if isinstance(label, str | bool) or label % 1 or not -(2**31) <= label < 2**31:
             yield f"its labels are 32-bit whole numbers, and {label!r} is not. Number the classes, {otherwise}"
@@ -67,19 +67,19 @@ def _class_order(estimator: Any) -> Array:
 
 
 def _lines(model: Any, order: Array, first_index: int) -> Iterator[str]:
-    machine, classes = model._machine, len(order)
-    planes, vectors, rho = machine.coef, machine.centres, -machine.intercept.ravel()
+    predictor, classes = model._predictor, len(order)
+    planes, vectors, rho = predictor.coef, predictor.centres, -predictor.intercept.ravel()
     if vectors is None:
         # Each w is its own plane's one support vector, which is exact under any regularizer.
-        planes, vectors = sparse.eye_array(len(rho), format="csr"), machine.coef
+        planes, vectors = sparse.eye_array(len(rho), format="csr"), predictor.coef
     if classes:
         pairs, signs = pairs_in_order(order)
         planes, rho = planes[pairs] * signs[:, None], -rho[pairs] * signs
     layout = Layout.of(planes, classes)
 
-    yield f"svm_type {_TYPE_OF_FORMULATION.get(machine.formulation.name, _TYPE_OF_TASK[model.task])}"
-    yield f"kernel_type {machine.kernel.name}"
-    yield from (f"{name} {value!r}" for name, value in machine.kernel.arguments().items())
+    yield f"svm_type {_TYPE_OF_FORMULATION.get(predictor.formulation.name, _TYPE_OF_TASK[model.task])}"
+    yield f"kernel_type {predictor.kernel.name}"
+    yield from (f"{name} {value!r}" for name, value in predictor.kernel.arguments().items())
     yield f"nr_class {classes or 2}"
     yield f"total_sv {len(layout.columns)}"
     yield f"rho {_words(rho)}"
@@ -92,7 +92,7 @@ def _lines(model: Any, order: Array, first_index: int) -> Iterator[str]:
         yield f"nr_sv {_words(layout.counts)}"
     yield "SV"
     vectors = vectors[layout.columns]
-    features = (f"0:{row + 1}" for row in vectors[:, 0]) if machine.kernel.pairwise else _pairs(vectors, first_index)
+    features = (f"0:{row + 1}" for row in vectors[:, 0]) if predictor.kernel.pairwise else _pairs(vectors, first_index)
     for coefficients, words in zip(layout.coefficients.T, features, strict=True):
         yield f"{_words(coefficients)} {words}"
 

@@ -85,7 +85,7 @@ class Fold:
     def _outcome(self, model: Any, class_scores: ClassScores) -> FoldOutcome:
         if self._rows.classes is not None and len(self._seen) == 1:
             return FoldOutcome(np.full(self._count, self._seen[0]), self._seen, np.zeros((self._count, 1)))
-        model._legacy = getattr(self._last, "_legacy", None)
+        model._warm_start = getattr(self._last, "_warm_start", None)
         self._last = self._fit(model)
         if self._rows.classes is None:
             predicted, codes, scores = model.predict(self._inputs), np.zeros(0, int), np.zeros((self._count, 0))

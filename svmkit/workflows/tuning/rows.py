@@ -9,8 +9,8 @@ from sklearn.base import clone
 from sklearn.utils import _safe_indexing, check_array, check_consistent_length, column_or_1d
 
 from svmkit.base.arrays import Array, Matrix
+from svmkit.base.backend import is_dask
 from svmkit.base.errors import InputError
-from svmkit.dask.partitions import is_dask
 from svmkit.data import Dataset, Preprocessing
 from svmkit.estimators import validation
 from svmkit.estimators.labels import classes_of, labelled

@@ -1,0 +1,10 @@
+"""What the lower layers may ask of Dask. They reach it through `svmkit.base.backend`."""
+
+from svmkit.dask.partitions.assembly import PartitionedAssembler as PartitionedAssembler
+from svmkit.dask.partitions.intake import partitioned_sample as partitioned_sample
+from svmkit.dask.partitions.landmarks import shared_basis as shared_basis
+from svmkit.dask.partitions.refusals import check_recipe as check_recipe
+from svmkit.dask.partitions.results import weights_and_support as weights_and_support
+from svmkit.dask.partitions.scoring import by_block as by_block
+from svmkit.dask.partitions.scoring import hits as hits
+from svmkit.dask.partitions.scoring import r2 as r2

@@ -26,7 +26,7 @@ def references(file: Path) -> Iterator[tuple[int, str]]:
 
 def faults(root: Path) -> Iterator[str]:
     public = {"svmkit", *(f"svmkit.{name}" for name in svmkit.__all__)}
-    listing = (Path(__file__).parents[1] / "docs" / "public.txt").read_text(encoding="utf-8")
+    listing = (Path(__file__).parents[1] / "tests" / "public.txt").read_text(encoding="utf-8")
     for module, name in re.findall(r"^(svmkit\.[a-z]+)\.(\w+)", listing, re.MULTILINE):
         public |= {module, f"{module}.{name}"}
     core, built_in = sorted(root.glob("svmkit/**/*.py")), sorted(root.glob("plugins/**/*.py"))

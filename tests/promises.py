@@ -1,6 +1,6 @@
-"""The promises in docs/public.txt, and what it takes to keep one. To add what is new: python tests/promises.py
+"""The promises in public.txt, and what it takes to keep one. `python tools/regenerate.py` updates the list.
 
-That never removes a promise, and rewrites one only where the new line keeps it.
+A line goes only if a new line keeps its promise, or if the changelog's newest release gives an upgrade step for it.
 """
 
 import ast
@@ -12,7 +12,13 @@ from pathlib import Path
 import public_commands
 import public_library
 
-LISTING = Path(__file__).parents[1] / "docs" / "public.txt"
+LISTING = Path(__file__).with_name("public.txt")
+CHANGELOG = Path(__file__).parents[1] / "CHANGELOG.md"
+# The words of a line that only say what kind of promise it is.
+_WORDING = re.compile(
+    r"^(svmkit(\.(images|plot|testing))?|command|json|result|\w+(?= \w+(?: has | takes |$)))"
+    r"| (must define|must be given|default of|argument \d+ is|extends|has|takes|VALUE)\b"
+)
 
 
 def present() -> list[str]:
@@ -20,18 +26,34 @@ def present() -> list[str]:
     return sorted({*public_library.lines(), *public_commands.lines()})
 
 
-def broken(promises: Iterable[str], lines: Iterable[str]) -> list[str]:
-    """The promises that these lines do not keep, each with what stands in its place."""
+def broken(promises: Iterable[str], lines: Iterable[str], steps: Iterable[set[str]] = ()) -> list[str]:
+    """The promises that no line keeps and no upgrade step names, each with what stands in its place."""
     now = {_subject(line): line for line in lines}
     return [
         f"{promise}\n    is now: {now.get(_subject(promise), 'gone')}"
         for promise in promises
-        if not _keeps(now.get(_subject(promise), ""), promise)
+        if not _keeps(now.get(_subject(promise), ""), promise) and not any(_names(promise) <= step for step in steps)
     ]
 
 
 def promised() -> list[str]:
     return LISTING.read_text(encoding="utf-8").splitlines()
+
+
+def upgrade_steps(changelog: str) -> list[set[str]]:
+    """For each bullet under the newest release's "Upgrade steps", the names that it writes as code."""
+    newest = changelog.split("\n## ")[1]
+    bullets = newest.partition("### Upgrade steps")[2].partition("\n### ")[0].split("\n- ")[1:]
+    return [set(re.findall(r"[\w-]+", " ".join(re.findall(r"`(.*?)`", bullet, re.DOTALL)))) for bullet in bullets]
+
+
+def faults(promises: Iterable[str], lines: Iterable[str]) -> list[str]:
+    return broken(promises, lines, upgrade_steps(CHANGELOG.read_text(encoding="utf-8")))
+
+
+def _names(promise: str) -> set[str]:
+    """What an upgrade step must name, such as `Comparison` and `to_latex`, or `fit` and `--tune`."""
+    return set(re.findall(r"[\w-]+", _WORDING.sub(" ", _subject(promise)))) or {"svmkit"}
 
 
 def _subject(line: str) -> str:
@@ -70,6 +92,6 @@ def _parameters(line: str) -> dict[str, tuple[int | None, str | None]]:
 
 if __name__ == "__main__":
     lines = present()
-    if faults := broken(promised(), lines):
-        sys.exit("\n".join(["These promises are broken, so nothing was added:", *faults]))
+    if found := faults(promised(), lines):
+        sys.exit("\n".join(["Keep these promises, or name each in an upgrade step in CHANGELOG.md:", *found]))
     LISTING.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")

@@ -1,4 +1,4 @@
-"""What is public on the command line, as lines of docs/public.txt."""
+"""What is public on the command line, as lines of public.txt."""
 
 import json
 from collections.abc import Iterator

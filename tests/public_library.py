@@ -1,4 +1,4 @@
-"""What is public in Python, as lines of docs/public.txt."""
+"""What is public in Python, as lines of public.txt."""
 
 import inspect
 import re

@@ -54,7 +54,7 @@ def sections(page):
 
 
 def test_every_link_leads_somewhere():
-    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+    for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *(ROOT / "docs").glob("*.md")]:
         for target, section in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text(encoding="utf-8")):
             assert (file := page.parent / (target or page.name)).exists(), (page, target)
             assert not section or section in sections(file), (page, target, section)
@@ -62,7 +62,7 @@ def test_every_link_leads_somewhere():
 
 def test_the_catalogue_is_what_show_prints():
     page = (ROOT / "docs" / "catalogue.md").read_text(encoding="utf-8")
-    assert page == runpy.run_path(str(ROOT / "docs" / "make_catalogue.py"))["page"]()
+    assert page == runpy.run_path(str(ROOT / "tools" / "make_catalogue.py"))["page"]()
     for name in registry().parts("variant"):
         shown = CliRunner().invoke(app, ["show", name]).stdout
         assert all(heading in shown for heading in ("minimise", "Strengths:", "Weaknesses:", "Source:", "svmkit fit"))

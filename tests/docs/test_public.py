@@ -1,17 +1,40 @@
-"""What docs/public.txt promises is still there, and the check of that can fail."""
+"""What tests/public.txt promises is still there, and the check of that can fail."""
 
 import pytest
 
 import public_library
 import svmkit
-from promises import broken, present, promised
+from promises import broken, faults, present, promised, upgrade_steps
 
 
 def test_every_promise_is_kept():
     promises = [promise for promise in promised() if not promise.startswith(public_library.ABSENT)]
     assert {"svmkit.compose(variant='svm', **arguments)", "command fit --tune", "json fit rows"} <= set(promises)
-    faults = broken(promises, present())
-    assert not faults, "\n".join(["Programs that were written against these would break:", *faults])
+    found = faults(promises, present())
+    assert not found, "\n".join(["These would break programs, and CHANGELOG.md has no upgrade step for them:", *found])
+
+
+def test_a_promise_goes_with_an_upgrade_step_of_the_newest_release():
+    changelog = """# Changelog
+## New
+### Upgrade steps
+- Call `Table.to_tex()` in place of `Table.to_latex()`, and `loss="ramp"` for `cut(cap=1)`.
+- Drop `--fast` from `svmkit
+  fit`. The `solver` of `quick_svm` is another, and so is save.
+### Added
+- `svmkit.load`
+## Old
+### Upgrade steps
+- `svmkit.path`
+"""
+    gone = [
+        "svmkit.Table.to_latex()",
+        "loss cut(cap=1)",
+        "command fit --fast VALUE",
+        "variant quick_svm has solver = a",
+    ]
+    held = ["svmkit.Model.to_latex()", "command audit --fast", "svmkit.save(a)", "svmkit.load(a)", "svmkit.path(a)"]
+    assert [fault.splitlines()[0] for fault in broken(gone + held, [], upgrade_steps(changelog))] == held
 
 
 def test_a_change_to_the_code_is_noticed(monkeypatch):

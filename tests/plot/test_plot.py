@@ -228,7 +228,7 @@ def test_without_matplotlib_the_error_says_what_to_install(monkeypatch):
 
 
 def test_the_readmes_picture_shows_what_it_says():
-    script = runpy.run_path(str(Path(__file__).parents[2] / "docs" / "make_picture.py"))
+    script = runpy.run_path(str(Path(__file__).parents[2] / "tools" / "make_picture.py"))
     plain, robust = script["picture"]().axes
     assert (len(hollow(plain)), len(hollow(robust))) == (0, script["WRONG"])
     assert robust.get_title().split()[1] > plain.get_title().split()[1]

@@ -103,7 +103,7 @@ def test_the_example_packages_work_together_and_the_solver_joins_the_agreement_l
 
 
 def test_the_reference_is_what_the_docstrings_say():
-    maker = runpy.run_path(str(ROOT / "docs" / "make_interfaces.py"))
+    maker = runpy.run_path(str(ROOT / "tools" / "make_interfaces.py"))
     assert (ROOT / "docs" / "interfaces.md").read_text(encoding="utf-8") == maker["page"]()
     interfaces = {name for name, it in vars(svmkit).items() if isinstance(it, type) and issubclass(it, svmkit.Part)}
     assert interfaces <= set(" ".join(maker["SECTIONS"].values()).split())

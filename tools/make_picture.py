@@ -1,4 +1,4 @@
-"""Draw robustness.png for the README: python docs/make_picture.py"""
+"""Draw docs/robustness.png for the README: python tools/make_picture.py"""
 
 from pathlib import Path
 
@@ -40,4 +40,4 @@ def picture() -> Figure:
 
 
 if __name__ == "__main__":
-    picture().savefig(Path(__file__).with_name("robustness.png"), dpi=110)
+    picture().savefig(Path(__file__).parents[1] / "docs" / "robustness.png", dpi=110)

@@ -1,4 +1,4 @@
-"""Write interfaces.md from the docstrings: python docs/make_interfaces.py"""
+"""Write docs/interfaces.md from the docstrings."""
 
 import ast
 import inspect
@@ -11,9 +11,12 @@ from typing import Any
 import svmkit
 import svmkit.testing
 
+ROOT = Path(__file__).parents[1]
 HEAD = """# Part interfaces
 
-`python docs/make_interfaces.py` writes this page from the docstrings. [Plugins](plugins.md) is the tutorial. Each name
+<!-- tools/regenerate.py writes this page from the docstrings. -->
+
+This is the reference for authors of parts. Start with the tutorial, [Plugins](plugins.md). Each name
 here is `svmkit.NAME`, or in the last section `svmkit.testing.NAME`. A part must define the methods in **bold**, and may
 override the others. `Array` is a NumPy array, and `Matrix` is one or a SciPy CSR array.
 
@@ -74,7 +77,7 @@ def _members(node: ast.ClassDef) -> Iterator[str]:
 
 def _promised(owner: str) -> set[str]:
     """A class's members in public.txt, with those of its bases."""
-    listing = Path(__file__).with_name("public.txt").read_text(encoding="utf-8")
+    listing = (ROOT / "tests" / "public.txt").read_text(encoding="utf-8")
     owners = "|".join([owner, *re.findall(rf"\.{owner} extends (\w+)", listing)])
     return set(re.findall(rf"\.(?:{owners})\.(\w+)", listing))
 
@@ -93,4 +96,4 @@ def _prose(text: str) -> str:
 
 
 if __name__ == "__main__":
-    Path(__file__).with_name("interfaces.md").write_text(page(), encoding="utf-8")
+    (ROOT / "docs" / "interfaces.md").write_text(page(), encoding="utf-8")

@@ -1,4 +1,4 @@
-"""Write catalogue.md from what `svmkit show` prints: python docs/make_catalogue.py"""
+"""Write docs/catalogue.md from what `svmkit show` prints."""
 
 from pathlib import Path
 
@@ -7,8 +7,10 @@ from svmkit.fitting import catalogue
 
 HEAD = """# Catalogue
 
-`python docs/make_catalogue.py` writes this page from the variants' docstrings, which `svmkit show NAME` prints too.
-L is the loss, R the regularizer and sᵢ a row's weight. [How to choose](choosing.md) compares the variants.
+<!-- tools/regenerate.py writes this page from the variants' docstrings. -->
+
+These are the built-in variants, as `svmkit show NAME` prints them. L is the loss, R is the regularizer, and sᵢ is the
+weight of row i. [How to choose](choosing.md) says which variant suits which data.
 """
 
 
@@ -27,4 +29,4 @@ def page() -> str:
 
 
 if __name__ == "__main__":
-    Path(__file__).with_name("catalogue.md").write_text(page(), encoding="utf-8")
+    (Path(__file__).parents[1] / "docs" / "catalogue.md").write_text(page(), encoding="utf-8")

@@ -1,4 +1,7 @@
-"""Check that the core imports no built-in, and parts and examples only public names: python .ci/imports.py"""
+"""Check that parts and examples use only public names: python .ci/imports.py
+
+import-linter checks which modules may import which, but it does not see names.
+"""
 
 import ast
 import re
@@ -29,15 +32,12 @@ def faults(root: Path) -> Iterator[str]:
     listing = (Path(__file__).parents[1] / "tests" / "public.txt").read_text(encoding="utf-8")
     for module, name in re.findall(r"^(svmkit\.[a-z]+)\.(\w+)", listing, re.MULTILINE):
         public |= {module, f"{module}.{name}"}
-    core, built_in = sorted(root.glob("svmkit/**/*.py")), sorted(root.glob("plugins/**/*.py"))
-    outside = sorted(root.glob("examples/**/*.py"))
-    for file in (*core, *built_in, *outside):
+    for file in (*sorted(root.glob("plugins/**/*.py")), *sorted(root.glob("examples/**/*.py"))):
+        place = file.relative_to(root)
+        private = ("svmkit",) if place.parts[0] == "plugins" else ("svmkit", "svmkit_plugins")
         for line, name in references(file):
-            package = name.partition(".")[0]
-            if package == "svmkit_plugins" and file not in built_in:
-                yield f"{file.relative_to(root).as_posix()}:{line}: {name} is a built-in"
-            elif package == "svmkit" and name not in public and file not in core:
-                yield f"{file.relative_to(root).as_posix()}:{line}: {name} is not public"
+            if name.partition(".")[0] in private and name not in public:
+                yield f"{place.as_posix()}:{line}: {name} is not public"
 
 
 if __name__ == "__main__":

@@ -12,14 +12,14 @@ from typing import BinaryIO, NamedTuple
 from svmkit.base.errors import InputError
 
 
-class Kind(NamedTuple):
+class FileKind(NamedTuple):
     """A kind of file: its name in a sentence, and a regular expression for its first bytes."""
 
     name: str
     start: bytes
 
 
-def check_output(path: Path, kind: Kind, inputs: Iterable[Path | None] = (), flag: str = "-o") -> None:
+def check_output(path: Path, kind: FileKind, inputs: Iterable[Path | None] = (), flag: str = "-o") -> None:
     """Refuse a command's output if it cannot be written, or would replace an input or a file of another kind."""
     check_writable(path)
     if not path.exists():

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
-class Fitted:
+class FitSummary:
     """A model, and what is told of its fit. Of the `dataset` only the roles count, as its rows may be elsewhere."""
 
     model: Any
@@ -30,7 +30,7 @@ class Fitted:
     given_up: int
 
 
-def print_fit(fitted: Fitted, output: Path, scaled: bool, json: bool) -> None:
+def print_fit(fitted: FitSummary, output: Path, scaled: bool, json: bool) -> None:
     model, dataset, tuning = fitted.model, fitted.dataset, fitted.tuning
     report, recipe = model.report_, model._recipe()
     summary: dict[str, Any] = {"rows": fitted.rows, "columns": len(dataset.features), "task": dataset.task}
@@ -79,7 +79,7 @@ def _tuning_fields(tuning: "Tuning") -> dict[str, Any]:
     return {"values": plain(tuning.values), **fields, "trials": trials}
 
 
-def _tuning_lines(tuning: "Tuning", fitted: Fitted) -> dict[str, str]:
+def _tuning_lines(tuning: "Tuning", fitted: FitSummary) -> dict[str, str]:
     from svmkit.workflows.tuning.tuner import written
 
     metric, folds = tuning.metric.replace("_", " "), f"{tuning.folds} folds"

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from svmkit.base.errors import IncompatibleParts, InputError
-from svmkit.cli.fit_summary import Fitted
+from svmkit.cli.fit_summary import FitSummary
 from svmkit.cli.output import say
 from svmkit.cli.scheduler import check_parquet, cluster
 from svmkit.dask.partitions.refusals import COLLECT
@@ -54,7 +54,7 @@ class Request:
         return compose(self.variant or DEFAULT_VARIANTS[task], **self.arguments)
 
 
-def fit_in_memory(request: Request, show: Show) -> tuple[Fitted, Dataset]:
+def fit_in_memory(request: Request, show: Show) -> tuple[FitSummary, Dataset]:
     """The fit, and all rows of the file. A cluster only takes the folds of a search."""
     with cluster(request.scheduler) as client:
         table = read_table(request.data, header=request.header, sheet=request.sheet)
@@ -71,7 +71,7 @@ def fit_in_memory(request: Request, show: Show) -> tuple[Fitted, Dataset]:
             tuning = tune_dataset(model, used, request.scale, watch=show, scheduler=client, **request.search)
             model = tuning.model
     classes = dataset.task == "classification"
-    fitted = Fitted(
+    fitted = FitSummary(
         model,
         used,
         tuning,
@@ -86,9 +86,9 @@ def fit_in_memory(request: Request, show: Show) -> tuple[Fitted, Dataset]:
     return fitted, dataset
 
 
-def fit_on_partitions(request: Request, show: Show) -> Fitted:
-    from svmkit.dask.cluster.dataset import RemoteDataset
-    from svmkit.dask.cluster.features import RemoteFeatures
+def fit_on_partitions(request: Request, show: Show) -> FitSummary:
+    from svmkit.dask.tables.dataset import RemoteDataset
+    from svmkit.dask.tables.features import RemoteFeatures
     from svmkit.data.parquet_table import ParquetTable
 
     assert request.scheduler is not None
@@ -104,12 +104,12 @@ def fit_on_partitions(request: Request, show: Show) -> Fitted:
         if request.search is None:
             features.fit(model, show)
         else:
-            from svmkit.dask.tuning.partitioned import tune_partitions
+            from svmkit.dask.workflows.partitioned_folds import tune_partitions
 
             tuning = tune_partitions(model, features, watch=show, **request.search)
             model = tuning.model
         groups = dataset.tallied.table.column(roles.group) if roles.group else None
-        return Fitted(
+        return FitSummary(
             model,
             dataset.tallied,
             tuning,
@@ -141,7 +141,7 @@ def _parts_on_partitions(request: Request) -> list[Part]:
 def _checked_parts(model: Model, request: Request) -> list[Part]:
     models = [model]
     if request.search is not None:
-        from svmkit.dask.tuning.summed_metrics import checked_name
+        from svmkit.dask.workflows.summed_metrics import checked_name
         from svmkit.workflows.tuning.tuner import models_in, supervised
 
         models = models_in(supervised(model), request.search.get("grid", {}))

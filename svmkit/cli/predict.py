@@ -47,7 +47,7 @@ def predict(
         with _opened(model, data, header, sheet, images) as table:
             stretch = text.stretch(model, table)
         return text.print([stretch])
-    from svmkit.dask.cluster.predicting import for_each_span
+    from svmkit.dask.tables.predicting import for_each_span
 
     # A spinner would write over the lines on a terminal.
     with (
@@ -79,7 +79,7 @@ def evaluate(
         with _opened(model, data, header, sheet, images) as table:
             scores = evaluate_table(model, table, None if labels else target)
     else:
-        from svmkit.dask.cluster import predicting
+        from svmkit.dask.tables import predicting
 
         predicting.check_scorable(model)
         with _on_cluster(model, data, sheet, images, scheduler) as (client, stored, show):

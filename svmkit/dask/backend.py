@@ -1,5 +1,6 @@
 """What the lower layers may ask of Dask. They reach it through `svmkit.base.backend`."""
 
+from svmkit.dask.client.connecting import connected as connected
 from svmkit.dask.partitions.assembly import PartitionedAssembler as PartitionedAssembler
 from svmkit.dask.partitions.intake import partitioned_sample as partitioned_sample
 from svmkit.dask.partitions.landmarks import shared_basis as shared_basis
@@ -8,3 +9,5 @@ from svmkit.dask.partitions.results import weights_and_support as weights_and_su
 from svmkit.dask.partitions.scoring import by_block as by_block
 from svmkit.dask.partitions.scoring import hits as hits
 from svmkit.dask.partitions.scoring import r2 as r2
+from svmkit.dask.workflows.remote_folds import RemoteFolds as RemoteFolds
+from svmkit.dask.workflows.remote_jobs import run_on_cluster as run_on_cluster

@@ -31,7 +31,7 @@ _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 
 
 @dataclass
-class _Header:
+class _ArffHeader:
     """`nominal` has the values of the nominal attributes, by position."""
 
     relation: str = ""
@@ -113,8 +113,8 @@ def _unescaped(code: str) -> str:
     return chr(int(code[1:], 16)) if len(code) > 1 else _ESCAPES.get(code, code)
 
 
-def _header(lines: Iterator[tuple[int, str]], source: str) -> _Header:
-    header = _Header()
+def _header(lines: Iterator[tuple[int, str]], source: str) -> _ArffHeader:
+    header = _ArffHeader()
     for number, line in lines:
         keyword = re.split(r"[\s%'\",]", line, maxsplit=1)[0].lower()
         if keyword == "@data":

@@ -5,7 +5,7 @@ import re
 from svmkit.base.errors import InputError
 from svmkit.data import aligned, wide
 from svmkit.data.layout import table_from_grid
-from svmkit.data.splitting import Rows, steadiest
+from svmkit.data.splitting import TextRows, steadiest
 from svmkit.data.table import Table
 
 _SEPARATORS = ",|;\t"
@@ -33,7 +33,7 @@ def read(text: str, source: str, header: bool | None) -> Table:
             "Add a header whose names are parted in the same way."
         )
     # In a single column, a comma can only be a character.
-    rows = Rows.of(text, separator or "\x1f", source)
+    rows = TextRows.of(text, separator or "\x1f", source)
     return wide.read(rows, source, header) or table_from_grid(rows.grid(), rows.lengths, rows.lines, source, header)
 
 

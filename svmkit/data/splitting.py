@@ -21,7 +21,7 @@ _BLOCK_CELLS = 2**16
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class TextRows:
     """Each row's text, its number of cells and its first line. `quoted` has the quoted cells of the rows with any."""
 
     texts: list[str]
@@ -31,7 +31,7 @@ class Rows:
     lines: Array
 
     @classmethod
-    def of(cls, text: str, separator: str, source: str) -> "Rows":
+    def of(cls, text: str, separator: str, source: str) -> "TextRows":
         limits.check_memory(source, text.count("\n") * limits.BYTES_PER_ROW)
         outline, cells = _without_quoted(text, separator, source) if '"' in text else (text, [])
         texts = outline.split("\n")

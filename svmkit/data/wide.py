@@ -14,7 +14,7 @@ from svmkit.data.cells import EMPTY
 from svmkit.data.column import Column
 from svmkit.data.layout import table_from_grid
 from svmkit.data.notation import proved_marks
-from svmkit.data.splitting import Rows
+from svmkit.data.splitting import TextRows
 from svmkit.data.table import Table, default_name
 
 _FEWEST_COLUMNS = 1000
@@ -26,14 +26,14 @@ _AS_NAN = dict.fromkeys(EMPTY, "nan")
 class _Parsed(Column):
     """Numbers whose text is looked up only when it is asked for."""
 
-    rows: Rows = field(repr=False)
+    rows: TextRows = field(repr=False)
     position: int
 
     def text(self) -> list[str]:
         return self.rows.unquoted_column(self.position, self.lines)
 
 
-def read(rows: Rows, source: str, header: bool | None) -> Table | None:
+def read(rows: TextRows, source: str, header: bool | None) -> Table | None:
     """The table, or None if it is not wide, not mostly plain numbers, or not plainly laid out."""
     width = rows.lengths.max()
     top, *body = np.flatnonzero(rows.lengths == width).tolist()
@@ -74,7 +74,7 @@ def read(rows: Rows, source: str, header: bool | None) -> Table | None:
     return replace(table, columns=[columns[j] for j in sorted(columns)])
 
 
-def _parse(rows: Rows, row: int, columns: Array, values: Array) -> Array:
+def _parse(rows: TextRows, row: int, columns: Array, values: Array) -> Array:
     """Write the row's numbers into `values`, and return those of the columns that have one or are empty."""
     cells = np.array(rows.texts[row].split(rows.separator), object)[columns].tolist()
     if "_" in rows.texts[row] and "_" in "".join(cells):  # float() would read the code 1_2 as twelve
@@ -94,7 +94,7 @@ def _number(cell: str) -> float:
     return np.inf
 
 
-def _has_decimal_points(rows: Rows, data: list[int], plain: Array, others: str | None) -> bool:
+def _has_decimal_points(rows: TextRows, data: list[int], plain: Array, others: str | None) -> bool:
     """Whether no point in the plain columns can group thousands, given the marks that the `others` prove."""
     if others == ".":
         return True

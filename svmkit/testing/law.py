@@ -37,7 +37,7 @@ def refusing() -> Iterator[None]:
 
 
 @dataclass(frozen=True)
-class Trial:
+class Draws:
     """Arguments to draw for a law's function, and how many times."""
 
     inputs: Mapping[str, st.SearchStrategy[Any]]
@@ -51,11 +51,11 @@ class Law:
     part: Part
     statement: str
     _holds: Callable[..., None] = field(repr=False)
-    _trials: Sequence[Trial] = field(repr=False)
+    _draws: Sequence[Draws] = field(repr=False)
 
     def __call__(self) -> int:
         refusals: list[str] = []
-        held = sum(self._search(trial, refusals) for trial in self._trials)
+        held = sum(self._search(drawn, refusals) for drawn in self._draws)
         if not held:
             raise BrokenLaw(f"Not shown: {self}.\nEvery case was refused. The first: {refusals[0]}")
         return held
@@ -63,12 +63,12 @@ class Law:
     def __str__(self) -> str:
         return f"{self.part}: {self.statement}"
 
-    def _search(self, trial: Trial, refusals: list[str]) -> int:
+    def _search(self, drawn: Draws, refusals: list[str]) -> int:
         held, deadline = 0, inf
         failures: dict[str, Exception] = {}
 
         @settings(
-            max_examples=trial.examples,
+            max_examples=drawn.examples,
             derandomize=True,
             database=None,
             deadline=None,
@@ -77,10 +77,10 @@ class Law:
             suppress_health_check=list(HealthCheck),
             verbosity=Verbosity.quiet,
         )
-        @given(st.tuples(*trial.inputs.values()))
+        @given(st.tuples(*drawn.inputs.values()))
         def attempt(values: tuple[Any, ...]) -> None:
             nonlocal held, deadline
-            case = dict(zip(trial.inputs, values, strict=True))
+            case = dict(zip(drawn.inputs, values, strict=True))
             shown = "\n".join(f"  {name} = {_show(value)}" for name, value in case.items())
             if shown not in failures and monotonic() < deadline:
                 try:

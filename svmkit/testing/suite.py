@@ -19,7 +19,7 @@ from svmkit.parts.loss import DifferenceLoss, RescaledLoss
 from svmkit.parts.registry import registry
 from svmkit.testing import cases, coefficients, fits, losses, rows
 from svmkit.testing.compositions import hosts
-from svmkit.testing.law import BrokenLaw, Law, Trial, require
+from svmkit.testing.law import BrokenLaw, Draws, Law, require
 
 # A law's arguments are drawn by their names.
 _INPUTS = {
@@ -100,14 +100,14 @@ def _own_laws(part: Part, quick: bool) -> Iterator[Law]:
     for function in functions:
         if _binds(function, part):
             own = st.just(part) if function is is_rebuilt else varied
-            yield Law(part, str(function.__doc__), function, [Trial({"part": own} | _inputs(function), count)])
+            yield Law(part, str(function.__doc__), function, [Draws({"part": own} | _inputs(function), count)])
     # A built-in base is checked by itself.
     if isinstance(part, RescaledLoss | DifferenceLoss) and registry().package(type(part.base())) != "svmkit":
         bases = varied.map(lambda loss: loss.base())  # type: ignore[attr-defined]
         for function in losses.LAWS:
             if _binds(function, part.base()):
-                trial = Trial({"part": bases} | _inputs(function), count)
-                yield Law(part, f"in its base, {function.__doc__}", function, [trial])
+                drawn = Draws({"part": bases} | _inputs(function), count)
+                yield Law(part, f"in its base, {function.__doc__}", function, [drawn])
 
 
 def _fit_laws(part: Part, quick: bool) -> Iterator[Law]:
@@ -118,8 +118,8 @@ def _fit_laws(part: Part, quick: bool) -> Iterator[Law]:
         start = crc32(f"{part}{function.__name__}".encode()) if quick else 0
         models = islice((host for host in hosts(part, start) if fits.applies(function, host)), 1 if quick else None)
         inputs = [{"part": st.just(part), "model": st.just(model)} | _inputs(function) for model in models]
-        if trials := [Trial(each, 2 if function is fits.converges and not quick else 1) for each in inputs]:
-            yield Law(part, str(function.__doc__), function, trials)
+        if draws := [Draws(each, 2 if function is fits.converges and not quick else 1) for each in inputs]:
+            yield Law(part, str(function.__doc__), function, draws)
 
 
 def _binds(function: Callable[..., None], part: Part) -> bool:

@@ -21,13 +21,13 @@ from support import data_for, make_data, scores, variants
 
 pytest.importorskip("distributed")
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 from distributed import KilledWorker
 from distributed.client import FutureCancelledError
 from distributed.comm import CommClosedError
 
-import dask
 from svmkit.dask.partitions import dispatch, layout
 from svmkit.dask.partitions.intake import partitioned_sample
 from svmkit_plugins.solvers.newton import active_set

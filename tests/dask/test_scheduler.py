@@ -19,12 +19,12 @@ from typer.testing import CliRunner
 import svmkit
 from support import local_cluster, make_data
 from svmkit.cli import app
-from svmkit.dask.cluster import connecting, tasks
-from svmkit.dask.cluster.dataset import RemoteDataset
-from svmkit.dask.cluster.features import RemoteFeatures
-from svmkit.dask.cluster.tasks import send
-from svmkit.dask.tuning.partitioned import PartitionedFolds
-from svmkit.dask.tuning.summed_metrics import SummedMetric
+from svmkit.dask.client import connecting, tasks
+from svmkit.dask.client.tasks import send
+from svmkit.dask.tables.dataset import RemoteDataset
+from svmkit.dask.tables.features import RemoteFeatures
+from svmkit.dask.workflows.partitioned_folds import PartitionedFolds
+from svmkit.dask.workflows.summed_metrics import SummedMetric
 from svmkit.data import Preprocessing, read_table
 from svmkit.data.parquet_table import ParquetTable
 from svmkit.parts.registry import registry
@@ -176,7 +176,7 @@ def test_compare_gives_the_local_scores_and_shares_their_cache(on, frame):
 
 def test_compare_sends_the_rows_once_and_leaves_nothing_behind_after_ctrl_c(cluster, monkeypatch):
     sent = []
-    monkeypatch.setattr("svmkit.workflows.comparison.workers.send", lambda *given: sent.append(1) or tasks.send(*given))
+    monkeypatch.setattr("svmkit.dask.workflows.remote_jobs.send", lambda *given: sent.append(1) or tasks.send(*given))
 
     def interrupt(done, total):
         if done:
@@ -206,7 +206,7 @@ def test_tuning_a_file_gives_the_local_trials(on, frame):
     ],
 )
 def test_the_preprocessing_is_that_of_the_whole_table(roles, cluster, frame, monkeypatch):
-    monkeypatch.setattr("svmkit.dask.cluster.survey._CELLS_IN_A_SPAN", 1500)
+    monkeypatch.setattr("svmkit.dask.tables.survey._CELLS_IN_A_SPAN", 1500)
     task, roles = roles.get("task"), {name: role for name, role in roles.items() if name != "task"}
     local = dataset_for(read_table("parts"), [], task, **roles)
     remote = RemoteDataset.of(cluster, ParquetTable.open(Path("parts")), [], task, **roles)

@@ -17,7 +17,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from svmkit import InputError
-from svmkit.dask.cluster.tally import Tally
+from svmkit.dask.tables.tally import Tally
 from svmkit.data import Dataset, Preprocessing, read_table
 from svmkit.data.column import Column
 from svmkit.data.encoders import moments

@@ -207,16 +207,16 @@ def test_a_pickle_brings_its_own_parts_and_the_latest_definition(install):
     assert [pickle.loads(pickled).leak for pickled in pickles] == [0.2, 0.3]
 
 
-def test_the_core_imports_no_built_in_and_parts_only_public_names(tmp_path):
+def test_parts_and_examples_use_only_public_names(tmp_path):
     faults = runpy.run_path(str(ROOT / ".ci" / "imports.py"))["faults"]
     assert list(faults(ROOT)) == []
     for name, source in {
-        "svmkit/a.py": "from svmkit_plugins.losses import Hinge\nimport_module('svmkit_plugins')",
+        "examples/a.py": "from svmkit_plugins.losses import Hinge\nimport_module('svmkit_plugins')",
         "plugins/b.py": "import svmkit.linalg.gram\nfrom svmkit import Gram, spec\nsvmkit.dual.loss_bound",
     }.items():
         (tmp_path / name).parent.mkdir()
         (tmp_path / name).write_text(source)
-    places = ["svmkit/a.py:1", "svmkit/a.py:2", "plugins/b.py:1", "plugins/b.py:2", "plugins/b.py:3"]
+    places = ["plugins/b.py:1", "plugins/b.py:2", "plugins/b.py:3", "examples/a.py:1", "examples/a.py:2"]
     assert [fault.partition(": ")[0] for fault in faults(tmp_path)] == places
 
 

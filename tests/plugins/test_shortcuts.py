@@ -67,7 +67,7 @@ def test_newton_ends_where_it_would_without_setting_rows_aside(variant, parts, m
     narrowed = results_of(monkeypatch, newton_rounds.Lagrangian, "restricted")
     quick = svmkit.compose(variant, **parts).fit(X, y).report_
     assert min(state.problem.count for state in narrowed) < 0.7 * len(X)
-    monkeypatch.setattr(newton_rounds.ActiveSet, "shrink", lambda *_: None)
+    monkeypatch.setattr(newton_rounds.ActiveRows, "shrink", lambda *_: None)
     monkeypatch.setattr(newton_rounds, "_sketch", lambda *_: None)
     monkeypatch.setattr(newton_rounds, "_MOST_ROWS_SWEPT", 0)
     assert quick.status == "optimal"

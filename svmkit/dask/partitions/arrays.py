@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
+import dask
 import dask.array as da
 import numpy as np
 
-import dask
 from svmkit.base.arrays import Array
 from svmkit.base.backend import is_dask
 from svmkit.base.errors import InputError

@@ -11,7 +11,7 @@ from dask.task_spec import List, Task, TaskRef
 from distributed import Client, Future
 
 from svmkit.base.errors import SvmkitError
-from svmkit.dask.cluster.failures import explaining_failures
+from svmkit.dask.client.failures import explaining_failures
 from svmkit.dask.partitions import blocks
 from svmkit.dask.partitions.blocks import Mode, Slot
 

@@ -5,6 +5,7 @@ from contextlib import nullcontext
 from math import inf
 from typing import Any
 
+import dask
 import numpy as np
 from dask.base import get_scheduler
 from dask.core import flatten
@@ -12,17 +13,16 @@ from distributed import Client, futures_of, wait
 from scipy import sparse
 from sklearn.utils.validation import validate_data
 
-import dask
 from svmkit.base.arrays import Matrix
 from svmkit.base.errors import IncompatibleParts, InputError
 from svmkit.base.memory import memory_shortage
 from svmkit.base.sample import Columns, Sample
-from svmkit.dask.cluster.failures import explaining_failures
+from svmkit.dask.client.failures import explaining_failures
 from svmkit.dask.partitions import layout
 from svmkit.dask.partitions.arrays import as_matrix, as_vector, lined_up
 from svmkit.dask.partitions.blocks import Mode
 from svmkit.dask.partitions.dispatch import LOST_ROWS, Blocks, Kept
-from svmkit.dask.partitions.sample import PartitionedSample, Span
+from svmkit.dask.partitions.sample import PartitionedSample, RowRange
 from svmkit.estimators import validation
 from svmkit.fitting.recipe import Space
 
@@ -48,7 +48,10 @@ def partitioned_sample(model: Any, X: Any, y: Any, sample_weight: Any, columns: 
     def batched(values: Sequence[Any]) -> Kept:
         return Kept([[values[block] for block in batch] for batch in batches])
 
-    spans, shares = batched(list(map(Span, ends[:-1], ends[1:]))), dict(zip(vectors, map(batched, others), strict=True))
+    spans, shares = (
+        batched(list(map(RowRange, ends[:-1], ends[1:]))),
+        dict(zip(vectors, map(batched, others), strict=True)),
+    )
     raw = Blocks(client, [batched(matrices)], sum(map(len, batches)))
     arguments = shares.get("y"), shares.get("sample_weight", sample_weight), spans, columns
     layer, census = raw.run(Mode.DERIVE, _checked, arguments)
@@ -108,7 +111,7 @@ def _homes(client: Client | None, futures: list[Any]) -> list[layout.Home]:
     return [homes.get(min(places.get(future.key) or [""]), layout.Home(str(future.key))) for future in futures]
 
 
-def _checked(X: Matrix, y: Any, weight: Any, span: Span, columns: Columns) -> Sample:
+def _checked(X: Matrix, y: Any, weight: Any, span: RowRange, columns: Columns) -> Sample:
     rows = span.stop - span.start
     if X.shape != (rows, columns.count) or any(np.ndim(v) and len(v) != rows for v in (y, weight)):
         raise InputError(

@@ -11,7 +11,7 @@ from dask.task_spec import Task
 from svmkit.base.arrays import Array
 from svmkit.base.sample import Sample
 from svmkit.dask.partitions.dispatch import Kept
-from svmkit.dask.partitions.sample import PartitionedSample, Span
+from svmkit.dask.partitions.sample import PartitionedSample, RowRange
 from svmkit.fitting.weights import PlaneRows, final
 
 
@@ -31,7 +31,7 @@ def weights_and_support(sample: Sample, planes: Sequence[Any]) -> tuple[Any, Any
     return array(0, [stop - start for start, stop in spans], float), array(1, [sizes[span] for span in spans], int)
 
 
-def _final(block: Sample, span: Span, *planes: PlaneRows) -> tuple[tuple[Array, Array], list[tuple[Span, int]]]:
+def _final(block: Sample, span: RowRange, *planes: PlaneRows) -> tuple[tuple[Array, Array], list[tuple[RowRange, int]]]:
     weights, support = final(block, *span, *planes)
     return (weights, support), [(span, len(support))]
 

@@ -14,7 +14,7 @@ from svmkit.dask.partitions.blocks import Batch, Mode, joined
 from svmkit.dask.partitions.dispatch import Blocks, submit
 
 
-class Span(NamedTuple):
+class RowRange(NamedTuple):
     """The stretch of the caller's rows that a block comes from."""
 
     start: int
@@ -29,7 +29,7 @@ class PartitionedSample(Sample):
 
     blocks: Blocks
     rows: int
-    spans: list[list[Span]]
+    spans: list[list[RowRange]]
     homes: list[layout.Home]
 
     def __len__(self) -> int:
@@ -85,12 +85,12 @@ def _binned(
     return selection.Bins.of(np.ascontiguousarray(dense(values).T), weights, brackets)
 
 
-def _cut(span: Span, most: float) -> list[Span]:
+def _cut(span: RowRange, most: float) -> list[RowRange]:
     ends = np.linspace(*span, 1 + max(1, ceil((span.stop - span.start) / most))).round().astype(int).tolist()
-    return list(map(Span, ends[:-1], ends[1:]))
+    return list(map(RowRange, ends[:-1], ends[1:]))
 
 
-def _sliced(layers: Sequence[Batch], cuts: Sequence[tuple[int, Span]]) -> Batch:
+def _sliced(layers: Sequence[Batch], cuts: Sequence[tuple[int, RowRange]]) -> Batch:
     versions = list(zip(*layers, strict=True))
     samples = [(joined(versions[place]), span) for place, span in cuts]
     return Batch([sample.take(np.arange(*sample.origin.searchsorted(span))) for sample, span in samples])

@@ -3,10 +3,10 @@
 from copy import copy
 from typing import Any
 
+import dask
 import dask.array as da
 import numpy as np
 
-import dask
 from svmkit.base.arrays import Array
 from svmkit.dask.partitions.arrays import as_vector, check_shape, lined_up, with_whole_rows
 from svmkit.dask.partitions.intake import check_columns

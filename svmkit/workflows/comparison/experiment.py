@@ -10,8 +10,8 @@ from typing import Any
 
 from sklearn.base import clone
 
+from svmkit.base.backend import backend
 from svmkit.base.errors import InputError, SvmkitError, warn
-from svmkit.dask.cluster.connecting import connected
 from svmkit.data import Dataset
 from svmkit.estimators.model import Model
 from svmkit.workflows.comparison.cache import Cache, CodeDigests, data_digest, digest
@@ -19,7 +19,7 @@ from svmkit.workflows.comparison.corruption import CLEAN, parse_noises
 from svmkit.workflows.comparison.inputs import datasets_of, has_argument, models_of
 from svmkit.workflows.comparison.results import Comparison, Fit
 from svmkit.workflows.comparison.splits import scores_of, splits_of
-from svmkit.workflows.comparison.workers import Job, run_all, run_on_cluster, share_cores
+from svmkit.workflows.comparison.workers import Job, check_jobs, run_all, share_cores
 from svmkit.workflows.tables import rows_for
 from svmkit.workflows.tuning.metrics import metric_for
 from svmkit.workflows.tuning.tuner import parts_in
@@ -66,6 +66,7 @@ def compare(
     >>> result = compare(["a.csv", "b.csv"], ["svm", "robust_svm"], "flip=0,0.2", tune=True)
     >>> result.ranking().mean_ranks, result.to_latex()
     """
+    check_jobs(n_jobs)
     models = models_of(variants)
     datasets, levels = datasets_of(data, models, **table), parse_noises(noises)
     models = models or models_of(USUAL_VARIANTS[next(iter(datasets.values())).task])
@@ -94,7 +95,7 @@ def compare(
             keys.append(digest(rows[k], repr([step for step in noise.steps if step.level]), recipes[variant]))
 
     parts = (part for name, model in models.items() for part in parts_in(model, grids[name] or {}))
-    with nullcontext() if scheduler is None else connected(scheduler, parts) as client:
+    with nullcontext() if scheduler is None else backend().connected(scheduler, parts) as client:
         outcomes = _outcomes(jobs, keys, Cache(None if cache is None else Path(cache)), n_jobs, watch, client)
     errors = [outcome for outcome in outcomes if isinstance(outcome, SvmkitError)]
     if len(errors) == len(outcomes):
@@ -122,7 +123,7 @@ def _outcomes(
         # The shares do not depend on what is left, so that times from before and after an interruption are alike.
         ends = run_all(pending, *share_cores(n_jobs, len(numbers)))
     else:
-        ends = run_on_cluster(pending, client, n_jobs)
+        ends = backend().run_on_cluster(pending, client, n_jobs)
     watch = watch or (lambda *_: None)
     watch(len(done), len(numbers))
     with closing(ends):

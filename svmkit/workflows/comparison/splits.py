@@ -14,7 +14,7 @@ from svmkit.estimators.model import Model
 from svmkit.workflows.comparison.corruption import Noise, derived_seed
 from svmkit.workflows.tuning.folds import Folds, Outcome
 from svmkit.workflows.tuning.metrics import Metric
-from svmkit.workflows.tuning.rows import Rows, TableRows
+from svmkit.workflows.tuning.rows import TableRows, TrainingRows
 
 _MEAN_OF_RECALLS = "balanced_accuracy"
 
@@ -98,7 +98,7 @@ def splits_of(dataset: Dataset, model: Model, metric: str | None, folds: int, re
     return splits
 
 
-def _metric_on(name: str | None, rows: Rows, scored: Array, source: str) -> Metric:
+def _metric_on(name: str | None, rows: TrainingRows, scored: Array, source: str) -> Metric:
     fold = copy(rows)
     fold.known = np.isin(np.arange(len(rows.y)), scored)
     try:

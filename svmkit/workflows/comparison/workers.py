@@ -1,4 +1,4 @@
-"""Running fits on all cores, or on a cluster. Each has its own share of the cores, so that its time means something."""
+"""Running fits on all cores. Each has its own share of the cores, so that its time means something."""
 
 import os
 import signal
@@ -20,8 +20,6 @@ from sklearn.base import clone
 
 from svmkit.base import threads as parallel
 from svmkit.base.errors import FitError, InputError, SvmkitError, quietly
-from svmkit.dask.cluster.tasks import as_they_end, release, send
-from svmkit.data import Dataset
 from svmkit.estimators.model import Model
 from svmkit.parts import spec
 from svmkit.workflows.comparison.corruption import Noise
@@ -90,40 +88,24 @@ def settled(fit: Callable[[], Model]) -> Model:
 
 def share_cores(n_jobs: int | None, fits: int) -> tuple[int, int]:
     """How many processes to start, and how many threads each may use. None or -1 is all cores, -2 one fewer."""
-    _check_jobs(n_jobs)
     cores = min(n_jobs, cpu_count()) if n_jobs and n_jobs > 0 else max(1, cpu_count() + 1 + (n_jobs or -1))
     return min(cores, fits), cores // min(cores, fits)
 
 
-def _check_jobs(n_jobs: int | None) -> None:
+def check_jobs(n_jobs: int | None) -> None:
     if n_jobs is not None and (not isinstance(n_jobs, int) or n_jobs == 0):
         raise InputError(f"The number of jobs must be a whole number other than 0, or -1 for all cores, not {n_jobs}.")
-
-
-def run_on_cluster(jobs: Mapping[int, Job], client: Any, n_jobs: int | None) -> Ends:
-    """As `run_all`, with each job on one of the workers' threads. A positive `n_jobs` limits how many run at once."""
-    _check_jobs(n_jobs)
-    # The jobs of a data set go as one pickle, which holds the rows once.
-    batches: dict[Dataset, dict[int, Job]] = {}
-    for number, job in jobs.items():
-        batches.setdefault(job.split.dataset, {})[number] = job
-    sent = {dataset: send(client, batch) for dataset, batch in batches.items()}
-    calls = [(number, sent[job.split.dataset]) for number, job in jobs.items()]
-    try:
-        yield from as_they_end(client, _attempt_among, calls, n_jobs if n_jobs and n_jobs > 0 else None)
-    finally:
-        release(sent.values())
 
 
 def run_all(jobs: Mapping[int, Job], processes: int, threads: int) -> Ends:
     """Each job's number and outcome, as soon as it ends."""
     if min(processes, len(jobs)) < 2:
-        yield from (_attempt(number, job, threads) for number, job in jobs.items())
+        yield from (attempt(number, job, threads) for number, job in jobs.items())
         return
     start = {"initializer": _start_worker, "initargs": (os.getpid(),)}
     with parallel_config("loky", inner_max_num_threads=threads, **start), _deferring_ctrl_c():
         pool = Parallel(min(processes, len(jobs)), return_as="generator_unordered", batch_size=1)
-        outcomes = pool(delayed(_attempt)(number, job, threads) for number, job in jobs.items())
+        outcomes = pool(delayed(attempt)(number, job, threads) for number, job in jobs.items())
     try:
         for outcome in outcomes:  # noqa: UP028 (`yield from` would close the generator)
             yield outcome
@@ -167,17 +149,13 @@ def _deferring_ctrl_c() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _attempt(number: int, job: Job, threads: int) -> tuple[int, Figures | SvmkitError]:
+def attempt(number: int, job: Job, threads: int) -> tuple[int, Figures | SvmkitError]:
     try:
         # Unconverged fits are counted, and the other warnings are a matter of the fold.
         with quietly(), parallel.threads(threads):
             return number, job.run(threads)
     except SvmkitError as error:
         return number, error.with_traceback(None)
-
-
-def _attempt_among(number: int, jobs: Mapping[int, Job]) -> tuple[int, Figures | SvmkitError]:
-    return _attempt(number, jobs[number], 1)
 
 
 def _plain(value: Any) -> Any:

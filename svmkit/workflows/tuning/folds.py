@@ -16,7 +16,7 @@ from svmkit.estimators import validation
 from svmkit.estimators.model import Model
 from svmkit.parts.fields import Count, Mismatch, conform
 from svmkit.workflows.tables import label_key
-from svmkit.workflows.tuning.rows import Rows
+from svmkit.workflows.tuning.rows import TrainingRows
 
 ClassScores = Callable[[Any, Any], Array]
 
@@ -69,7 +69,7 @@ class FoldOutcome(NamedTuple):
 class Fold:
     """The fits on one training set, each of which starts from the last."""
 
-    def __init__(self, rows: Rows, train: Array, test: Array) -> None:
+    def __init__(self, rows: TrainingRows, train: Array, test: Array) -> None:
         self._rows, self._count = rows, len(test)
         self._seen = np.unique(rows.y[np.intersect1d(train, rows.scored, assume_unique=True)])
         self._fit, self._inputs = rows.fitter(train), rows.inputs(rows.scored[test], train)
@@ -99,7 +99,7 @@ class Fold:
 class Folds:
     """A split of the scored rows. A row without a label is in every training set but that of its own group's fold."""
 
-    def __init__(self, rows: Rows, count: int, random_state: Any, most_rows: int | None = None) -> None:
+    def __init__(self, rows: TrainingRows, count: int, random_state: Any, most_rows: int | None = None) -> None:
         self.rows, self.tests = rows, _held_out(rows, count, random_state)
         self.trains = [_others(rows, rows.scored[test]) for test in self.tests]
         if most_rows:
@@ -141,7 +141,7 @@ class Folds:
         return [Fold(self.rows, train, test) for train, test in zip(self.trains, self.tests, strict=True)]
 
 
-def _held_out(rows: Rows, count: int, random_state: Any) -> list[Array]:
+def _held_out(rows: TrainingRows, count: int, random_state: Any) -> list[Array]:
     """Positions among the scored rows. There are fewer folds than asked where the rows allow no more."""
     try:
         count = 1 + conform(conform(count, int) - 1, Count)
@@ -172,6 +172,6 @@ def _held_out(rows: Rows, count: int, random_state: Any) -> list[Array]:
     return tests
 
 
-def _others(rows: Rows, test: Array) -> Array:
+def _others(rows: TrainingRows, test: Array) -> Array:
     units = np.arange(len(rows.y)) if rows.groups is None else rows.groups
     return np.flatnonzero(~np.isin(units, units[test]))

@@ -57,7 +57,7 @@ class Targets:
         return order[np.searchsorted(self.classes, labels, sorter=order)]
 
 
-class Rows(Targets, ABC):
+class TrainingRows(Targets, ABC):
     """Rows to cross-validate."""
 
     def sample(self, rows: Array, most: int, random: np.random.RandomState) -> Array:
@@ -84,7 +84,7 @@ class Rows(Targets, ABC):
         """The features and the targets of the scored rows, on the scale on which a model sees them."""
 
 
-class ArrayRows(Rows):
+class ArrayRows(TrainingRows):
     def __init__(self, model: Model, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
         refuse_dask(X, y, sample_weight, groups)
         recipe = model._checked_recipe()
@@ -118,7 +118,7 @@ class ArrayRows(Rows):
         return self._matrix[self.scored], self.y[self.scored]
 
 
-class TableRows(Rows):
+class TableRows(TrainingRows):
     """Each fit learns its own imputation, encoding and scaling."""
 
     def __init__(self, model: Model, dataset: Dataset, scale: bool) -> None:

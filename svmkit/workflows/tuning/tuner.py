@@ -10,9 +10,8 @@ from typing import Any, NamedTuple, Protocol
 from sklearn.base import clone
 
 from svmkit.base.arrays import Array, Matrix
+from svmkit.base.backend import backend
 from svmkit.base.errors import ClusterFailure, InputError, SvmkitError, quietly, warn
-from svmkit.dask.cluster.connecting import connected
-from svmkit.dask.tuning.remote_folds import RemoteFolds
 from svmkit.data import Dataset
 from svmkit.estimators.composed import compose
 from svmkit.estimators.model import Model
@@ -21,7 +20,7 @@ from svmkit.parts.base import Part
 from svmkit.workflows.tuning.folds import Folds
 from svmkit.workflows.tuning.metrics import Metric, metric_for, weighs_rows_alike
 from svmkit.workflows.tuning.ranges import Axis, axes_of
-from svmkit.workflows.tuning.rows import ArrayRows, Rows, TableRows
+from svmkit.workflows.tuning.rows import ArrayRows, TableRows, TrainingRows
 from svmkit.workflows.tuning.search import Reading, climb
 
 Grid = Mapping[str, Iterable[Any]]
@@ -135,11 +134,18 @@ def parts_in(model: Model, grid: Grid) -> Iterator[Part]:
 
 
 def _tune(
-    model: Model, rows: Rows, metric: str | None, grid: Grid, folds: int, seed: Any, watch: Watch | None, scheduler: Any
+    model: Model,
+    rows: TrainingRows,
+    metric: str | None,
+    grid: Grid,
+    folds: int,
+    seed: Any,
+    watch: Watch | None,
+    scheduler: Any,
 ) -> Tuning:
     grid = listed(grid)
-    with nullcontext() if scheduler is None else connected(scheduler, parts_in(model, grid)) as client:
-        split = Folds(rows, folds, seed) if client is None else RemoteFolds(rows, folds, seed, client)
+    with nullcontext() if scheduler is None else backend().connected(scheduler, parts_in(model, grid)) as client:
+        split = Folds(rows, folds, seed) if client is None else backend().RemoteFolds(rows, folds, seed, client)
         # The folds' kernel caches go before the last fit needs its own.
         with closing(split):
             tuner = Tuner(model, split, Metric(metric_for(metric, models_in(model, grid)), rows), watch)

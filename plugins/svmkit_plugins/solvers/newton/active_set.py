@@ -39,7 +39,7 @@ class _Clearance(NamedTuple):
     loss: float
 
 
-class ActiveSet:
+class ActiveRows:
     """The `state` on the active rows, which starts as the `whole`."""
 
     def __init__(self, whole: Lagrangian) -> None:

@@ -14,7 +14,7 @@ import numpy as np
 from svmkit import Array, FeatureDesign, Monitor, PiecewiseLoss, Problem, Solution, squared_norms
 from svmkit_plugins.solvers.coordinate.sweeps import Sweeps
 from svmkit_plugins.solvers.newton import passes
-from svmkit_plugins.solvers.newton.active_set import ActiveSet
+from svmkit_plugins.solvers.newton.active_set import ActiveRows
 from svmkit_plugins.solvers.newton.steps import Lagrangian
 
 _FEW_ROWS = 1000
@@ -92,7 +92,7 @@ def _narrowing(steps: int, polishing: bool) -> float:
     return boldly if polishing else cautiously if steps >= long_round else _NARROWING
 
 
-def _first_active_set(problem: Problem, start: Solution, monitor: Monitor) -> ActiveSet:
+def _first_active_set(problem: Problem, start: Solution, monitor: Monitor) -> ActiveRows:
     """The active set around a rough model, or all rows if there is none."""
     # Sweeps are not counted as iterations, so a caller who allows few gets none.
     if monitor.remaining() > sum(_TINY.batches) and not problem.partitioned:
@@ -103,7 +103,7 @@ def _first_active_set(problem: Problem, start: Solution, monitor: Monitor) -> Ac
         whole.width = sketch.width
     else:
         whole = Lagrangian(problem, start)
-    active = ActiveSet(whole)
+    active = ActiveRows(whole)
     if warm or sketch:
         active.shrink(None)
     return active

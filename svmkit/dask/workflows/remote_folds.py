@@ -9,11 +9,11 @@ from typing import Any
 
 from svmkit.base.arrays import Array
 from svmkit.base.errors import ClusterFailure, SvmkitError
-from svmkit.dask.cluster.failures import KILLED_WORKERS
-from svmkit.dask.cluster.tasks import release, send, unpickled
+from svmkit.dask.client.failures import KILLED_WORKERS
+from svmkit.dask.client.tasks import release, send, unpickled
 from svmkit.estimators.model import Model
 from svmkit.workflows.tuning.folds import ClassScores, Fold, FoldOutcome, Folds
-from svmkit.workflows.tuning.rows import Rows
+from svmkit.workflows.tuning.rows import TrainingRows
 
 _MOST_DEATHS = 3
 _SECONDS_BETWEEN_LOOKS = 1.0
@@ -26,7 +26,7 @@ class RemoteFolds(Folds):
     over from a dead one first repeats those.
     """
 
-    def __init__(self, rows: Rows, count: int, random_state: Any, client: Any) -> None:
+    def __init__(self, rows: TrainingRows, count: int, random_state: Any, client: Any) -> None:
         super().__init__(rows, count, random_state)
         self._client, self._rows = client, send(client, rows)
         self._trials: list[bytes] = []
@@ -81,7 +81,7 @@ class RemoteFolds(Folds):
 class _Resident:
     """A fold on its worker, and how many of the trials it has been through."""
 
-    def __init__(self, rows: Rows, train: Array, test: Array) -> None:
+    def __init__(self, rows: TrainingRows, train: Array, test: Array) -> None:
         self._split = rows, train, test
         self._fold, self._done = Fold(rows, train, test), 0
 

@@ -7,8 +7,8 @@ from functools import partial
 from typing import Any, TypeVar
 
 from svmkit.base.errors import InputError
-from svmkit.dask.cluster.survey import Notations, notations_of, read_span, spans_of, survey
-from svmkit.dask.cluster.tasks import in_order, send
+from svmkit.dask.client.tasks import in_order, send
+from svmkit.dask.tables.survey import Notations, notations_of, read_span, spans_of, survey
 from svmkit.data import Table
 from svmkit.data.encoders import Unseen
 from svmkit.data.parquet_table import ParquetTable, Span

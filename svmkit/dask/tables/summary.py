@@ -8,11 +8,11 @@ from operator import itemgetter
 import numpy as np
 
 from svmkit.base.arrays import Array
-from svmkit.dask.cluster.dataset import RemoteDataset, Roles
-from svmkit.dask.cluster.survey import MOST_WORDS, merge_tallies
-from svmkit.dask.cluster.tally import Tally
-from svmkit.dask.cluster.tasks import merged
+from svmkit.dask.client.tasks import merged
 from svmkit.dask.partitions.selection import Bins, Brackets, medians
+from svmkit.dask.tables.dataset import RemoteDataset, Roles
+from svmkit.dask.tables.survey import MOST_WORDS, merge_tallies
+from svmkit.dask.tables.tally import Tally
 from svmkit.data import Preprocessing
 from svmkit.data.encoders import Numeric, OneHot
 from svmkit.data.parquet_table import Span

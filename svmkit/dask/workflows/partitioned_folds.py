@@ -10,10 +10,10 @@ import numpy as np
 
 from svmkit.base.arrays import Array, Matrix
 from svmkit.base.errors import InputError, quietly
-from svmkit.dask.cluster.dataset import Roles
-from svmkit.dask.cluster.features import RemoteFeatures, chunks
-from svmkit.dask.cluster.tasks import merged, send
-from svmkit.dask.tuning.summed_metrics import SummedMetric, SummedOutcome
+from svmkit.dask.client.tasks import merged, send
+from svmkit.dask.tables.dataset import Roles
+from svmkit.dask.tables.features import RemoteFeatures, chunks
+from svmkit.dask.workflows.summed_metrics import SummedMetric, SummedOutcome
 from svmkit.data.parquet_table import Span
 from svmkit.data.spread import Spread
 from svmkit.estimators.model import Model

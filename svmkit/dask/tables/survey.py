@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from svmkit.base.errors import InputError
-from svmkit.dask.cluster.tally import Tally
-from svmkit.dask.cluster.tasks import merged
+from svmkit.dask.client.tasks import merged
+from svmkit.dask.tables.tally import Tally
 from svmkit.data import Table
 from svmkit.data.cells import EMPTY
 from svmkit.data.limits import MAX_CATEGORIES, MAX_CLASSES

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from svmkit.base.arrays import Array, dense
-from svmkit.dask.cluster.dataset import RemoteDataset, Roles
-from svmkit.dask.cluster.preprocessing import Sums, learn
-from svmkit.dask.cluster.tasks import send
+from svmkit.dask.client.tasks import send
+from svmkit.dask.tables.dataset import RemoteDataset, Roles
+from svmkit.dask.tables.summary import Sums, learn
 from svmkit.data import Preprocessing
 from svmkit.data.parquet_table import Span
 from svmkit.estimators.model import Model
@@ -23,7 +23,7 @@ from svmkit.workflows.tables.fitting import features_of, fit_features, warn_if_c
 Watch = Callable[[Progress], None]
 
 
-class Block(NamedTuple):
+class SpanFeatures(NamedTuple):
     """A span's rows as a model takes them, or a future of each field."""
 
     X: Any
@@ -39,7 +39,7 @@ class RemoteFeatures:
     preprocessing: Preprocessing
     sums: Sums
     spans: list[int]
-    blocks: list[Block]
+    blocks: list[SpanFeatures]
 
     @classmethod
     def of(cls, dataset: RemoteDataset, scale: bool) -> "RemoteFeatures":
@@ -49,8 +49,8 @@ class RemoteFeatures:
             _block, [dataset.spans[k] for k in spans], roles=dataset.roles, preprocessing=preprocessing, pure=False
         )
         # Only the fields are kept, or Dask would count and spill each matrix twice.
-        fields = (chunks(client, name, attrgetter(name), read) for name in Block._fields)
-        return cls(dataset, preprocessing, sums, spans, list(map(Block, *fields)))
+        fields = (chunks(client, name, attrgetter(name), read) for name in SpanFeatures._fields)
+        return cls(dataset, preprocessing, sums, spans, list(map(SpanFeatures, *fields)))
 
     @cached_property
     def labels(self) -> Counter[str]:
@@ -94,11 +94,11 @@ def _target_type(roles: Roles) -> Any:
     return np.array(roles.classes).dtype if roles.task == "classification" else float
 
 
-def _block(span: Span, roles: Roles, preprocessing: Preprocessing) -> Block:
+def _block(span: Span, roles: Roles, preprocessing: Preprocessing) -> SpanFeatures:
     rows = roles.read(span)
     assert rows.weights is not None
     X, y = features_of(rows, preprocessing)
-    return Block(
+    return SpanFeatures(
         dense(X), np.zeros(len(y)) if roles.task == "outliers" else y.astype(_target_type(roles)), rows.weights
     )
 

@@ -7,8 +7,8 @@ from threading import Thread
 from typing import Any
 
 from svmkit.base.errors import InputError
-from svmkit.dask.cluster.failures import explaining_failures
-from svmkit.dask.cluster.vetting import check_installations
+from svmkit.dask.client.failures import explaining_failures
+from svmkit.dask.client.vetting import check_installations
 from svmkit.parts.base import Part
 
 _SECONDS_TO_ANSWER = 3

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from svmkit.dask.cluster.survey import Notations, notations_of, read_span, spans_of, survey
+from svmkit.dask.tables.survey import Notations, notations_of, read_span, spans_of, survey
 from svmkit.data import Dataset, Table
 from svmkit.data.dataset import check_groups, weights_in
 from svmkit.data.parquet_table import ParquetTable, Span

@@ -1,1 +1,0 @@
-"""Work on a Dask cluster that an address names. Dask itself is imported only on connecting."""

@@ -1,0 +1,1 @@
+"""Parquet tables that only the workers read."""

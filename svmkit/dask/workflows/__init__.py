@@ -1,0 +1,1 @@
+"""Tuning and comparing on a cluster."""

@@ -46,7 +46,7 @@ def folds(sample: Sample, seed: int, groups: Array | None) -> Iterator[tuple[Sam
             return
     else:
         sets = groups[sample.origin]
-    fold = _dealt(sets[labelled], sample.y[labelled], totals[1:], seed)
+    fold = dealt(sets[labelled], sample.y[labelled], totals[1:], seed)
     for k in np.unique(fold[fold >= 0]):
         rest = sample.take(np.delete(np.arange(len(sample)), rows := labelled[fold == k]))
         # The classes keep their exact shares, on which the intercept and the feasible values of nu depend.
@@ -59,7 +59,7 @@ def _totals(sample: Sample) -> Array:
     return np.bincount(sample.y - UNLABELLED, sample.weight)
 
 
-def _dealt(sets: Array, y: Array, totals: Array, seed: int) -> Array:
+def dealt(sets: Array, y: Array, totals: Array, seed: int) -> Array:
     """Each row's fold. The sets are dealt out in turn, sorted by their rarest class, and else at random."""
     distinct, sets = np.unique(sets, return_inverse=True)
     rarest = np.full(len(distinct), len(totals))

@@ -38,10 +38,8 @@ class Predictor:
 
         If `only_winners` matter, a row's scores may be in single precision where that cannot change its class.
         """
-        if self.centres is None:
-            return self._decide(dense(X @ self.coef.T).T)
-        if not self.centres.shape[0]:
-            return self._decide(np.zeros((self.intercept.size, X.shape[0])))
+        if self.centres is None or not self.centres.shape[0]:
+            return self._decide(self._products(X))
         gram, rows = self.kernel.gram(X, self.centres), np.arange(X.shape[0])
         large = len(rows) * gram.shape[1] * gram.entry_cost > _WORTH_SINGLE
         if not (only_winners and large and gram.rounding is not None and self._is_plain):
@@ -52,6 +50,10 @@ class Predictor:
         doubtful = np.flatnonzero(~is_decided(scores, error, self.one_vs_rest))
         scores[doubtful] = self._decide(self._expand(gram, doubtful, False))
         return scores
+
+    def planes(self, X: Matrix) -> Array:
+        """f(x) in a column for each plane, before the formulation makes one score of a problem's planes."""
+        return self._products(X).T + self.intercept.ravel()
 
     @property
     def columns(self) -> int:
@@ -84,6 +86,13 @@ class Predictor:
         if self._is_plain:
             return planes[:, 0].T
         return np.array([self.formulation.decide(*problem) for problem in zip(planes.mT, self.norms, strict=True)]).T
+
+    def _products(self, X: Matrix) -> Array:
+        if self.centres is None:
+            return dense(X @ self.coef.T).T
+        if not self.centres.shape[0]:
+            return np.zeros((self.intercept.size, X.shape[0]))
+        return self._expand(self.kernel.gram(X, self.centres), np.arange(X.shape[0]), False)
 
     def _expand(self, gram: Gram, rows: Array, single: bool) -> Array:
         products = np.zeros((self.coef.shape[0], len(rows)))

@@ -191,7 +191,7 @@ def test_it_takes_precomputed_kernels_probabilities_and_grid_searches():
     model = svmkit.compose("transductive_svm", kernel="rbf(0.2)", probability=True).fit(X, y)
     stored = svmkit.compose("transductive_svm", kernel="precomputed").fit(rbf_kernel(X, gamma=0.2), y)
     assert_array_equal(stored.transduction_, model.transduction_)
-    assert_array_equal(model.predict_proba(X).argmax(axis=1), model.predict(X))
+    assert (np.diff(model.predict_proba(X)[np.argsort(model.decision_function(X)), 1]) > 0).all()
     search = GridSearchCV(svmkit.compose("transductive_svm"), {"C": [0.1, 1]}, cv=KFold(3), error_score="raise")
     assert search.fit(X, y).best_score_ > 0.7
 

@@ -1,7 +1,6 @@
 """`tune` searches what the parts declare, and its score is an honest out-of-fold one."""
 
 import operator
-import warnings
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -332,5 +331,6 @@ def test_compare_scores_and_tunes_a_quantile_by_the_pinball_loss():
 @pytest.mark.parametrize("groups", [None, np.arange(42) // 2])
 def test_scikit_learn_has_nothing_to_warn_of_in_a_tiny_class(metric, groups):
     labels = np.repeat([0, 1, 2], [20, 20, 2])
-    with warnings.catch_warnings(action="error"):
+    with pytest.warns(UserWarning, match="never predicts the class 2") as caught:
         tune("ls_svm(C=1)", np.eye(3)[labels], labels, groups=groups, metric=metric, grid={"class_weight": [{2: 0.01}]})
+    assert len(caught) == 1

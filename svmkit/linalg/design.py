@@ -4,6 +4,7 @@ Each design gives the other's view of itself, so any solver can run on either.
 """
 
 from collections.abc import Iterable
+from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, Self, TypeAlias
@@ -28,13 +29,15 @@ _WIDE = 2000
 class FeatureDesign:
     """Explicit features: a matrix Φ, with a coefficient for each column.
 
-    The first `inputs` columns are the features less `shift`. A penalized intercept is one more.
+    The first `inputs` columns are the features less `shift`. A penalized intercept is one more. Solvers that keep to
+    the methods, and leave `matrix` alone, also work in bounded memory where the design is `lazy`.
     """
 
     definite = True
+    lazy = False
 
     def __init__(self, matrix: Matrix, inputs: int | None = None, shift: Array | None = None) -> None:
-        self.matrix, self.shift = matrix, shift
+        self.held, self.shift = matrix, shift
         self.rows, self.size = matrix.shape
         self.inputs = self.size if inputs is None else inputs
 
@@ -49,9 +52,35 @@ class FeatureDesign:
             return cls(stack([X, np.ones((X.shape[0], 1))], axis=1), X.shape[1])
         return cls(X) if shift is None else cls(np.subtract(X, shift, order="C"), shift=shift)
 
+    @property
+    def matrix(self) -> Matrix:
+        """All of Φ."""
+        return self.held
+
+    @property
+    def sparse(self) -> bool:
+        """Whether the rows come as CSR matrices."""
+        return not isinstance(self.held, np.ndarray)
+
+    def block(self, rows: Array) -> Matrix:
+        """Some rows of Φ, in a new matrix."""
+        return self.held[rows]
+
+    def holding(self, held: Matrix) -> Self:
+        """A copy that has this in place of the large matrix that it `held`. Dask stores the two apart."""
+        design = self._uncached()
+        design.held = held
+        return design
+
+    def _uncached(self) -> Self:
+        design = copy(self)
+        for name in ("kernel", "matrix", "row_squares"):
+            vars(design).pop(name, None)
+        return design
+
     def take(self, rows: Array) -> "FeatureDesign":
-        """A compact copy of some rows."""
-        if not isinstance(self.matrix, np.ndarray):
+        """A design of some rows alone."""
+        if self.sparse:
             return FeatureDesign(self.matrix[rows])
         some = np.empty((len(rows), self.size))
         spread(lambda share: self.matrix.take(rows[share], 0, some[share], "clip"), len(rows), 60.0 * some.size)
@@ -64,11 +93,11 @@ class FeatureDesign:
 
     def with_combinations(self, combinations: Array) -> "FeatureDesign":
         """The design with further rows, each a combination of the present ones."""
-        return self.with_rows(combinations @ self.matrix)
+        return self.with_rows(np.array([self.combine(weights) for weights in combinations]))
 
     def scores(self, coef: Array) -> Array:
         """Φ·coef."""
-        if not isinstance(self.matrix, np.ndarray) or self.matrix.size <= _CHUNK_CELLS:
+        if self.sparse or self.matrix.size <= _CHUNK_CELLS:
             return self.matrix @ coef
         scores = np.empty(self.rows)
         spread(lambda share: np.dot(self.matrix[share], coef, out=scores[share]), self.rows, self._pass_cost)
@@ -76,7 +105,7 @@ class FeatureDesign:
 
     def combine(self, weights: Array) -> Array:
         """Φᵀ·weights: the coefficients of a weighted sum of the rows."""
-        if not isinstance(self.matrix, np.ndarray) or self.matrix.size <= _CHUNK_CELLS:
+        if self.sparse or self.matrix.size <= _CHUNK_CELLS:
             return weights @ self.matrix
         if 8 * np.count_nonzero(some := weights != 0) < self.rows:
             return weights[rows := np.flatnonzero(some)] @ self.take(rows).matrix
@@ -91,7 +120,7 @@ class FeatureDesign:
         root = np.sqrt(weights)[:, None]
 
         def weighted(some: slice) -> Array:
-            B = np.concatenate([dense(self.matrix[rows[some]]), extra[some]], axis=1)
+            B = np.concatenate([dense(self.block(rows[some])), extra[some]], axis=1)
             B *= root[some]
             return B
 
@@ -113,14 +142,14 @@ class FeatureDesign:
 
     def column_squares(self, weights: Array) -> Array:
         """Σᵢ weightsᵢ·Φᵢⱼ² for each column j."""
-        if isinstance(self.matrix, np.ndarray):
+        if not self.sparse:
             return np.einsum("i,ij,ij->j", weights, self.matrix, self.matrix)
         return weights @ self.matrix.power(2)
 
     @cached_property
     def row_squares(self) -> Array:
         """‖φᵢ‖² for each row."""
-        if not isinstance(self.matrix, np.ndarray):
+        if self.sparse:
             return squared_norms(self.matrix)
         return np.concatenate(spread(lambda share: squared_norms(self.matrix[share]), self.rows, self._pass_cost))
 

@@ -19,6 +19,8 @@ def squared_norms(matrix: Matrix) -> Array:
     """The squared length of each row."""
     if isinstance(matrix, np.ndarray):
         return np.vecdot(matrix, matrix) if matrix.shape[1] > 20 else np.einsum("ij,ij->i", matrix, matrix)
+    if not hasattr(matrix, "tocsr"):  # a stand-in, whose arithmetic is being exported
+        return (matrix * matrix).sum(axis=1)
     matrix = matrix.tocsr()
     return type(matrix)((matrix.data**2, matrix.indices, matrix.indptr), matrix.shape) @ np.ones(matrix.shape[1])
 

@@ -1,14 +1,15 @@
 """Probabilities from scores: Platt's sigmoid for each pair of classes, then pairwise coupling.
 
-docs/probabilities.md has the method. Scores have a column for each pair, positive for its later class.
+docs/probabilities.md has the method. Scores have a column for each pair, positive for its later class. Both kinds of
+`probabilities` are plain NumPy, with nothing written in place, so that they can be exported.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from scipy.optimize import minimize_scalar
-from scipy.special import expit, log_expit, softmax
+from scipy.special import expit, log_expit
 
 from svmkit.base.arrays import Array
 from svmkit.fitting.multiclass import class_scores
@@ -55,11 +56,19 @@ class Sigmoids:
     def probabilities(self, scores: Array, classes: int, one_vs_rest: bool = False) -> Array:
         if classes == 2:
             return expit((self.slope * scores + self.offset) * [-1, 1])
-        chances, step = np.empty((len(scores), classes)), 1 + _TILE // classes**2
-        for start in range(0, len(scores), step):
-            some = pair_scores(scores[start : start + step], one_vs_rest)
-            chances[start : start + step] = coupled(expit(self.slope * some + self.offset), classes)
-        return softmax(np.log(chances) + self.stretch * _excess(chances), axis=1)
+        if isinstance(scores, np.ndarray) and len(scores) > (step := 1 + _TILE // classes**2):
+            tiles = np.split(scores, range(step, len(scores), step))
+            return np.vstack([self.probabilities(tile, classes, one_vs_rest) for tile in tiles])
+        chances = coupled(expit(self.slope * pair_scores(scores, one_vs_rest) + self.offset), classes)
+        return _softmax(np.log(chances) + self.stretch * _excess(chances))
+
+    def sigmoid(self) -> "Sigmoids":
+        """The same calibration of two classes, as a sigmoid."""
+        return self
+
+    def shifted(self, amount: float) -> Self:
+        """For scores that are all higher by this amount."""
+        return replace(self, offset=self.offset - self.slope * amount)
 
     def check(self, classes: int) -> None:
         if not self.slope.shape == self.offset.shape == (classes * (classes - 1) // 2,) or self.stretch < 0:
@@ -74,7 +83,11 @@ class Softmax:
 
     def probabilities(self, scores: Array, classes: int, one_vs_rest: bool = False) -> Array:
         logits = scores * [0, 1] if classes == 2 else class_scores(scores, classes, one_vs_rest)
-        return softmax(self.sharpness * logits, axis=1)
+        return _softmax(self.sharpness * logits)
+
+    def sigmoid(self) -> Sigmoids:
+        """The same calibration of two classes, as a sigmoid."""
+        return Sigmoids(np.array([self.sharpness]), np.zeros(1))
 
     def check(self, classes: int) -> None:
         if not self.sharpness > 0:
@@ -125,15 +138,19 @@ def coupled(later: Array, classes: int) -> Array:
 
     rᵢⱼ is the probability of class i within its pair with j, and `later` holds it for each pair's later class.
     """
-    (first, second), each = np.triu_indices(classes, 1), np.arange(classes)
-    r = np.zeros((len(later), classes, classes))
-    r[:, second, first] = later = later.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)
-    r[:, first, second] = 1 - later
-    Q = -r * r.mT
-    Q[:, each, each] = (r**2).sum(axis=1)
+    (first, second), later = np.triu_indices(classes, 1), later.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)
+    places = np.full((classes, classes), -1)
+    places[second, first], places[first, second] = np.arange(2 * len(first)).reshape(2, -1)
+    r = np.hstack([later, 1 - later, 0 * later[:, :1]])[:, places]
+    Q = np.eye(classes) * (r * r).sum(axis=1)[:, None] - r * r.transpose(0, 2, 1)
     # At the optimum Qp is constant. Adding 11ᵀ keeps that so, and makes Q definite where the pairs agree exactly.
     p = np.linalg.solve(Q + 1, np.ones(classes)).clip(_LEAST_CHANCE**2)
     return p / p.sum(axis=1, keepdims=True)
+
+
+def _softmax(logits: Array) -> Array:
+    powers = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return powers / powers.sum(axis=1, keepdims=True)
 
 
 def _excess(chances: Array) -> Array:

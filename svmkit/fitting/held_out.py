@@ -1,8 +1,9 @@
-"""The folds whose held-out scores calibrate the probabilities."""
+"""The folds whose held-out scores calibrate probabilities, thresholds and intervals."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from math import log2, prod
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -12,51 +13,108 @@ from svmkit.base.errors import quietly, warn
 from svmkit.base.sample import UNLABELLED, Sample
 from svmkit.fitting.calibration import Sigmoids, pair_scores
 from svmkit.fitting.pipeline import Trained
+from svmkit.fitting.predictor import Predictor
 
 _FOLDS = 5
 _MANY_COPIES = 10
-_OUT_OF_TIME = "Time ran out after {} of the fits that calibrate the probabilities. Raise time_limit."
+# In time order, the first rows are never held out: a fit on fewer would say little of the fit on all.
+_EARLY_SHARE = 0.5
+_OUT_OF_TIME = "Time ran out after {} of the fits that give held-out scores. Raise time_limit."
+
+
+class Fold(NamedTuple):
+    """A `predictor` that was fitted to a sample's `training` rows, and its `scores` of other `rows`."""
+
+    training: Array
+    predictor: Predictor
+    rows: Array
+    scores: Array
+
+
+def out_of_fold(
+    sample: Sample, refit: Callable[[Sample], Trained], seed: int, groups: Array | None, times: Array | None = None
+) -> list[Fold]:
+    """Fit and score each fold. `groups` and `times` have an entry for each of the caller's rows."""
+    done: list[Fold] = []
+    for training, rows in folds(sample, seed, groups, times):
+        # The fit on all rows has said what there is to say.
+        with quietly():
+            trained = refit(_with_all_shares(sample, training))
+        if trained.report.status == "time_limit":
+            warn(_OUT_OF_TIME.format(len(done)), ConvergenceWarning, stacklevel=5)
+            break
+        done.append(Fold(training, trained.predictor, rows, trained.predictor.scores(sample.X[rows])))
+    return done
+
+
+def held_rows(sample: Sample, done: Sequence[Fold]) -> tuple[Array, Array]:
+    """The y of the folds' held-out rows, and their weights as counts of rows."""
+    rows = np.concatenate([np.empty(0, int), *(fold.rows for fold in done)])
+    # Weights that average below 1, such as shares of 1, are not counts.
+    return sample.y[rows], sample.weight[rows] / min(sample.weight.mean(), 1)
+
+
+def sigmoids(sample: Sample, done: Sequence[Fold]) -> Sigmoids:
+    totals = _totals(sample)[1:]
+    none = np.empty((0, len(totals) * (len(totals) - 1) // 2))
+    scores = np.vstack([none, *(pair_scores(fold.scores, fold.predictor.one_vs_rest) for fold in done)])
+    return Sigmoids.fit(scores, *held_rows(sample, done), totals)
 
 
 def calibrate(sample: Sample, refit: Callable[[Sample], Trained], seed: int, groups: Array | None) -> Sigmoids:
-    """Fit and score each fold, and then the sigmoids. `groups` has the group of each of the caller's rows."""
-    totals = _totals(sample)[1:]
-    scores, held = [np.empty((0, len(totals) * (len(totals) - 1) // 2))], [np.empty(0, int)]
-    for fitted_on, rows in folds(sample, seed, groups):
-        # The fit on all rows has said what there is to say.
-        with quietly():
-            trained = refit(fitted_on)
-        if trained.report.status == "time_limit":
-            warn(_OUT_OF_TIME.format(len(held) - 1), ConvergenceWarning, stacklevel=5)
-            break
-        scores.append(pair_scores(trained.predictor.scores(sample.X[rows]), trained.predictor.one_vs_rest))
-        held.append(rows)
-    # Weights that average below 1, such as shares of 1, are not counts of rows.
-    rows, unit = np.concatenate(held), min(sample.weight.mean(), 1)
-    return Sigmoids.fit(np.vstack(scores), sample.y[rows], sample.weight[rows] / unit, totals)
+    return sigmoids(sample, out_of_fold(sample, refit, seed, groups))
 
 
-def folds(sample: Sample, seed: int, groups: Array | None) -> Iterator[tuple[Sample, Array]]:
-    """Each fold's training sample, and its held-out rows. A group, or a set of equal rows, stays together."""
-    labelled, totals = np.flatnonzero(sample.y != UNLABELLED), _totals(sample)
+def folds(sample: Sample, seed: int, groups: Array | None, times: Array | None = None) -> Iterator[tuple[Array, Array]]:
+    """Each fold's training rows and held-out rows. A group, or a set of equal rows, stays together."""
+    y, everyone = _strata(sample), np.arange(len(sample))
+    labelled = np.flatnonzero(y != UNLABELLED)
+    if times is not None:
+        yield from _forward(y, times[sample.origin], everyone if groups is None else groups[sample.origin])
+        return
     if groups is None:
         first, sets = sample.distinct()
         if _rows_recur(sample, first):
-            yield sample, labelled
+            yield everyone, labelled
             return
+        if sample.shares is None:
+            # Rows with different targets are different observations.
+            sets = np.unique(np.column_stack([sets, sample.y]), axis=0, return_inverse=True)[1].ravel()
     else:
         sets = groups[sample.origin]
-    fold = dealt(sets[labelled], sample.y[labelled], totals[1:], seed)
+    fold = dealt(sets[labelled], y[labelled], _totals(sample)[1:], seed)
     for k in np.unique(fold[fold >= 0]):
-        rest = sample.take(np.delete(np.arange(len(sample)), rows := labelled[fold == k]))
-        # The classes keep their exact shares, on which the intercept and the feasible values of nu depend.
-        group, shares = rest.y - UNLABELLED, totals / totals.sum()
-        yield replace(rest, weight=rest.weight * shares[group] * rest.weight.sum() / _totals(rest)[group]), rows
+        yield np.delete(everyone, rows := labelled[fold == k]), rows
+
+
+def _forward(y: Array, times: Array, groups: Array) -> Iterator[tuple[Array, Array]]:
+    """Stretches of the later rows, each after a fit on the earlier rows of other groups, if those have every class."""
+    shares = np.linspace(_EARLY_SHARE, 1, _FOLDS, endpoint=False)
+    stretch = np.unique(np.quantile(times, shares, method="higher")).searchsorted(times, "right")
+    for k in range(1, stretch.max() + 1):
+        rows = np.flatnonzero((stretch == k) & (y != UNLABELLED))
+        training = np.flatnonzero((stretch < k) & ~np.isin(groups, groups[rows]))
+        if len(rows) and np.isin(np.arange(y.max() + 1), y[training]).all():
+            yield training, rows
+
+
+def _with_all_shares(sample: Sample, training: Array) -> Sample:
+    """Some rows, whose classes keep their exact shares. The intercept and the feasible values of nu depend on those."""
+    rest, totals = sample.take(training), _totals(sample)
+    if rest is sample:
+        return sample
+    group = _strata(rest) - UNLABELLED
+    return replace(rest, weight=rest.weight * (totals / totals.sum())[group] * rest.weight.sum() / _totals(rest)[group])
+
+
+def _strata(sample: Sample) -> Array:
+    """Each row's class. Without classes, all rows have one."""
+    return np.zeros(len(sample), int) if sample.shares is None else sample.y
 
 
 def _totals(sample: Sample) -> Array:
     """The weight of the rows without a label, and that of each class."""
-    return np.bincount(sample.y - UNLABELLED, sample.weight)
+    return np.bincount(_strata(sample) - UNLABELLED, sample.weight)
 
 
 def dealt(sets: Array, y: Array, totals: Array, seed: int) -> Array:

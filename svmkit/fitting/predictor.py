@@ -1,6 +1,6 @@
 """What a fitted model needs in order to score new rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -22,7 +22,8 @@ class Predictor:
 
     `coef` has a row for each plane of each two-class problem in turn. With centres it is sparse,
     since each pair of classes uses few of them. `intercept` and `norms` are problems × planes.
-    The problems are pairs of classes, unless they are `one_vs_rest`.
+    The problems are pairs of classes, unless they are `one_vs_rest`. `shift` is added to the score of a formulation
+    that has a decision rule of its own.
     """
 
     formulation: Formulation
@@ -32,6 +33,7 @@ class Predictor:
     intercept: Array
     norms: Array
     one_vs_rest: bool = False
+    shift: float = 0.0
 
     def scores(self, X: Matrix, only_winners: bool = False) -> Array:
         """The formulation's score, in a column for each problem.
@@ -54,6 +56,20 @@ class Predictor:
     def planes(self, X: Matrix) -> Array:
         """f(x) in a column for each plane, before the formulation makes one score of a problem's planes."""
         return self._products(X).T + self.intercept.ravel()
+
+    def shifted(self, amount: float) -> "Predictor":
+        """With every score higher by this amount."""
+        if self._is_plain:
+            return replace(self, intercept=self.intercept + amount)
+        return replace(self, shift=self.shift + amount)
+
+    def decide(self, planes: Array) -> Array:
+        """The scores, from f(x) in a column for each plane. It is plain NumPy, so that it can be exported."""
+        if self._is_plain:
+            return planes
+        each = planes.reshape(-1, *self.intercept.shape)
+        scores = [self.formulation.decide(each[:, problem], norms) for problem, norms in enumerate(self.norms)]
+        return np.stack(scores, axis=1) + self.shift
 
     @property
     def columns(self) -> int:
@@ -82,10 +98,7 @@ class Predictor:
 
     def _decide(self, products: Array) -> Array:
         """The scores, from products in a row for each plane."""
-        planes = products.reshape(*self.intercept.shape, products.shape[1]) + self.intercept[..., None]
-        if self._is_plain:
-            return planes[:, 0].T
-        return np.array([self.formulation.decide(*problem) for problem in zip(planes.mT, self.norms, strict=True)]).T
+        return self.decide(products.T + self.intercept.ravel())
 
     def _products(self, X: Matrix) -> Array:
         if self.centres is None:

@@ -45,6 +45,13 @@ class Kernel(Part, ABC):
         """The matrix K(X, Z), to be computed on demand. Override this to compute it faster."""
         return LazyGram(self, X, Z)
 
+    def exported(self, X: Array, Z: Matrix) -> Array:
+        """K(X, Z) in plain NumPy, which is run on a stand-in for X to write an ONNX graph. Without it, export refuses.
+
+        If `__call__` is such code, return `self(X, Z)`.
+        """
+        raise NotImplementedError
+
     def centres(self, sample: Sample) -> Matrix:
         """The training rows, in the form that `__call__` takes as Z."""
         return sample.origin[:, None] if self.pairwise else sample.X

@@ -52,6 +52,9 @@ class _Scaled(Kernel):
     def gram(self, X: Matrix, Z: Matrix) -> Gram:
         return super().gram(*_densified(X, Z))
 
+    def exported(self, X: Array, Z: Matrix) -> Array:
+        return self(X, Z)
+
     @property
     def _gamma(self) -> float:
         if isinstance(self.gamma, str):
@@ -75,7 +78,7 @@ class Rbf(_Scaled):
         return True
 
     def __call__(self, X: Matrix, Z: Matrix) -> Array:
-        if isinstance(X, np.ndarray) and isinstance(Z, np.ndarray):
+        if isinstance(Z, np.ndarray) and not hasattr(X, "tocsr"):
             # Distances come from inner products, which would cancel far from the origin.
             centre = Z.mean(axis=0)
             X, Z = X - centre, Z - centre
@@ -170,6 +173,15 @@ class Laplacian(_Scaled):
         (A, rest_a), (B, rest_b) = ((dense(M[:, both]), np.ravel(abs(M).sum(axis=1))) for M in (X, Z))
         apart = (rest_a - np.abs(A).sum(axis=1))[:, None] + (rest_b - np.abs(B).sum(axis=1))
         return np.exp(-self._gamma * (cdist(A, B, "cityblock") + apart))
+
+    def exported(self, X: Array, Z: Matrix) -> Array:
+        from scipy import sparse
+
+        if isinstance(Z, np.ndarray):
+            return np.exp(-self._gamma * np.abs(X[:, None] - Z).sum(axis=2))
+        # The distance from the origin, corrected at each number that Z stores.
+        cells, owners = X[:, Z.indices], sparse.csr_array((np.ones(Z.nnz), np.arange(Z.nnz), Z.indptr))
+        return np.exp(-self._gamma * (np.abs(X).sum(axis=1)[:, None] + (abs(cells - Z.data) - abs(cells)) @ owners.T))
 
 
 def _total(block: Sample) -> tuple[float, float]:

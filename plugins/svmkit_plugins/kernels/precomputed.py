@@ -14,6 +14,9 @@ class Precomputed(Kernel):
     def __call__(self, X: Matrix, Z: Matrix) -> Array:
         return dense(X[:, Z[:, 0]])
 
+    def exported(self, X: Array, Z: Matrix) -> Array:
+        return self(X, Z)
+
     def gram(self, X: Matrix, Z: Matrix) -> Gram:
         return _StoredGram(X, Z[:, 0])
 

@@ -48,6 +48,7 @@ if TYPE_CHECKING:
     from svmkit.estimators.composed import Classifier, OutlierDetector, Regressor, compose
     from svmkit.estimators.drop_in import SVC, SVR, NuSVC, NuSVR, OneClassSVM
     from svmkit.estimators.paths import path
+    from svmkit.estimators.table import TableModel
     from svmkit.storage.model_file import load, save
     from svmkit.workflows.auditing import audit
     from svmkit.workflows.comparison import Comparison, compare
@@ -60,6 +61,7 @@ _ON_FIRST_USE = {
     **dict.fromkeys(["Classifier", "OutlierDetector", "Regressor", "compose"], "estimators.composed"),
     **dict.fromkeys(["Comparison", "compare"], "workflows.comparison"),
     **dict.fromkeys(["load", "save"], "storage.model_file"),
+    "TableModel": "estimators.table",
     "add_noise": "workflows.noise",
     "audit": "workflows.auditing",
     "path": "estimators.paths",
@@ -136,6 +138,7 @@ __all__ = [
     "Solver",
     "SquaredNorm",
     "SvmkitError",
+    "TableModel",
     "Term",
     "Variant",
     "Weighting",

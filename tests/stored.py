@@ -23,10 +23,11 @@ def expectation(file: Path) -> Path:
 def of_model(model, rows):
     """The type, the parameters, every fitted attribute, and what each method gives for these rows."""
     X = pd.DataFrame(rows) if isinstance(rows, dict) else np.array(rows)
-    fitted = [name for name in dir(model) if name.endswith("_") and not name.startswith("_") and hasattr(model, name)]
+    inner = model.model_ if isinstance(model, svmkit.TableModel) else model
+    fitted = [name for name in dir(inner) if name.endswith("_") and not name.startswith("_") and hasattr(inner, name)]
     return plain(
-        {"type": type(model).__name__, "rows": rows, "parameters": model.get_params()}
-        | {name: getattr(model, name) for name in fitted}
+        {"type": type(inner).__name__, "rows": rows, "parameters": inner.get_params()}
+        | {name: getattr(inner, name) for name in fitted}
         | {name: getattr(model, name)(X) for name in METHODS if hasattr(model, name)}
     )
 

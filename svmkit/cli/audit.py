@@ -38,8 +38,8 @@ def audit(
     with progress("Reading") as show:
         from svmkit.data import read_table, write_csv
         from svmkit.data.remarks import resemblance
+        from svmkit.estimators.table.roles import dataset_for
         from svmkit.workflows.auditing import audit_dataset
-        from svmkit.workflows.tables import dataset_for
 
         table = read_table(data, header=header, sheet=sheet)
         answers, kept = table.column(target), list(map(table.column, (*table.identifiers, *(keep or ()))))

@@ -32,7 +32,7 @@ class FitSummary:
 
 def print_fit(fitted: FitSummary, output: Path, scaled: bool, json: bool) -> None:
     model, dataset, tuning = fitted.model, fitted.dataset, fitted.tuning
-    report, recipe = model.report_, model._recipe()
+    report, recipe = model.report_, model.model_.recipe()
     summary: dict[str, Any] = {"rows": fitted.rows, "columns": len(dataset.features), "task": dataset.task}
     summary |= {"target": dataset.target_name or None, "variant": recipe.variant.name}
     if dataset.task == "classification":
@@ -48,8 +48,8 @@ def print_fit(fitted: FitSummary, output: Path, scaled: bool, json: bool) -> Non
     about = ", ".join(f"{label} ({count:,})" for label, count in summary.get("classes", {}).items())
     if summary.get("unlabeled"):
         about += f"; {summary['unlabeled']:,} unlabelled"
-    if model._preprocessing.target_scale != 1:
-        about = f"fitted in units of its standard deviation, {model._preprocessing.target_scale:.4g}"
+    if model.preprocessing_.target_scale != 1:
+        about = f"fitted in units of its standard deviation, {model.preprocessing_.target_scale:.4g}"
     shares = ", ".join(f"{label} {share:.1%}" for label, share in (summary.get("assumed_shares") or {}).items())
     parts = [recipe.loss, recipe.regularizer, *recipe.constraints, recipe.kernel, recipe.weighting]
     values = [f"{name}={value:g}" for name, value in recipe.formulation.arguments().items() if isinstance(value, float)]

@@ -14,8 +14,10 @@ from svmkit.dask.partitions.refusals import COLLECT
 from svmkit.data import Dataset, read_table
 from svmkit.estimators.composed import compose
 from svmkit.estimators.model import Model
+from svmkit.estimators.record import FitContext
+from svmkit.estimators.table import TableModel
+from svmkit.estimators.table.roles import DEFAULT_VARIANTS, assumed_shares, dataset_for, rows_for, unlabel
 from svmkit.parts.base import Part
-from svmkit.workflows.tables import DEFAULT_VARIANTS, assumed_shares, dataset_for, fit_dataset, rows_for, unlabel
 
 Show = Callable[[object], None]
 
@@ -46,7 +48,7 @@ class Request:
         """One file that is tuned is read here, so that it can have any kernel, and the folds that it has locally."""
         return self.scheduler is not None and (self.search is None or self.data.is_dir())
 
-    def model_for(self, task: str) -> Model:
+    def model_for(self, task: str) -> Any:
         if self.for_classes and task != "classification":
             raise InputError(
                 f"{self.for_classes[0]} is for classes, and this task is {task}. Drop it, or check --target."
@@ -64,7 +66,7 @@ def fit_in_memory(request: Request, show: Show) -> tuple[FitSummary, Dataset]:
         used = rows_for(model, dataset)
         notes, tuning = _announce(dataset, len(dataset), len(used), show), None
         if request.search is None:
-            fit_dataset(model, used, request.scale, show)
+            model = TableModel(model, scale=request.scale).fit_dataset(used, FitContext(watch=show))
         else:
             from svmkit.workflows.tuning import tune_dataset
 
@@ -79,7 +81,7 @@ def fit_in_memory(request: Request, show: Show) -> tuple[FitSummary, Dataset]:
         rows=len(used),
         labels=Counter(used.y.tolist() if classes else ()),
         groups=None if used.groups is None else f"{len(set(used.groups.tolist())):,}",
-        assumed_shares=assumed_shares(model, used) if classes else None,
+        assumed_shares=assumed_shares(model.model_, used) if classes else None,
         support=len(model.support_),
         given_up=_given_up(model, 1 if used.weights is None else used.weights),
     )
@@ -102,7 +104,7 @@ def fit_on_partitions(request: Request, show: Show) -> FitSummary:
         notes, tuning = _announce(dataset.tallied, len(stored), len(dataset), show), None
         features = RemoteFeatures.of(dataset, request.scale)
         if request.search is None:
-            features.fit(model, show)
+            model = features.fit(model, show)
         else:
             from svmkit.dask.workflows.partitioned_folds import tune_partitions
 
@@ -147,13 +149,13 @@ def _checked_parts(model: Model, request: Request) -> list[Part]:
         models = models_in(supervised(model), request.search.get("grid", {}))
     for each in models:
         try:
-            each._check_partitioned()
+            each.check_partitioned()
         except IncompatibleParts as error:
             reason = str(error).removesuffix(COLLECT).strip()
             raise IncompatibleParts(f"{reason} Or drop --scheduler, if the rows fit in memory.") from None
     if request.search is not None:
         checked_name(request.search.get("metric"), model.task)
-    return [part for each in models for part in each._recipe().parts()]
+    return [part for each in models for part in each.recipe().parts()]
 
 
 def _announce(dataset: Dataset, rows: int, used: int, show: Show) -> list[str]:

@@ -96,8 +96,8 @@ def plot(
 
 def _draw(picture: str, inputs: list[str], given: dict[str, Any]) -> "Figure":
     from svmkit import plot as pictures
+    from svmkit.estimators.table.roles import DEFAULT_VARIANTS
     from svmkit.workflows.comparison.inputs import datasets_of, models_of
-    from svmkit.workflows.tables import DEFAULT_VARIANTS
 
     draw = getattr(pictures, picture)
     if picture == "loss":

@@ -112,9 +112,10 @@ class _Images(NamedTuple):
 @contextmanager
 def _opened(model: Any, data: Path, header: bool | None, sheet: str | None, images: _Images) -> Iterator["Table"]:
     from svmkit.data import read_table
+    from svmkit.estimators.table import preprocessing_of
 
-    if header is None and model._preprocessing:
-        header = model._preprocessing.header
+    if header is None and (preprocessing := preprocessing_of(model)):
+        header = preprocessing.header
     embedded = _embedded(model, data, images) if _is_of_images(model, data) else None
     if embedded is None:
         images.check_unused(data)
@@ -134,10 +135,12 @@ def _on_cluster(
     """The client, the table that its workers are to read, and a function that shows the progress."""
     from svmkit.data.parquet_table import ParquetTable
     from svmkit.estimators.drop_in import DropIn
+    from svmkit.estimators.table import unwrapped
 
     check_parquet(data, address, sheet)
     images.check_unused(data)
-    recipe = (model._composed() if isinstance(model, DropIn) else model)._recipe()
+    inner = unwrapped(model)
+    recipe = (inner.composed() if isinstance(inner, DropIn) else inner).recipe()
     with (
         cluster(address, recipe.parts()) as client,
         progress("Reading", compiles=False) if shows else nullcontext(lambda _: None) as show,
@@ -155,18 +158,25 @@ def _is_of_images(model: Any, data: Path) -> bool:
 
     if not data.is_dir():
         return is_image(data.name)
-    return bool(model._preprocessing and model._preprocessing.backbone) or not is_parquet(data)
+    return bool(_backbone(model)) or not is_parquet(data)
+
+
+def _backbone(model: Any) -> Any:
+    from svmkit.estimators.table import preprocessing_of
+
+    preprocessing = preprocessing_of(model)
+    return preprocessing and preprocessing.backbone
 
 
 def _embedded(model: Any, folder: Path, images: _Images) -> "Table":
     from svmkit.data.embedding import as_table
     from svmkit.images.embedder import embed_as
 
-    if not (model._preprocessing and model._preprocessing.backbone):
+    if not (backbone := _backbone(model)):
         raise InputError(
             f"{folder} is {'a folder' if folder.is_dir() else 'an image'}, but the model was not fitted to images. "
             "Give a data file or a folder of Parquet files, or fit a model to the output of `svmkit embed`."
         )
     with counting_images() as watch:
-        found = embed_as(model._preprocessing.backbone, folder, **images._asdict(), watch=watch)
+        found = embed_as(backbone, folder, **images._asdict(), watch=watch)
     return replace(as_table(found, str(folder)), notes=found.notes)

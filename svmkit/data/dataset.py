@@ -1,7 +1,8 @@
 """A table whose columns have roles: features, target, weights and groups."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +15,7 @@ from svmkit.data.column import Column
 from svmkit.data.identifiers import identifiers_among
 from svmkit.data.limits import MAX_CATEGORIES
 from svmkit.data.table import Table, row_index
-from svmkit.data.targets import TASKS, has_target, holds_labels, infer_task, target_values
+from svmkit.data.targets import TASKS, has_target, holds_labels, infer_task, label_key, target_values
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +35,8 @@ class Dataset:
     notes: list[str]
     groups: Array | None = None
     """Each row's group, as a number from 0. Rows of one group are never split across folds."""
+    label_order: Callable[[Any], Any] | None = label_key
+    """Sorts a file's labels as they would be in Python: +1 after −1. None if `y` holds a program's own values."""
 
     @classmethod
     def from_table(

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from svmkit.base.arrays import Array
+from svmkit.data.cells import parse_number
 from svmkit.data.column import Column
 from svmkit.data.table import Table
 
@@ -42,7 +43,15 @@ def target_values(column: Column, classes: Sequence[str] | None, may_lack: bool 
 
 def has_target(y: Array) -> Array:
     """Which of the `target_values` are there."""
+    if np.ma.isMaskedArray(y) or y.dtype.kind not in "Uf":
+        return ~np.ma.getmaskarray(y)
     return y != "" if y.dtype.kind == "U" else ~np.isnan(y)
+
+
+def label_key(label: str) -> tuple[float, str]:
+    """Sorts numbers by value, before words; spellings of one number are equal."""
+    number = parse_number(label, ".,")
+    return (number, "") if np.isfinite(number) else (np.inf, label)
 
 
 def truth(table: Table, classes: Sequence[str] | None, target: str | None = None, may_lack: bool = False) -> Array:

@@ -6,18 +6,15 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, OutlierMixin, RegressorMixin
-from sklearn.metrics import accuracy_score
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_consistent_length
 
 from svmkit.base.arrays import Array, Matrix
-from svmkit.base.backend import backend, is_dask
 from svmkit.base.errors import InputError, warn
 from svmkit.base.sample import Sample
-from svmkit.base.threads import threads
-from svmkit.estimators import validation
+from svmkit.estimators import scoring, validation
 from svmkit.estimators.labels import census, class_weights, coded, labelled, merged, missing_label
-from svmkit.estimators.model import Model, NotFitted, blockwise
+from svmkit.estimators.model import Model, blockwise
+from svmkit.estimators.record import FitContext
 from svmkit.fitting import held_out
 from svmkit.fitting.calibration import Sigmoids, Softmax
 from svmkit.fitting.diagnosis import flattened_target, missed_classes
@@ -26,7 +23,6 @@ from svmkit.fitting.pipeline import Trained
 from svmkit.fitting.predictor import Predictor
 from svmkit.fitting.recipe import Recipe, split_variant, task_of
 from svmkit.optim.solver import choose
-from svmkit.parts.formulation import SemiSupervised
 
 _NO_UNLABELLED = (
     "No row is unlabelled (NaN, None, or unlabeled={!r}), so this is an ordinary supervised fit. "
@@ -50,7 +46,7 @@ class Classifier(ClassifierMixin, Model):
     @blockwise
     def decision_function(self, X: Any) -> Array:
         """For two classes one score, positive for `classes_[1]`; otherwise a column for each class."""
-        return self._by_class(self._fitted_predictor(), self._scores(X))
+        return self._by_class(self._fitted_predictor(), self.problem_scores(X))
 
     @available_if(lambda model: model.probability)
     @blockwise
@@ -59,34 +55,16 @@ class Classifier(ClassifierMixin, Model):
 
         `predict` follows the scores, so its class need not be the likeliest.
         """
-        return self._scores(X, then=self._probabilities)
+        return self.problem_scores(X, then=self.record().probabilities)
 
     @blockwise
     def predict(self, X: Any) -> Array:
         """The class with the highest score."""
-        return self._winners(self._by_class(self._fitted_predictor(), self._scores(X, only_winners=True)))
+        return self._winners(self._by_class(self._fitted_predictor(), self.problem_scores(X, only_winners=True)))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy on the labelled rows."""
-        if is_dask(X):
-            right, total = backend().hits(self, X, y, sample_weight)
-        else:
-            right, total = self._hits(self.predict(X), y, sample_weight)
-        if not total:
-            raise InputError("No row of y has a label and a weight, so there is nothing to score.")
-        return float(right / total)
-
-    def _hits(self, predicted: Array, y: Any, sample_weight: Any) -> tuple[float, float]:
-        """The weight of the labelled rows that are predicted right, and of all those."""
-        labels, known = labelled(y, getattr(self._predictor.formulation, "unlabeled", None))
-        if known is not None:
-            with validation.as_input_errors():
-                check_consistent_length(predicted, known, sample_weight)
-            predicted = predicted[known]
-            sample_weight = None if sample_weight is None else np.asarray(sample_weight)[known]
-        if not (total := len(predicted) if sample_weight is None else np.sum(sample_weight)):
-            return 0.0, 0.0
-        return accuracy_score(labels, predicted, sample_weight=sample_weight, normalize=False), total
+        return scoring.accuracy(self, X, y, sample_weight, self._fitted_predictor().formulation.marker)
 
     def _winners(self, scores: Array) -> Array:
         return np.asarray(self.classes_)[winners(scores)]
@@ -96,14 +74,14 @@ class Classifier(ClassifierMixin, Model):
 
     def _checked(self, X: Any, y: Any, recipe: Recipe) -> tuple[Matrix, Array]:
         """Unlabelled rows are masked in the y that this returns."""
-        semi = recipe.formulation if isinstance(recipe.formulation, SemiSupervised) else None
-        labels, known = labelled(y, semi.unlabeled if semi else None)
+        formulation = recipe.formulation
+        labels, known = labelled(y, formulation.marker)
         if known is None:
             checked = super()._checked(X, labels, recipe)
-            if semi:
-                warn(_NO_UNLABELLED.format(semi.unlabeled), NoUnlabelledRows, stacklevel=5)
+            if formulation.transductive:
+                warn(_NO_UNLABELLED.format(formulation.marker), NoUnlabelledRows, stacklevel=5)
             return checked
-        if not semi:
+        if not formulation.transductive:
             raise missing_label(y, int(known.argmin()))
         if not known.any():
             raise InputError("No row of y has a label. Label some rows of each class.")
@@ -114,21 +92,15 @@ class Classifier(ClassifierMixin, Model):
     def _calibrate(self, refit: Callable[[Sample], Trained], sample: Sample, seed: int, groups: Array | None) -> None:
         self._calibration = held_out.calibrate(sample, refit, seed, groups) if self.probability else None
 
-    def _probabilities(self, scores: Array) -> Array:
-        if self._calibration is None:
-            raise NotFitted("This model was fitted without probability=True. Fit it again.")
-        return self._calibration.probabilities(scores, len(self.classes_), self._predictor.one_vs_rest)
-
     def _fault(self, recipe: Recipe, sample: Sample) -> str | None:
         return missed_classes(recipe, self._predictor, sample, self.classes_, self.class_weight is not None)
 
     def _transduce(self, X: Matrix, y: Array, recipe: Recipe) -> None:
         self.__dict__.pop("transduction_", None)
-        if isinstance(recipe.formulation, SemiSupervised):
+        if recipe.formulation.transductive:
             self.transduction_, rows = np.array(y), np.flatnonzero(np.ma.getmaskarray(y))
             if len(rows):
-                with threads(self.n_jobs):
-                    scores = self._predictor.scores(X[rows], only_winners=True)
+                scores = self._predictor.scores(X[rows], only_winners=True)
                 self.transduction_[rows] = self._winners(self._by_class(self._predictor, scores))
 
     def _targets(self, sample: Sample, label_order: Callable[[Any], Any] | None) -> tuple[Sample, Array]:
@@ -156,16 +128,11 @@ class Regressor(RegressorMixin, Model):
     @blockwise
     def predict(self, X: Any) -> Array:
         """The predicted target."""
-        scores = self._scores(X)[:, 0]
-        if self._preprocessing:
-            return scores * self._preprocessing.target_scale + self._preprocessing.target_mean
-        return scores
+        return self.problem_scores(X)[:, 0]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², the share of the target's variance that the predictions explain."""
-        if not is_dask(X):
-            return super().score(X, y, sample_weight)
-        return backend().r2(self, X, y, sample_weight)
+        return scoring.r2(self, X, y, sample_weight)
 
     def _fault(self, recipe: Recipe, sample: Sample) -> str | None:
         return flattened_target(recipe, self._predictor, sample)
@@ -198,13 +165,13 @@ class OutlierDetector(OutlierMixin, Model):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit the model to rows that are mostly inliers. y is ignored."""
-        self._fit(X, y, sample_weight)
+        self.fit_with(X, y, sample_weight, FitContext())
         return self
 
     @blockwise
     def decision_function(self, X: Any) -> Array:
         """At least 0 for an inlier."""
-        return self._scores(X)[:, 0]
+        return self.problem_scores(X)[:, 0]
 
     @blockwise
     def score_samples(self, X: Any) -> Array:
@@ -214,7 +181,7 @@ class OutlierDetector(OutlierMixin, Model):
     @blockwise
     def predict(self, X: Any) -> Array:
         """1 for an inlier, and −1 for an outlier."""
-        return np.where(self._scores(X, only_winners=True)[:, 0] >= 0, 1, -1)
+        return np.where(self.problem_scores(X, only_winners=True)[:, 0] >= 0, 1, -1)
 
     @property
     def offset_(self) -> float:
@@ -251,6 +218,6 @@ def compose(variant: Any = "svm", **arguments: Any) -> Any:
     given |= arguments
     model = MODELS[task_of(variant, given.get("formulation"))](variant, **given)
     validation.budget_of(vars(model))
-    recipe = model._checked_recipe()
+    recipe = model.checked_recipe()
     choose(recipe.solver, recipe.outline())
     return model

@@ -2,11 +2,11 @@
 
 import sys
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import wraps
 from time import monotonic
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 from scipy import sparse
@@ -14,11 +14,13 @@ from sklearn import exceptions
 
 from svmkit.base.arrays import Array, Matrix, dense
 from svmkit.base.backend import backend, is_dask
-from svmkit.base.errors import IncompatibleParts, InputError, SvmkitError, warn
+from svmkit.base.errors import IncompatibleParts, InputError, warn
 from svmkit.base.sample import Columns, Sample
 from svmkit.base.threads import threads
 from svmkit.estimators import validation
 from svmkit.estimators.parameters import Composed
+from svmkit.estimators.record import FitContext, FitRecord
+from svmkit.estimators.validation import NotFitted
 from svmkit.fitting.diagnosis import unfinished
 from svmkit.fitting.pipeline import Trained, train
 from svmkit.fitting.predictor import Predictor
@@ -26,18 +28,10 @@ from svmkit.fitting.recipe import OPTIONS, Recipe
 from svmkit.fitting.warm_start import WarmStart
 from svmkit.optim.monitor import Progress
 
-if TYPE_CHECKING:
-    from svmkit.data import Preprocessing
-
-
 F = TypeVar("F", bound=Callable[..., Any])
 _TILE = 2**22
 NO_ROWS = object()
 """In place of X, to get a result of the right type and width."""
-
-
-class NotFitted(SvmkitError, exceptions.NotFittedError):
-    """A model was used before `fit`."""
 
 
 class UselessFit(UserWarning):
@@ -59,7 +53,6 @@ class Model(Composed):
 
     task: ClassVar[str]
     _predictor: Predictor
-    _preprocessing: "Preprocessing | None" = None
     _warm_start: WarmStart | None = None
 
     def __init__(
@@ -110,8 +103,48 @@ class Model(Composed):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. A row of weight k counts as k equal rows. A fit that fails changes nothing."""
-        self._fit(X, y, sample_weight)
+        self.fit_with(X, y, sample_weight, FitContext())
         return self
+
+    def fit_with(self, X: Any, y: Any, sample_weight: Any, context: FitContext) -> Trained:
+        """As `fit`, with what svmkit's own callers know besides the data."""
+        recipe = self.checked_recipe()
+        budget = validation.budget_of({name: getattr(self, name) for name in OPTIONS})
+        budget = replace(budget, watch=context.watch or (_printer() if self.verbose else None))
+        # The fit goes into a copy, so that an error or Ctrl-C leaves this model as it was.
+        draft = object.__new__(type(self))
+        own = (self._warm_start or WarmStart()) if self.warm_start and not context.warm_start else None
+        draft.__dict__.update(vars(self), _warm_start=own)
+        warm_start = None if is_dask(X) else context.warm_start or own
+        with threads(self.n_jobs):
+            whole = draft._sample(X, y, sample_weight, context.columns, recipe)
+            sample, factors = draft._targets(whole, context.label_order)
+            with warm_start.on(sample) if warm_start else nullcontext():
+                trained = train(recipe, sample, factors, rows := len(whole), budget, warm_start)
+            draft._predictor, draft.report_ = trained.predictor, trained.report
+            draft.support_, draft.weights_, draft.n_iter_ = trained.support, trained.weights, trained.report.iterations
+            draft._calibrate(
+                lambda part: train(recipe, part, factors, rows, budget), sample, budget.seed, context.groups
+            )
+            draft._transduce(whole.X, whole.y, recipe)
+            fault = trained.report.finished and draft._fault(recipe, sample)
+        if not trained.report.finished:
+            warn(unfinished(trained.report, sample), exceptions.ConvergenceWarning, stacklevel=3)
+        if fault:
+            warn(fault, UselessFit, stacklevel=3)
+        self.__dict__ = draft.__dict__
+        return trained
+
+    def record(self) -> FitRecord:
+        """What the fit left, to be read."""
+        self._fitted_predictor()
+        return FitRecord.of_state(vars(self))
+
+    def with_record(self, record: FitRecord) -> Self:
+        """A model with these parameters, whose fit is the one in the record."""
+        model, old = object.__new__(type(self)), self.record().state() if self.__sklearn_is_fitted__() else {}
+        model.__dict__.update({name: value for name, value in vars(self).items() if name not in old}, **record.state())
+        return model
 
     @property
     def coef_(self) -> Array:
@@ -160,51 +193,13 @@ class Model(Composed):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         with suppress(InputError):
-            tags.input_tags.pairwise = self._recipe().kernel.pairwise
+            tags.input_tags.pairwise = self.recipe().kernel.pairwise
         return tags
 
-    def _fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any,
-        columns: Columns | None = None,
-        watch: Callable[[Progress], None] | None = None,
-        label_order: Callable[[Any], Any] | None = None,
-        groups: Array | None = None,
-    ) -> Trained:
-        recipe = self._checked_recipe()
-        budget = validation.budget_of({name: getattr(self, name) for name in OPTIONS})
-        budget = replace(budget, watch=watch or (_printer() if self.verbose else None))
-        # The fit goes into a copy, so that an error or Ctrl-C leaves this model as it was.
-        draft = object.__new__(type(self))
-        draft.__dict__.update(vars(self), _preprocessing=None)
-        with threads(self.n_jobs):
-            whole = (draft._partitioned_sample if is_dask(X) else draft._sample)(X, y, sample_weight, columns, recipe)
-            sample, factors = draft._targets(whole, label_order)
-            # A fit that breaks off can leave its caches half written, so the next one starts cold.
-            self.__dict__.pop("_warm_start", None)
-            draft._warm_start = (
-                (draft._warm_start or WarmStart()).of(sample) if self.warm_start and not is_dask(X) else None
-            )
-            trained = train(recipe, sample, factors, rows := len(whole), budget, draft._warm_start)
-            draft._calibrate(lambda part: train(recipe, part, factors, rows, budget), sample, budget.seed, groups)
-            draft._predictor, draft.report_, draft.n_iter_ = (
-                trained.predictor,
-                trained.report,
-                trained.report.iterations,
-            )
-            fault = trained.report.finished and draft._fault(recipe, sample)
-        draft.support_, draft.weights_ = trained.support, trained.weights
-        draft._transduce(whole.X, whole.y, recipe)
-        if not trained.report.finished:
-            warn(unfinished(trained.report, sample), exceptions.ConvergenceWarning, stacklevel=3)
-        if fault:
-            warn(fault, UselessFit, stacklevel=3)
-        self.__dict__ = draft.__dict__
-        return trained
-
     def _sample(self, X: Any, y: Any, sample_weight: Any, columns: Columns | None, recipe: Recipe) -> Sample:
+        if is_dask(X):
+            self.check_partitioned()
+            return backend().partitioned_sample(self, X, y, sample_weight, columns)
         with validation.as_input_errors(X):
             X, y = self._checked(X, y, recipe)
         X, rows = validation.canonical(X), len(y)
@@ -212,27 +207,20 @@ class Model(Composed):
         if recipe.kernel.pairwise and X.shape[1] != rows:
             raise InputError(f"A precomputed kernel matrix must be square at fit, train × train, but X is {X.shape}.")
         weights = validation.sample_weights(sample_weight, rows)
-        return Sample(X, y, weights, np.arange(rows), columns or self._columns())
+        return Sample(X, y, weights, np.arange(rows), columns or validation.columns_of(self))
 
-    def _partitioned_sample(self, X: Any, y: Any, sample_weight: Any, columns: Columns | None, _: Recipe) -> Sample:
-        self._check_partitioned()
-        return backend().partitioned_sample(self, X, y, sample_weight, columns)
-
-    def _check_partitioned(self) -> None:
+    def check_partitioned(self) -> None:
         """Raise IncompatibleParts if this model cannot be fitted on partitions. It takes no data to tell."""
-        backend().check_recipe(self._checked_recipe())
+        backend().check_recipe(self.checked_recipe())
         if self.probability:
             raise IncompatibleParts(
                 "probability=True needs folds of the rows in one process. Fit without it, and calibrate the model on "
                 "a held-out sample with scikit-learn's CalibratedClassifierCV and FrozenEstimator."
             )
 
-    def _columns(self) -> Columns:
-        names = getattr(self, "feature_names_in_", None)
-        return Columns(self.n_features_in_, None if names is None else list(names))
-
-    def _checked_recipe(self) -> Recipe:
-        recipe = self._recipe()
+    def checked_recipe(self) -> Recipe:
+        """The recipe, or an error if the other parameters do not suit it."""
+        recipe = self.recipe()
         if recipe.formulation.task != self.task:
             raise IncompatibleParts(
                 f"This is a {self.task} model, but {recipe.variant} is for {recipe.formulation.task}. "
@@ -271,13 +259,11 @@ class Model(Composed):
             raise NotFitted(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self._predictor
 
-    def _scores(self, X: Any, only_winners: bool = False, then: Callable[[Array], Array] | None = None) -> Array:
+    def problem_scores(self, X: Any, only_winners: bool = False, then: Callable[[Array], Array] | None = None) -> Array:
         """A column for each problem; or what `then` makes of those, a tile of rows at a time."""
         predictor = self._fitted_predictor()
         if X is NO_ROWS:
             return (then or np.asarray)(np.empty((0, len(predictor.intercept))))
-        if self._preprocessing:
-            X = self._preprocessing.transform(X)
         try:
             X = validation.canonical(validation.checked(self, X, reset=False))
         except InputError as error:
@@ -302,7 +288,7 @@ def blockwise(method: F) -> F:
     """A method of X that, given a Dask collection, runs on each of its blocks and returns a lazy Dask array."""
 
     @wraps(method)
-    def run(model: Model, X: Any) -> Any:
+    def run(model: Any, X: Any) -> Any:
         if not is_dask(X):
             return method(model, X)
         return backend().by_block(model, method.__name__, X)

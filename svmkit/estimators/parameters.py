@@ -26,9 +26,13 @@ class Composed(BaseEstimator):
         if deep:
             # As in scikit-learn, invalid parameters can be listed, and fail only at `fit`.
             with suppress(InputError):
-                fields = self._recipe().hyperparameters()
+                fields = self.recipe().hyperparameters()
                 params |= {path.removeprefix("formulation__"): value for path, value in fields.items()}
         return params | self._settings
+
+    def settings(self) -> dict[str, Any]:
+        """The hyperparameters that were given, by their names as typed."""
+        return dict(self._settings)
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters. Replacing a part forgets the paths into the old one, but not the bare names."""
@@ -54,7 +58,7 @@ class Composed(BaseEstimator):
         """Hyperparameters read as attributes, as `model.C` does."""
         if self._may_be_setting(name):
             with suppress(InputError):
-                recipe = self._recipe()
+                recipe = self.recipe()
                 return recipe.hyperparameters()[recipe.path(name)]
         # Look again, so that a property's own AttributeError comes through.
         return object.__getattribute__(self, name)
@@ -67,12 +71,15 @@ class Composed(BaseEstimator):
         else:
             super().__setattr__(name, value)
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return False
+
     def __getstate__(self) -> dict[str, Any]:
         """Parts that were added at run time go along: to a search's worker, any that a grid might name."""
         state, added = super().__getstate__(), carrying.added_at_run_time()
-        if added and "_predictor" in state:
+        if added and self.__sklearn_is_fitted__():
             with suppress(InputError):
-                used = set(map(type, self._recipe().parts()))
+                used = set(map(type, self.recipe().parts()))
                 added = [part for part in added if part in used]
         return state | {"_added": carrying.pack(added)} if added else state
 
@@ -88,5 +95,6 @@ class Composed(BaseEstimator):
     def _may_be_setting(self, name: str) -> bool:
         return "_settings" in vars(self) and name == name.strip("_")
 
-    def _recipe(self) -> Recipe:
+    def recipe(self) -> Recipe:
+        """The parts that the parameters stand for."""
         return Recipe.of(self.variant, {name: getattr(self, name) for name in CHOICES} | self._settings)

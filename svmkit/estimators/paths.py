@@ -1,13 +1,14 @@
 """Fitting one model at a series of values of a hyperparameter."""
 
 from collections.abc import Iterable
-from copy import copy
 from typing import Any
 
 from sklearn.base import clone
 
 from svmkit.base.errors import InputError
 from svmkit.estimators.model import Model
+from svmkit.estimators.record import FitContext
+from svmkit.fitting.warm_start import WarmStart
 
 
 def path(
@@ -23,12 +24,11 @@ def path(
         raise InputError(f"path takes a model from svmkit.compose, not a {type(model).__name__}.")
     if isinstance(values, str) or not isinstance(values, Iterable):
         raise InputError(f"values must be a list of values of {parameter}, such as [0.1, 1, 10], not {values!r}.")
-    running, values = clone(model).set_params(warm_start=True), list(values)
+    models = [clone(model).set_params(**{parameter: value}) for value in values]
     # A bad value is refused before any time goes into the others.
-    for value in values:
-        clone(model).set_params(**{parameter: value})._checked_recipe()
-    fitted = []
-    for value in values:
-        fitted.append(copy(running.set_params(**{parameter: value}).fit(X, y, sample_weight)))
-        fitted[-1].__dict__.update(warm_start=model.warm_start, _warm_start=None)
-    return fitted
+    for each in models:
+        each.checked_recipe()
+    context = FitContext(warm_start=WarmStart())
+    for each in models:
+        each.fit_with(X, y, sample_weight, context)
+    return models

@@ -8,11 +8,13 @@ from typing import Annotated, Any
 
 import numpy as np
 from scipy import sparse
+from sklearn import exceptions
 from sklearn.utils import assert_all_finite, check_array, check_random_state
 from sklearn.utils.validation import validate_data
 
 from svmkit.base.arrays import Array, Matrix, dense
 from svmkit.base.errors import InputError, SvmkitError
+from svmkit.base.sample import Columns
 from svmkit.base.threads import spread
 from svmkit.optim.monitor import Budget
 from svmkit.parts.fields import Count, Mismatch, Positive, Rule, conform, describe
@@ -28,6 +30,10 @@ _OPTIONS: Mapping[str, Any] = {
     "warm_start": bool,
     "verbose": bool | int,
 }
+
+
+class NotFitted(SvmkitError, exceptions.NotFittedError):
+    """A model was used before `fit`."""
 
 
 class WrongType(InputError, TypeError):
@@ -122,6 +128,12 @@ def checked(model: Any, X: Any, y: Any = _NO_Y, *, reset: bool = True) -> Any:
         return checked(model, X), y
     with as_input_errors(X):
         return validate_data(model, X, y, reset, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False)
+
+
+def columns_of(model: Any) -> Columns:
+    """The columns that `checked` found."""
+    names = getattr(model, "feature_names_in_", None)
+    return Columns(model.n_features_in_, None if names is None else list(names))
 
 
 def replacement(name: str, old: Array, new: Any) -> Array:

@@ -12,7 +12,7 @@ from svmkit.optim.solver import Auto, Outline, Solver, objections_of
 from svmkit.parts import spec
 from svmkit.parts.base import Objection, Part
 from svmkit.parts.constraint import Constraint, PoolConstraint, ProjectionConstraint
-from svmkit.parts.formulation import Formulation, Risk, SemiSupervised
+from svmkit.parts.formulation import Formulation, Risk
 from svmkit.parts.kernel import ExplicitKernel, InputKernel, Kernel
 from svmkit.parts.loss import Loss
 from svmkit.parts.registry import registry
@@ -80,13 +80,13 @@ class Recipe:
 
     def hyperparameters(self) -> dict[str, Any]:
         """Every part's fields, at any depth, by paths such as `loss__tau` and `constraints__0__radius`."""
-        return {path: value for name, part in self._slots() for path, value in _fields(name, part)}
+        return {path: value for name, part in self.slots() for path, value in _fields(name, part)}
 
     def parts(self) -> list[Part]:
         """Every part, at any depth."""
         values = [value if isinstance(value, tuple) else [value] for value in self.hyperparameters().values()]
         nested = [each for value in values for each in value if isinstance(each, Part)]
-        return [self.variant, *(part for _, part in self._slots()), *nested]
+        return [self.variant, *(part for _, part in self.slots()), *nested]
 
     def path(self, name: str) -> str:
         """The path that a name stands for. The formulation's own fields come before those of other parts."""
@@ -102,7 +102,7 @@ class Recipe:
         if not owners:
             bare = dict.fromkeys(path.rpartition("__")[2] for path in paths)
             known = paths if "__" in name else [*bare, *CHOICES, *OPTIONS]
-            parts = ", ".join(part.name for _, part in self._slots())
+            parts = ", ".join(part.name for _, part in self.slots())
             others = [p for kind in SLOTS for p in registry().parts(kind).values() if name in p.annotations()]
             advice = (
                 f"It belongs to a part such as the {others[0].kind} {others[0].name}({name}=...)."
@@ -134,7 +134,7 @@ class Recipe:
             remedy = f"use {' or '.join(self.formulation.intercepts)}"
             yield Objection(self.formulation, f"cannot have intercept={self.intercept}", remedy)
         for constraint in self.constraints:
-            if isinstance(constraint, PoolConstraint) and not isinstance(self.formulation, SemiSupervised):
+            if isinstance(constraint, PoolConstraint) and not self.formulation.transductive:
                 reason = f"acts on unlabelled rows, and the formulation {self.formulation.name} takes none"
                 yield Objection(constraint, reason, "use transductive_svm, or drop it")
         if self.space is not Space.INPUTS:
@@ -169,7 +169,7 @@ class Recipe:
         except IncompatibleParts:
             return False
 
-    def _slots(self) -> list[tuple[str, Part]]:
+    def slots(self) -> list[tuple[str, Part]]:
         single = [(slot, part) for slot in SLOTS if (part := getattr(self, slot))]
         return single + [(f"constraints__{k}", part) for k, part in enumerate(self.constraints)]
 

@@ -1,7 +1,8 @@
 """What a fit leaves for the next one on the same rows: its solutions, and its kernel caches."""
 
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -39,15 +40,22 @@ class WarmStart:
         """A pickle or a copy starts afresh, as caches are large."""
         return WarmStart, ()
 
-    def of(self, sample: Sample) -> "WarmStart":
-        """This warm start if it is from these rows, or else an empty one."""
-        warm_start = self._if_same(probe := _probe(sample.X), sample.y, sample.origin)
+    @contextmanager
+    def on(self, sample: Sample) -> Iterator["WarmStart"]:
+        """For a fit on these rows. What is kept from other rows is forgotten."""
+        rows = (probe := _probe(sample.X)), sample.y, sample.origin
         # A design may refer to the X of any earlier fit, which the caller may have changed since.
-        alive = [X for reference in warm_start._matrices if (X := reference()) is not None and X is not sample.X]
-        if not all(np.array_equal(_probe(X), probe) for X in alive):
-            warm_start, alive = WarmStart(warm_start._rows), []
-        warm_start._matrices = [weakref.ref(X) for X in (*alive, sample.X)]
-        return warm_start
+        alive = [X for reference in self._matrices if (X := reference()) is not None and X is not sample.X]
+        if self._if_same(*rows) is not self or not all(np.array_equal(_probe(X), probe) for X in alive):
+            vars(self).update(vars(WarmStart(rows)))
+            alive = []
+        self._matrices = [weakref.ref(X) for X in (*alive, sample.X)]
+        try:
+            yield self
+        except BaseException:
+            # A fit that breaks off can leave its caches half written, so the next one starts cold.
+            vars(self).update(vars(WarmStart()))
+            raise
 
     def problem(self, index: int, subset: Sample) -> "WarmStart":
         self._problems[index] = self._problems.get(index, WarmStart())._if_same(subset.origin)

@@ -91,7 +91,7 @@ class Formulation(Part, ABC):
     `formula` is the objective as `svmkit explain` prints it. With `kernel_columns`, a kernel's columns are the
     features under any regularizer. `weighs_classes` is False where a factor on a class would change nothing.
     A field `C` is taken for the cost of an error, and is tuned as one. Set `on_partitions` if a row's terms depend on
-    the other rows only through `stand_ins`.
+    the other rows only through `stand_ins`. A `transductive` formulation also takes rows without a label.
     """
 
     kind = "formulation"
@@ -101,7 +101,13 @@ class Formulation(Part, ABC):
     kernel_columns: ClassVar[bool] = False
     weighs_classes: ClassVar[bool] = True
     on_partitions: ClassVar[bool] = False
+    transductive: ClassVar[bool] = False
     searches: ClassVar[Mapping[str, Search]] = {"formulation__C": Search.decades(-4, 5, "cost")}
+
+    @property
+    def marker(self) -> float | str | None:
+        """The label that stands for none, besides NaN and None."""
+        return None
 
     def objections(self, loss: Loss, regularizer: Regularizer) -> Iterable[Objection]:
         """Why this formulation makes no sense with these parts."""
@@ -140,5 +146,10 @@ class SemiSupervised(Formulation):
     """A classifier that also learns from rows whose label is NaN, None or `unlabeled`. Their y is 0."""
 
     task = "classification"
+    transductive = True
 
     unlabeled: float | str | None = field(default=None, kw_only=True)
+
+    @property
+    def marker(self) -> float | str | None:
+        return self.unlabeled

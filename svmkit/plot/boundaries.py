@@ -1,8 +1,6 @@
 """What a model has learnt, on two axes: its boundary or its curve, its planes, and the rows that it discounts."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -10,16 +8,16 @@ from matplotlib import colormaps
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from sklearn.base import clone
 
 from svmkit.base.arrays import Array
 from svmkit.base.errors import InputError, quietly, warn
 from svmkit.data import Dataset
+from svmkit.estimators.table import TableModel
+from svmkit.estimators.table.roles import rows_for
 from svmkit.plot.canvas import COLOURS, INK, MARKERS, legend, panels, text
 from svmkit.plot.projection import flattened
 from svmkit.plot.subjects import subjects
 from svmkit.workflows.comparison.splits import check_whole
-from svmkit.workflows.tables import fit_dataset, rows_for
 
 _STEPS = 240
 _DISCOUNTED = 0.5
@@ -59,7 +57,7 @@ def boundary(
     lines: Entries = {}
     for panel, (name, model) in zip(grid, models.items(), strict=True):
         with quietly() as caught:
-            fitted = fit_dataset(clone(model), dataset, scale)
+            fitted = TableModel(model, scale=scale).fit_dataset(dataset)
         for warning in caught:
             warn(f"{name}: {warning}", type(warning), stacklevel=2)
         with quietly():
@@ -104,7 +102,7 @@ def _regions(panel: Any, model: Any, ticks: Array) -> Entries:
 
 
 def _curve(panel: Any, model: Any, ticks: Array) -> Entries:
-    X, units = ticks[0][:, None], model._preprocessing
+    X, units = ticks[0][:, None], model.preprocessing_
     entries = {"prediction": panel.plot(ticks[0], model.predict(X), color=INK, linewidth=1.8, zorder=3)[0]}
     if (planes := _planes(model, X)).shape[1] > 1:
         bounds = planes * units.target_scale + units.target_mean
@@ -135,7 +133,7 @@ def _rows(panel: Any, model: Any, dataset: Dataset, points: Array) -> Entries:
 
 def _kept(model: Any, dataset: Dataset) -> Array:
     """The share of its own weight that each row kept. Sample weights and class weights are no discount."""
-    used, kept = rows_for(model, dataset), np.ones(len(dataset))
+    used, kept = rows_for(model.model_, dataset), np.ones(len(dataset))
     given = np.ones(len(used)) if used.weights is None else used.weights
     shares = np.divide(model.weights_, given, out=np.ones(len(used)), where=given > 0)
     for label in model.classes_ if model.class_weight is not None else ():
@@ -147,9 +145,7 @@ def _kept(model: Any, dataset: Dataset) -> Array:
 
 def _planes(model: Any, X: Array) -> Array:
     """Each plane's own value, before the formulation makes one score of them."""
-    predictor, X = model._predictor, model._preprocessing.transform(X)
-    pickers = [SimpleNamespace(decide=lambda scores, norms, k=k: scores[:, k]) for k in range(predictor.norms.shape[1])]
-    return np.hstack([replace(predictor, formulation=picker).scores(X) for picker in pickers])
+    return model.model_.record().predictor.planes(model.features(X))
 
 
 def _contour(panel: Any, ticks: Array, values: Array, colour: str, dashes: str, width: float) -> None:

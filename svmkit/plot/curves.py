@@ -14,12 +14,13 @@ from sklearn.base import clone
 from svmkit.base.errors import InputError, quietly
 from svmkit.data import Dataset
 from svmkit.estimators.model import Model
+from svmkit.estimators.record import FitContext
+from svmkit.estimators.table import TableModel
 from svmkit.parts.loss import Loss
 from svmkit.plot.canvas import INK, legend, line, panels, text
 from svmkit.plot.subjects import subjects
 from svmkit.workflows.comparison.splits import check_whole
 from svmkit.workflows.comparison.workers import settled
-from svmkit.workflows.tables import fit_dataset
 
 USUAL_LOSSES = ("hinge", "pinball", "rescaled_hinge", "ramp")
 _LEAST_GAP = 1e-12
@@ -88,12 +89,13 @@ def convergence(
     return figure
 
 
-def _traced(model: Model, dataset: Dataset, scale: bool, trace: list[tuple[float, float | None]]) -> Model:
+def _traced(model: Model, dataset: Dataset, scale: bool, trace: list[tuple[float, float | None]]) -> TableModel:
     """Fit, and fill the trace with seconds and gaps."""
     events, started = list[tuple[float, float | None]](), monotonic()
     # On several threads, the reports of the pairs of classes would mix.
     model = clone(model).set_params(n_jobs=1)
-    fitted = fit_dataset(model, dataset, scale, lambda now: events.append((monotonic() - started, now.gap)))
+    context = FitContext(watch=lambda now: events.append((monotonic() - started, now.gap)))
+    fitted = TableModel(model, scale=scale).fit_dataset(dataset, context)
     # A solver reports after a batch of steps, with the gap that it knew before them.
     trace[:] = [(seconds, gap) for (seconds, before), (_, gap) in pairwise(events) if gap != before]
     trace.append((monotonic() - started, fitted.report_.gap))

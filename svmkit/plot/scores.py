@@ -13,6 +13,9 @@ from sklearn.base import clone
 from svmkit.base.arrays import Array
 from svmkit.base.errors import InputError, quietly
 from svmkit.estimators.model import Model
+from svmkit.estimators.record import FitContext
+from svmkit.estimators.table import TableModel
+from svmkit.fitting.warm_start import WarmStart
 from svmkit.plot.canvas import INK, legend, line, panels, text
 from svmkit.plot.subjects import subjects
 from svmkit.workflows.comparison import Comparison
@@ -20,7 +23,6 @@ from svmkit.workflows.comparison.corruption import HIDE, Noise, parse_noises
 from svmkit.workflows.comparison.formats import metric_title
 from svmkit.workflows.comparison.splits import Split, scores_of, splits_of
 from svmkit.workflows.noise import KINDS
-from svmkit.workflows.tables import fit_dataset
 from svmkit.workflows.tuning.folds import name_each_class
 from svmkit.workflows.tuning.metrics import metric_for
 
@@ -78,7 +80,7 @@ def path(
     values = sorted(set(values))
     for model in models.values():
         for value in values:
-            clone(model).set_params(**{parameter: value})._checked_recipe()
+            clone(model).set_params(**{parameter: value}).checked_recipe()
     splits = splits_of(
         dataset, next(iter(models.values())), metric_for(metric, models.values()), folds, 1, random_state
     )
@@ -116,11 +118,11 @@ def _walk(
     model: Model, split: Split, level: Noise, scale: bool, parameter: str, values: Sequence[float]
 ) -> Iterable[_Step]:
     rows, test = split.training(level), split.dataset.table.take(split.test)
-    running = clone(model).set_params(warm_start=True)
-    name_each_class(running, split.classes)
+    running, context = TableModel(clone(model), scale=scale), FitContext(warm_start=WarmStart())
+    name_each_class(running.model, split.classes)
     for value in values:
         with quietly():
-            fit_dataset(running.set_params(**{parameter: value}), rows, scale)
+            running.set_params(**{f"model__{parameter}": value}).fit_dataset(rows, context)
             terms = split.terms(running, test)
         yield _Step(terms, len(running.support_), running.report_.finished)
 

@@ -5,9 +5,9 @@ from typing import Any
 from svmkit.base.errors import InputError
 from svmkit.data import Dataset
 from svmkit.estimators.model import Model
+from svmkit.estimators.table.roles import DEFAULT_VARIANTS
 from svmkit.workflows.comparison.corruption import Noise, parse_noises
 from svmkit.workflows.comparison.inputs import datasets_of, models_of
-from svmkit.workflows.tables import DEFAULT_VARIANTS
 
 
 def subjects(data: Any, variants: Any, noise: str) -> tuple[str, Dataset, dict[str, Model], Noise]:

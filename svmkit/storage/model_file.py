@@ -21,6 +21,8 @@ from svmkit.estimators.composed import MODELS
 from svmkit.estimators.drop_in import DROP_INS, DropIn
 from svmkit.estimators.drop_in.fitted import Fitted
 from svmkit.estimators.model import Model
+from svmkit.estimators.record import FitRecord
+from svmkit.estimators.table import TableModel, unwrapped
 from svmkit.fitting.calibration import Sigmoids, Softmax
 from svmkit.fitting.predictor import Predictor
 from svmkit.optim.report import Report
@@ -32,22 +34,22 @@ _FORMATS = ("svmkit", "libsvm")
 _DOCUMENT = "svmkit.json"
 _PARSED_JSON_BYTES = 20
 """What a byte of JSON can come to, as Python objects."""
-_FITTED = ("n_features_in_", "feature_names_in_", "classes_", "support_", "weights_", "n_iter_", "transduction_")
+_FITTED = [field.name for field in fields(FitRecord) if field.name.endswith("_") and field.name != "report_"]
 _CALIBRATIONS = {"sigmoids": Sigmoids, "softmax": Softmax}
 
 
-def save(model: Model | DropIn, path: str | os.PathLike[str], format: str = "svmkit") -> None:
+def save(model: Model | DropIn | TableModel, path: str | os.PathLike[str], format: str = "svmkit") -> None:
     """Write a fitted model, as "svmkit" or "libsvm". An existing file is replaced only once the new one is whole."""
-    if not isinstance(model, Model | DropIn):
+    if not isinstance(inner := unwrapped(model), Model | DropIn):
         raise InputError(
-            f"save takes a model from svmkit.compose, or one such as svmkit.SVC, and then a path; "
-            f"not a {type(model).__module__}.{type(model).__name__}."
+            f"save takes a model from svmkit.compose or one such as svmkit.SVC, or a TableModel of one, "
+            f"and then a path; not a {type(inner).__module__}.{type(inner).__name__}."
         )
     if format not in _FORMATS:
         raise InputError(f"There is no format {format!r}. {suggestion(str(format), _FORMATS)}")
     if format == "libsvm":
         return libsvm_file.write(model, Path(path))
-    content = _drop_in_content(model) if isinstance(model, DropIn) else _content(model)
+    content = (_drop_in_content(inner) if isinstance(inner, DropIn) else _content(inner)) | _table_content(model)
     try:
         soundness.check(model)
     except (ValueError, TypeError, AttributeError) as error:
@@ -63,7 +65,7 @@ def save(model: Model | DropIn, path: str | os.PathLike[str], format: str = "svm
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read a model. One that `svmkit fit` wrote takes raw rows, and preprocesses them as it did then.
+    """Read a model. One that `svmkit fit` wrote is a `TableModel`, which takes raw rows.
 
     A LIBSVM model file gives the estimator of its type, such as `svmkit.SVC`.
     """
@@ -101,21 +103,23 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 
 def _content(model: Model) -> dict[str, Any]:
-    predictor, preprocessing = model._fitted_predictor(), model._preprocessing
+    record = model.record()
     return {
         "task": model.task,
-        "parts": [list(codec.identify(part)) for part in model._recipe().parts() if not isinstance(part, Auto)],
+        "parts": [list(codec.identify(part)) for part in model.recipe().parts() if not isinstance(part, Auto)],
         "parameters": model.get_params(deep=False),
-        "fitted": {
-            name: getattr(model, name)
-            for name in _FITTED
-            if not is_dask(getattr(model, name, None)) and hasattr(model, name)
-        },
-        "report": asdict(model.report_) if hasattr(model, "report_") else None,
-        "machine": _fields(predictor),
-        "calibration": _calibration_content(getattr(model, "_calibration", None)),
-        "preprocessing": preprocessing and preprocessing.to_state(),
+        "fitted": {name: it for name in _FITTED if (it := getattr(record, name)) is not None and not is_dask(it)},
+        "report": record.report_ and asdict(record.report_),
+        "machine": _fields(record.predictor),
+        "calibration": _calibration_content(record.calibration),
     }
+
+
+def _table_content(model: Any) -> dict[str, Any]:
+    if not isinstance(model, TableModel):
+        return {"preprocessing": None}
+    parameters = {name: value for name, value in model.get_params(deep=False).items() if name != "model"}
+    return {"preprocessing": model.preprocessing_.to_state(), "table": parameters}
 
 
 def _calibration_content(calibration: Sigmoids | Softmax | None) -> dict[str, Any] | None:
@@ -125,17 +129,17 @@ def _calibration_content(calibration: Sigmoids | Softmax | None) -> dict[str, An
 
 
 def _drop_in_content(estimator: DropIn) -> dict[str, Any]:
-    content, parameters = _content(estimator._composed()), estimator.get_params(deep=False)
-    if estimator._function:
+    content, parameters = _content(estimator.composed()), estimator.get_params(deep=False)
+    if estimator.has_kernel_function:
         raise InputError("A model file holds no code, so it cannot store a kernel function. Pickle the model instead.")
-    return content | {"drop_in": {"type": estimator._svm_type, "parameters": parameters, **_fields(estimator._fitted)}}
+    return content | {"drop_in": {"type": estimator.svm_type, "parameters": parameters, **_fields(estimator.fitted())}}
 
 
 def _fields(record: Any) -> dict[str, Any]:
     return {field.name: getattr(record, field.name) for field in fields(record)}
 
 
-def _read(archive: zipfile.ZipFile, path: Path) -> Model | DropIn:
+def _read(archive: zipfile.ZipFile, path: Path) -> Model | DropIn | TableModel:
     @cache  # or a small file could fill the memory by naming one array many times
     def array(name: str) -> Array:
         with archive.open(f"{name}.npy") as member:
@@ -157,17 +161,24 @@ def _read(archive: zipfile.ZipFile, path: Path) -> Model | DropIn:
     for part in document["parts"]:
         codec.locate(*part)
     content = _upgraded(codec.decode(document, array))
-    model = MODELS[content["task"]](**content["parameters"])
-    model.__dict__.update({name: content["fitted"][name] for name in _FITTED if name in content["fitted"]})
-    model._predictor = Predictor(**content["machine"])
-    if calibration := content["calibration"]:
-        model.__dict__["_calibration"] = _CALIBRATIONS[calibration.pop("kind")](**calibration)
-    if content["report"] is not None:
-        model.report_ = Report(**content["report"])
-    model._preprocessing = content["preprocessing"] and Preprocessing.from_state(content["preprocessing"])
-    estimator = _drop_in(model, **content["drop_in"]) if "drop_in" in content else model
+    estimator: Any = MODELS[content["task"]](**content["parameters"]).with_record(_record(content))
+    if "drop_in" in content:
+        estimator = _drop_in(estimator, **content["drop_in"])
+    if content["preprocessing"]:
+        preprocessing = Preprocessing.from_state(content["preprocessing"])
+        estimator = TableModel.of_fitted(estimator, preprocessing, **content.get("table", {}))
     soundness.check(estimator)
     return estimator
+
+
+def _record(content: dict[str, Any]) -> FitRecord:
+    calibration = content["calibration"]
+    return FitRecord(
+        Predictor(**content["machine"]),
+        calibration and _CALIBRATIONS[calibration.pop("kind")](**calibration),
+        None if content["report"] is None else Report(**content["report"]),
+        **{name: content["fitted"][name] for name in _FITTED if name in content["fitted"]},
+    )
 
 
 def _upgraded(content: dict[str, Any]) -> dict[str, Any]:
@@ -181,6 +192,4 @@ def _upgraded(content: dict[str, Any]) -> dict[str, Any]:
 
 
 def _drop_in(model: Model, type: str, parameters: dict[str, Any], **fitted: Any) -> DropIn:
-    estimator = DROP_INS[type](**parameters)
-    estimator._model, estimator._fitted = model, Fitted(**fitted)
-    return estimator
+    return DROP_INS[type].of_fitted(model, Fitted(**fitted), parameters)

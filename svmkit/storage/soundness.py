@@ -10,17 +10,19 @@ from scipy import sparse
 from svmkit.data import Preprocessing
 from svmkit.data.encoders import Numeric
 from svmkit.estimators.drop_in import DropIn
-from svmkit.estimators.model import Model
+from svmkit.estimators.table import preprocessing_of, unwrapped
 from svmkit.optim.report import Report
 from svmkit.parts.base import Part
 
 _STATUSES = ("optimal", "converged", "stationary", "iteration_limit", "time_limit")
 
 
-def check(estimator: Model | DropIn) -> None:
+def check(stored: Any) -> None:
     """Raise ValueError at a value that no fit gives."""
-    model = estimator._composed() if isinstance(estimator, DropIn) else estimator
-    predictor, state = model._fitted_predictor(), vars(model)
+    estimator = unwrapped(stored)
+    model = estimator.composed() if isinstance(estimator, DropIn) else estimator
+    record = model.record()
+    predictor, state = record.predictor, vars(record)
     classes = len(model.classes_) if model.task == "classification" else 2
     _finite(predictor, "machine")
     predictor.check(model.n_features_in_, classes)
@@ -31,21 +33,21 @@ def check(estimator: Model | DropIn) -> None:
         _finite(predictor.kernel(predictor.centres[:1], predictor.centres[:1]), "its kernel")
     _require(predictor.formulation.task == model.task, "its formulation is for another task")
     _require((predictor.norms >= 0).all(), "a norm is negative")
-    for name in ("classes_", "support_", "weights_", "n_iter_", "_calibration"):
+    for name in state.keys() - {"predictor", "report_", "transduction_"}:
         _finite(state.get(name), name.strip("_"))
     for name in ("support_", "weights_", "n_iter_"):
         if isinstance(value := state.get(name), np.ndarray | int):
             _require(np.all(value >= 0), f"{name} has a negative value")
     if model.task == "classification":
         _require(len(set(model.classes_)) == classes >= 2, "its classes are not two or more different labels")
-    if (names := state.get("feature_names_in_")) is not None:
+    if (names := record.feature_names_in_) is not None:
         _require(len(names) == model.n_features_in_, "its columns and their names differ in number")
-    if calibration := state.get("_calibration"):
+    if calibration := record.calibration:
         calibration.check(classes)
-    if report := state.get("report_"):
+    if report := record.report_:
         _check_report(report)
-    if model._preprocessing:
-        _check_preprocessing(model._preprocessing, model.n_features_in_)
+    if preprocessing := preprocessing_of(stored):
+        _check_preprocessing(preprocessing, model.n_features_in_)
     if isinstance(estimator, DropIn):
         _check_drop_in(estimator, classes)
 
@@ -69,9 +71,9 @@ def _check_preprocessing(preprocessing: Preprocessing, columns: int) -> None:
 
 
 def _check_drop_in(estimator: DropIn, classes: int) -> None:
-    fitted, predictor = estimator._fitted, estimator._model._predictor
+    fitted, predictor = estimator.fitted(), estimator.composed().record().predictor
     _finite(fitted, "drop_in")
-    _require(estimator.task == estimator._model.task, "its type is for another task")
+    _require(estimator.task == estimator.composed().task, "its type is for another task")
     if fitted.class_order is not None:
         _require(sorted(fitted.class_order) == list(range(classes)), "its order of classes does not fit its classes")
     if fitted.duals is not None and fitted.vectors is not None:

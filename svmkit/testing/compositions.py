@@ -15,7 +15,7 @@ from svmkit.fitting.recipe import Recipe, Space, task_of
 from svmkit.optim.solver import Solver, choose, verdicts
 from svmkit.parts import spec
 from svmkit.parts.base import Objection, Part
-from svmkit.parts.formulation import Formulation, SemiSupervised
+from svmkit.parts.formulation import Formulation
 from svmkit.parts.loss import ConvexLoss
 from svmkit.parts.registry import registry
 from svmkit.testing.cases import Data
@@ -67,7 +67,7 @@ class Composition:
         """X, y and weights, in the form that these parts take."""
         recipe = self.recipe
         X, y, weight = data.of(recipe.formulation.task)
-        if isinstance(recipe.formulation, SemiSupervised):
+        if recipe.formulation.transductive:
             y = np.where(np.arange(len(y)) % 4, y, np.nan)
         return X @ X.T if recipe.kernel.pairwise else X, y, weight
 

@@ -72,7 +72,7 @@ def survives_storage(part: Part, model: Composition, data: Data) -> None:
             before, after = _scores(fitted, X), _scores(copy, X)
             complaint = "The {way} turned the score {before} into {after}. Keep a part's state in its fields."
             require(before == after, complaint, way=way, before=before, after=after)
-            require(copy._recipe() == fitted._recipe(), "The {way} changed the parts.", way=way)
+            require(copy.recipe() == fitted.recipe(), "The {way} changed the parts.", way=way)
 
 
 def keeps_its_budget(part: Solver, model: Composition, data: Data) -> None:

@@ -19,8 +19,8 @@ import svmkit
 from support import make_data, task_of, variants
 from svmkit.cli import app
 from svmkit.data import read_table
+from svmkit.estimators.table.roles import dataset_for
 from svmkit.fitting.predictor import Predictor
-from svmkit.workflows.tables import dataset_for
 from svmkit.workflows.tuning import tune_dataset
 
 

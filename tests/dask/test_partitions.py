@@ -30,6 +30,7 @@ from distributed.comm import CommClosedError
 
 from svmkit.dask.partitions import dispatch, layout
 from svmkit.dask.partitions.intake import partitioned_sample
+from svmkit.estimators.record import FitContext
 from svmkit_plugins.solvers.newton import active_set
 
 NYSTROEM = "nystroem(rank=12)"
@@ -337,7 +338,7 @@ def test_a_worker_that_dies_changes_nothing(client):
         if progress.iterations == 2 and victims:
             os.kill(victims.pop(), signal.SIGKILL)
 
-    model._fit(*there, None, watch=kill)
+    model.fit_with(*there, None, FitContext(watch=kill))
     client.wait_for_workers(2, timeout=60)
     assert not victims
     assert_allclose(model.coef_, clone(model).fit(*awkward(*here)[1]).coef_, rtol=1e-9)

@@ -27,8 +27,8 @@ from svmkit.dask.workflows.partitioned_folds import PartitionedFolds
 from svmkit.dask.workflows.summed_metrics import SummedMetric
 from svmkit.data import Preprocessing, read_table
 from svmkit.data.parquet_table import ParquetTable
+from svmkit.estimators.table.roles import dataset_for
 from svmkit.parts.registry import registry
-from svmkit.workflows.tables import dataset_for
 
 distributed = pytest.importorskip("distributed")
 X, Y = make_data(rows=120)
@@ -110,7 +110,7 @@ def test_cells_mean_on_a_cluster_what_they_mean_here(on):
     here, there = report("fit parts -o here"), report(f"fit parts -o there {on}")
     assert there["notes"] == here["notes"]
     assert (there["columns"], there["classes"]) == (2, {"cheap": 20, "dear": 20})
-    remembered = svmkit.load("there")._preprocessing
+    remembered = svmkit.load("there").preprocessing_
     assert (remembered.decimal_marks, remembered.units) == ({"rent": ","}, {"rent": "€"})
     pd.DataFrame({"rent": ["2.400", None], "town": ["oslo", None]}).to_parquet("new.parquet")
     assert report(f"predict there new.parquet {on}") == [{"prediction": "dear"}, {"prediction": None}]

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from svmkit.base.errors import InputError
 from svmkit.data import Preprocessing, Table
-from svmkit.workflows.tables import dataset_for
+from svmkit.estimators.table.roles import dataset_for
 
 ROWS = np.arange(60)
 RANDOM = np.random.default_rng(0)

@@ -53,7 +53,7 @@ def test_whole_number_weights_are_repeated_rows(variant, kernel):
     X, y = data_for(variant, rows=30)
     counts = np.arange(30) % 3 + 1
     model = svmkit.compose(variant, kernel=kernel)
-    if model.task == "classification" and model._recipe().formulation.weighs_classes:
+    if model.task == "classification" and model.recipe().formulation.weighs_classes:
         model.set_params(class_weight="balanced")
     assert_same(clone(model).fit(X, y, counts), model.fit(X.repeat(counts, axis=0), y.repeat(counts)), X)
 
@@ -75,7 +75,7 @@ def test_shifts_and_scales_that_should_not_matter_do_not(variant, kernel, shift,
     X = np.round(X * 1024) / 1024
     model = svmkit.compose(variant, kernel=kernel)
     # Only a free intercept absorbs a shift of the input columns.
-    if kernel == "linear" and model._recipe().intercept != "free":
+    if kernel == "linear" and model.recipe().intercept != "free":
         model.set_params(kernel="laplacian")
     assert_same(clone(model).fit(X, y), model.fit(X * factor + shift, y), X, X * factor + shift)
 
@@ -296,7 +296,7 @@ def test_max_iter_is_honoured_and_counted(solver):
 
 @every_variant
 def test_class_weight_is_applied_or_refused(variant):
-    if task_of(variant) != "classification" or not svmkit.compose(variant)._recipe().formulation.weighs_classes:
+    if task_of(variant) != "classification" or not svmkit.compose(variant).recipe().formulation.weighs_classes:
         with pytest.raises(svmkit.InputError, match="class_weight"):
             svmkit.compose(variant, class_weight={0: 5})
         return
@@ -350,7 +350,7 @@ def test_an_indefinite_kernel_is_optimal_only_as_plain_features(variant):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         model = svmkit.compose(variant, kernel="sigmoid(gamma=0.1)", tol=1e-2).fit(X, y)
-    assert model.report_.status != "optimal" or model._recipe().space.name == "COLUMNS"
+    assert model.report_.status != "optimal" or model.recipe().space.name == "COLUMNS"
 
 
 @every_variant

@@ -55,7 +55,7 @@ def test_a_new_package_of_each_kind_obeys_the_laws_and_its_readme_is_right(kind,
 
     python = Path(name, "README.md").read_text(encoding="utf-8").split("```python")[1].split("```")[0]
     exec(python, names := dict(zip("Xy", make_data(), strict=True), svmkit=svmkit))
-    assert name in [part.name for part in names["model"]._recipe().parts()]
+    assert name in [part.name for part in names["model"].recipe().parts()]
 
 
 def test_a_new_loss_is_fast_and_is_tuned_in_its_own_range(install):

@@ -265,7 +265,10 @@ def test_a_model_of_another_form_is_refused_with_the_cause():
     dump("train", X, y)
     cli("fit train -o table.svmkit")
     against_the_rest = svmkit.compose().fit(X, y)
-    against_the_rest._predictor = replace(against_the_rest._predictor, one_vs_rest=True)
+    record = against_the_rest.record()
+    against_the_rest = against_the_rest.with_record(
+        replace(record, predictor=replace(record.predictor, one_vs_rest=True))
+    )
     for model, cause in [
         (svmkit.compose("twin_svm").fit(X, y), "two planes"),
         (svmkit.compose(kernel="laplacian").fit(X, y), "lacks the kernel laplacian"),

@@ -69,10 +69,10 @@ def splits(data=DATA, **options):
     return splits_of(dataset, svmkit.compose(), **{"metric": None, "folds": 3, "repeats": 1, "seed": 0} | options)
 
 
-def spy(monkeypatch, name):
+def spy(monkeypatch, name, owner=workers):
     """The training rows that each call of a fitting function gets."""
-    seen, real = [], getattr(workers, name)
-    monkeypatch.setattr(workers, name, lambda model, rows, *a, **k: seen.append(rows) or real(model, rows, *a, **k))
+    seen, real = [], getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda model, rows, *a, **k: seen.append(rows) or real(model, rows, *a, **k))
     monkeypatch.setattr(workers, "settled", lambda fit: fit())
     return seen
 
@@ -119,7 +119,7 @@ def test_a_setting_goes_to_the_variants_that_have_it():
     assert means(f"classes.csv {shared}") == means(f"classes.csv {own}")
     plain, transductive = models_of(["svm", "transductive_svm"], balance=False, unlabeled=0).values()
     assert not hasattr(plain, "unlabeled")
-    assert (transductive.unlabeled, list(transductive._recipe().constraints)) == (0, [])
+    assert (transductive.unlabeled, list(transductive.recipe().constraints)) == (0, [])
 
 
 def test_only_the_training_rows_are_corrupted_and_alike_for_all():
@@ -198,7 +198,9 @@ def test_a_group_is_never_on_both_sides_even_through_its_unlabelled_rows():
 
 def test_tuning_sees_only_the_corrupted_training_rows(monkeypatch):
     seen = spy(monkeypatch, "tune_dataset")
-    result = quick(DATA, ["ls_svm", "nu_svm"], "flip=0.2", tune=True, grid={"C": [0.5, 2], "nu": [0.8]})
+    result = quick(
+        DATA, ["ls_svm", "nu_svm"], "flip=0.2", tune=True, grid={"C": [0.5, 2], "nu": [0.8]}, metric="accuracy"
+    )
     for rows, split in zip(seen, 2 * splits(), strict=True):
         assert_array_equal(rows.table.columns[0].values, DATA[0][split.train, 0])
         assert (rows.y != split.dataset.y[split.train]).sum() == 12
@@ -345,7 +347,7 @@ def test_an_interrupted_run_resumes_with_nothing_lost(monkeypatch):
         if done == 4:
             raise KeyboardInterrupt
 
-    whole, seen = quick(noises="flip=0,0.2"), spy(monkeypatch, "fit_dataset")
+    whole, seen = quick(noises="flip=0,0.2"), spy(monkeypatch, "fit_dataset", svmkit.TableModel)
     with pytest.raises(KeyboardInterrupt):
         quick(noises="flip=0,0.2", cache="cache", watch=interrupt)
     resumed = quick(noises="flip=0,0.2", cache="cache")

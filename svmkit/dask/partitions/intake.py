@@ -33,7 +33,7 @@ def partitioned_sample(model: Any, X: Any, y: Any, sample_weight: Any, columns: 
         raise InputError(f"A {model.task} model requires y to be passed, but the target y is None.")
     matrix, uniform = as_matrix(X), np.isscalar(sample_weight)
     check_columns(model, X, reset=True)
-    columns = columns or model._columns()
+    columns = columns or validation.columns_of(model)
     _check_width(model, columns.count)
     given = {"y": None if model.task == "outliers" else y, "sample_weight": None if uniform else sample_weight}
     vectors = {name: as_vector(values, name) for name, values in given.items() if values is not None}
@@ -81,7 +81,7 @@ def check_columns(model: Any, X: Any, reset: bool) -> None:
 
 
 def _check_width(model: Any, columns: int) -> None:
-    if model._recipe().space is Space.INPUTS and (shortage := memory_shortage(columns, columns, copies=6)):
+    if model.recipe().space is Space.INPUTS and (shortage := memory_shortage(columns, columns, copies=6)):
         raise IncompatibleParts(
             f"On partitions, a step sums a matrix of columns × columns: {shortage}. Use fewer columns, or nystroem."
         )

@@ -10,15 +10,16 @@ import numpy as np
 from svmkit.base.arrays import Array
 from svmkit.dask.partitions.arrays import as_vector, check_shape, lined_up, with_whole_rows
 from svmkit.dask.partitions.intake import check_columns
+from svmkit.estimators import scoring
 from svmkit.estimators.model import NO_ROWS, Model
 
 
-def by_block(model: Model, method: str, X: Any) -> Any:
+def by_block(model: Any, method: str, X: Any) -> Any:
     """A lazy Dask array of a method's results."""
     like = getattr(model, method)(NO_ROWS)
     check_shape(X)
     X = with_whole_rows(X) if isinstance(X, da.Array) else X
-    if not model._preprocessing:
+    if isinstance(model, Model):
         check_columns(model, X, reset=False)
     # A copy, as the model may be fitted again before the result is computed. It is sent once, and not with each block.
     sent = dask.delayed(_Predictor(copy(model), method), traverse=False)
@@ -28,13 +29,10 @@ def by_block(model: Model, method: str, X: Any) -> Any:
     return X.map_blocks(_predict, sent, meta=like, **shape)
 
 
-def hits(model: Any, X: Any, y: Any, sample_weight: Any) -> Array:
+def hits(model: Any, X: Any, y: Any, sample_weight: Any, marker: float | str | None) -> Array:
     """The weight of the labelled rows that are predicted right, and of all those."""
-    sent, arrays = (
-        dask.delayed(_Predictor(copy(model), "predict"), traverse=False),
-        _answers(model, X, y, sample_weight),
-    )
-    sums = [dask.delayed(_hits)(sent, *block) for block in zip(*(array.to_delayed() for array in arrays), strict=True)]
+    blocks = zip(*(array.to_delayed() for array in _answers(model, X, y, sample_weight)), strict=True)
+    sums = [dask.delayed(scoring.hits)(*block, marker) for block in blocks]
     return np.sum(dask.compute(*sums), axis=0)
 
 
@@ -59,7 +57,3 @@ def _answers(model: Any, X: Any, y: Any, sample_weight: Any) -> list[Any]:
     given = {"y": y} if sample_weight is None else {"y": y, "sample_weight": sample_weight}
     arrays = lined_up(model.predict(X), **{name: as_vector(values, name) for name, values in given.items()})
     return [*arrays, da.ones_like(arrays[0], dtype=float)][:3]
-
-
-def _hits(predictor: _Predictor, predicted: Array, y: Array, weight: Array) -> tuple[float, float]:
-    return predictor.model._hits(predicted, y, weight)

@@ -11,7 +11,7 @@ from svmkit.data import Dataset, Table
 from svmkit.data.dataset import check_groups, weights_in
 from svmkit.data.parquet_table import ParquetTable, Span
 from svmkit.data.targets import target_values
-from svmkit.workflows.tables import dataset_for
+from svmkit.estimators.table.roles import dataset_for
 
 
 @dataclass(frozen=True)

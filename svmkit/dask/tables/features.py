@@ -17,8 +17,10 @@ from svmkit.dask.tables.summary import Sums, learn
 from svmkit.data import Preprocessing
 from svmkit.data.parquet_table import Span
 from svmkit.estimators.model import Model
+from svmkit.estimators.record import FitContext
+from svmkit.estimators.table import TableModel
+from svmkit.estimators.table.features import features_of, fit_features, score_range, warn_if_constant
 from svmkit.optim.monitor import Progress
-from svmkit.workflows.tables.fitting import features_of, fit_features, warn_if_constant
 
 Watch = Callable[[Progress], None]
 
@@ -40,6 +42,7 @@ class RemoteFeatures:
     sums: Sums
     spans: list[int]
     blocks: list[SpanFeatures]
+    scale: bool
 
     @classmethod
     def of(cls, dataset: RemoteDataset, scale: bool) -> "RemoteFeatures":
@@ -50,7 +53,7 @@ class RemoteFeatures:
         )
         # Only the fields are kept, or Dask would count and spill each matrix twice.
         fields = (chunks(client, name, attrgetter(name), read) for name in SpanFeatures._fields)
-        return cls(dataset, preprocessing, sums, spans, list(map(SpanFeatures, *fields)))
+        return cls(dataset, preprocessing, sums, spans, list(map(SpanFeatures, *fields)), scale)
 
     @cached_property
     def labels(self) -> Counter[str]:
@@ -70,18 +73,17 @@ class RemoteFeatures:
     def fit_weighted(self, model: Model, weights: Any, watch: Watch | None = None) -> Model:
         """Fit the model to the features, under a Dask array of weights. It then takes features, not tables."""
         X, y = self.array("X"), self.array("y")
-        fit_features(model, X, y, weights, self.preprocessing, self.dataset.tallied, watch)
+        fit_features(model, X, y, weights, self.preprocessing, self.dataset.tallied, FitContext(watch=watch))
         return model
 
-    def fit(self, model: Model, watch: Watch | None = None) -> Model:
-        """As `fit_dataset`."""
+    def fit(self, model: Model, watch: Watch | None = None) -> TableModel:
+        """As `TableModel.fit_dataset`."""
         self.fit_weighted(model, self.array("weights"), watch)
         client, some = self.dataset.client, self.blocks[:: 1 + len(self.blocks) // 20]
         sent = send(client, model)
-        ends = [client.submit(_score_range, sent, block.X, pure=False) for block in some]
+        ends = [client.submit(score_range, sent, block.X, pure=False) for block in some]
         warn_if_constant(model, lambda: np.concatenate(client.gather(ends)))
-        model._preprocessing = self.preprocessing
-        return model
+        return TableModel.of_fitted(model, self.preprocessing, scale=self.scale)
 
 
 def chunks(client: Any, name: str, function: Callable[..., Array], *arguments: list[Any], **options: Any) -> list[Any]:
@@ -101,8 +103,3 @@ def _block(span: Span, roles: Roles, preprocessing: Preprocessing) -> SpanFeatur
     return SpanFeatures(
         dense(X), np.zeros(len(y)) if roles.task == "outliers" else y.astype(_target_type(roles)), rows.weights
     )
-
-
-def _score_range(model: Model, X: Array) -> Array:
-    scores = model._scores(X[:: 1 + len(X) // 500])
-    return np.array([scores.min(axis=0), scores.max(axis=0)])

@@ -12,6 +12,7 @@ from svmkit.dask.tables.survey import Notations, notations_of, read_span, spans_
 from svmkit.data import Table
 from svmkit.data.encoders import Unseen
 from svmkit.data.parquet_table import ParquetTable, Span
+from svmkit.estimators.table import preprocessing_of, unwrapped
 from svmkit.workflows.tables import agreement
 from svmkit.workflows.tables.evaluating import agreement_on, metrics_of
 
@@ -30,7 +31,7 @@ class _Errand:
 
     def run(self, span: Span) -> tuple[Any, list[Unseen]]:
         table = Table(self.source, read_span(span, self.names, self.notations).columns, has_header=True)
-        preprocessing = self.model._preprocessing
+        preprocessing = preprocessing_of(self.model)
         return self.function(self.model, table), preprocessing.unseen(table) if preprocessing else []
 
 
@@ -40,11 +41,11 @@ def for_each_span(
     """The function's result for the model and each span's table, in order. Unseen categories are warned of last."""
     text = survey(client, stored, sorted(stored.text & set(stored.names)))
     notations = dict(notations_of(text))
-    if model._preprocessing:
-        marks = model._preprocessing.marks_for({column.name: column for column in text.columns})
+    if preprocessing := preprocessing_of(model):
+        marks = preprocessing.marks_for({column.name: column for column in text.columns})
         notations = {name: (marks.get(name, own), unit) for name, (own, unit) in notations.items()}
     sent = send(client, _Errand(model, function, stored.names, stored.source, notations))
-    spans, unseen, done = spans_of(stored, model.n_features_in_), dict[str, Unseen](), 0
+    spans, unseen, done = spans_of(stored, unwrapped(model).n_features_in_), dict[str, Unseen](), 0
     with closing(in_order(client, _Errand.run, ((sent, span) for span in spans))) as results:
         for span, (result, own) in zip(spans, results, strict=True):
             for new in own:

@@ -16,8 +16,9 @@ from svmkit.dask.tables.features import RemoteFeatures, chunks
 from svmkit.dask.workflows.summed_metrics import SummedMetric, SummedOutcome
 from svmkit.data.parquet_table import Span
 from svmkit.data.spread import Spread
+from svmkit.data.targets import label_key
 from svmkit.estimators.model import Model
-from svmkit.workflows.tables import agreement, label_key
+from svmkit.workflows.tables import agreement
 from svmkit.workflows.tables.agreement import Agreement, Confusion, Residuals
 from svmkit.workflows.tuning.folds import for_trial
 from svmkit.workflows.tuning.metrics import metric_for

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from svmkit.base.errors import InputError, suggestion
-from svmkit.workflows.tables import label_key
+from svmkit.data.targets import label_key
 from svmkit.workflows.tables.agreement import Agreement, Confusion, Residuals
 from svmkit.workflows.tuning.folds import Outcome
 from svmkit.workflows.tuning.metrics import Metric, plain_name, quantile_of

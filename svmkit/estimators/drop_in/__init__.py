@@ -5,7 +5,7 @@ from svmkit.estimators.drop_in.classifiers import SVC, NuSVC
 from svmkit.estimators.drop_in.one_class import OneClassSVM
 from svmkit.estimators.drop_in.regressors import SVR, NuSVR
 
-DROP_INS: dict[str, type[DropIn]] = {kind._svm_type: kind for kind in (SVC, NuSVC, SVR, NuSVR, OneClassSVM)}
+DROP_INS: dict[str, type[DropIn]] = {kind.svm_type: kind for kind in (SVC, NuSVC, SVR, NuSVR, OneClassSVM)}
 """Each estimator, under LIBSVM's name for its problem."""
 
 __all__ = ["DROP_INS", "SVC", "SVR", "DropIn", "NuSVC", "NuSVR", "OneClassSVM"]

@@ -34,9 +34,9 @@ class delegated(derived):
     """A property that predictions use, so that a change has to reach the composed model."""
 
     def __set__(self, estimator: Any, value: Any) -> None:
-        setattr(model := copy(estimator._composed()), self.name, value)
+        setattr(model := copy(estimator.composed()), self.name, value)
         estimator._model = model
 
     def __delete__(self, estimator: Any) -> None:
-        delattr(model := copy(estimator._composed()), self.name)
+        delattr(model := copy(estimator.composed()), self.name)
         estimator._model = model

@@ -1,6 +1,6 @@
 """What the five estimators share: a fit through a composed model, and scikit-learn's view of the result."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import replace
 from typing import Any, ClassVar, Self
@@ -21,7 +21,8 @@ from svmkit.estimators.drop_in.accuracy import stopping_arguments
 from svmkit.estimators.drop_in.attributes import delegated, derived
 from svmkit.estimators.drop_in.fitted import Fitted, linear_duals
 from svmkit.estimators.drop_in.layout import Layout
-from svmkit.estimators.model import NotFitted
+from svmkit.estimators.record import FitContext
+from svmkit.estimators.validation import NotFitted
 from svmkit.optim.report import Report
 from svmkit.parts.formulation import Plane
 
@@ -30,14 +31,24 @@ class DropIn(BaseEstimator):
     """An estimator with scikit-learn's arguments and attributes. The attributes are derived when they are read."""
 
     task: ClassVar[str]
-    _variant: ClassVar[str]
-    _svm_type: ClassVar[str]
+    variant: ClassVar[str]
+    svm_type: ClassVar[str]
     kernel: Any
     _model: Any
     _fitted: Fitted
-    _preprocessing = None
     # A kernel function, with the training X as it was given: the function may take text, or anything else.
     _function: tuple[Callable[[Any, Any], Any], Any] | None = None
+
+    @classmethod
+    def of_fitted(cls, model: Any, fitted: Fitted, parameters: Mapping[str, Any]) -> Self:
+        """The estimator whose `composed` and `fitted` give these."""
+        estimator = cls(**parameters)
+        estimator._model, estimator._fitted = model, fitted
+        return estimator
+
+    @property
+    def has_kernel_function(self) -> bool:
+        return self._function is not None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. A row of weight k counts as k equal rows. A fit that fails changes nothing."""
@@ -51,13 +62,14 @@ class DropIn(BaseEstimator):
         given = _kernel_matrix(*function, X) if function else X
         scale = self._score_scale(given, sample_weight)
         stopping = stopping_arguments(parameters["tol"], scale)
-        model = MODELS[self.task](self._variant, **arguments.for_compose(parameters), **stopping)
-        trained = model._fit(given, y, sample_weight)
+        model = MODELS[self.task](self.variant, **arguments.for_compose(parameters), **stopping)
+        trained = model.fit_with(given, y, sample_weight, FitContext())
         # The stopping rule is no registered part, and has done its job. Plain assignment would rebuild the recipe.
         object.__setattr__(model, "solver", None)
         predictor, count, duals, vectors = trained.predictor, len(trained.weights), None, None
         if scale != 1:
-            model._predictor = replace(predictor, coef=scale * predictor.coef, intercept=scale * predictor.intercept)
+            scaled = replace(predictor, coef=scale * predictor.coef, intercept=scale * predictor.intercept)
+            model = model.with_record(replace(model.record(), predictor=scaled))
         if predictor.centres is None:
             factors = [scale * self._dual_factor(fit.plane) for fit in trained.planes]
             duals, model.support_ = linear_duals(trained.planes, factors)
@@ -78,42 +90,42 @@ class DropIn(BaseEstimator):
     @derived
     def report_(self) -> Report:
         """How the fit ended, with its certificate."""
-        return self._known("report_", vars(self._composed()).get("report_"))
+        return self._known("report_", vars(self.composed()).get("report_"))
 
     @delegated
     def n_features_in_(self) -> int:
         if self._function:
             raise AttributeError("With a function as the kernel, X need not have columns.")
-        return self._composed().n_features_in_
+        return self.composed().n_features_in_
 
     @delegated
     def feature_names_in_(self) -> Array:
-        return self._composed().feature_names_in_
+        return self.composed().feature_names_in_
 
     @derived
     def shape_fit_(self) -> tuple[int, ...]:
-        return self._known("shape_fit_", self._state().shape)
+        return self._known("shape_fit_", self.fitted().shape)
 
     @derived
     def fit_status_(self) -> int:
         """0, or 1 if the fit stopped at `max_iter`."""
-        return int(not self._known("fit_status_", vars(self._composed()).get("report_")).finished)
+        return int(not self._known("fit_status_", vars(self.composed()).get("report_")).finished)
 
     @derived
     def n_iter_(self) -> Any:
         """The solver's iterations; for a classifier, those of each pair of classes."""
-        counts = self._known("n_iter_", self._state().iterations)
+        counts = self._known("n_iter_", self.fitted().iterations)
         return counts if self._classes else int(counts[0])
 
     @derived
     def support_(self) -> Array:
         """The support vectors' rows in the training X, grouped by class."""
-        rows = self._known("support_", vars(self._composed()).get("support_"))
+        rows = self._known("support_", vars(self.composed()).get("support_"))
         return rows[self._layout().columns].astype(np.int32)
 
     @property
     def support_vectors_(self) -> Matrix:
-        predictor = self._composed()._predictor
+        predictor = self.composed().record().predictor
         if predictor.kernel.pairwise:
             return np.empty((0, 0))
         vectors = self._fitted.vectors if predictor.centres is None else predictor.centres
@@ -130,7 +142,7 @@ class DropIn(BaseEstimator):
 
     @property
     def coef_(self) -> Matrix:
-        predictor = self._composed()._predictor
+        predictor = self.composed().record().predictor
         if predictor.centres is not None:
             raise AttributeError("Only a model with the linear kernel has coef_. With another, see dual_coef_.")
         coef = self._like_input(self._sign * predictor.coef)
@@ -140,11 +152,11 @@ class DropIn(BaseEstimator):
 
     @property
     def intercept_(self) -> Array:
-        return self._sign * self._composed().intercept_
+        return self._sign * self.composed().intercept_
 
     @intercept_.setter
     def intercept_(self, value: Array) -> None:
-        model = copy(self._composed())
+        model = copy(self.composed())
         model.intercept_ = self._sign * np.asarray(value)
         self._model = model
 
@@ -170,20 +182,22 @@ class DropIn(BaseEstimator):
 
     @property
     def _classes(self) -> int:
-        return len(self._composed().classes_) if self.task == "classification" else 0
+        return len(self.composed().classes_) if self.task == "classification" else 0
 
     @property
     def _sign(self) -> int:
         """Beyond two classes, scikit-learn's planes are positive for the earlier class of a pair."""
         return -1 if self._classes > 2 else 1
 
-    def _composed(self) -> Any:
+    def composed(self) -> Any:
+        """The fitted model behind this estimator."""
         if not self.__sklearn_is_fitted__():
             raise NotFitted(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self._model
 
-    def _state(self) -> Fitted:
-        self._composed()
+    def fitted(self) -> Fitted:
+        """What this estimator keeps of its fit, besides that model."""
+        self.composed()
         return self._fitted
 
     def _known(self, name: str, value: Any) -> Any:
@@ -192,7 +206,7 @@ class DropIn(BaseEstimator):
         return value
 
     def _layout(self) -> Layout:
-        predictor = self._composed()._predictor
+        predictor = self.composed().record().predictor
         return Layout.of(self._fitted.duals if predictor.centres is None else predictor.coef, self._classes)
 
     def _like_input(self, matrix: Matrix) -> Matrix:
@@ -207,27 +221,27 @@ class DropIn(BaseEstimator):
 
     def _scores(self, X: Any, only_winners: bool = False, then: Callable[[Array], Array] | None = None) -> Array:
         """A column for each plane, signed as in a Predictor; or what `then` makes of those."""
-        model = self._composed()
+        model = self.composed()
         if self._fitted.first_index is None:
-            return model._scores(self._inputs(X), only_winners, then)
+            return model.problem_scores(self._inputs(X), only_winners, then)
         # A LIBSVM file does not say how many columns there were. Beyond its last, the support vectors are zero.
         with validation.as_input_errors(X):
             X = validation.canonical(check_array(X, accept_sparse="csr", dtype=np.float64))
-        predictor, width = model._predictor, model._predictor.columns
+        record = model.record()
+        predictor, width = record.predictor, record.predictor.columns
         if X.shape[1] < width:
             if predictor.kernel.pairwise:
                 raise InputError(f"This model needs the kernel against {width} training rows, but X is {X.shape}.")
             X = sparse.csr_array(X, copy=True)
             X.resize(X.shape[0], width)
         if X.shape[1] == width or predictor.centres is None or predictor.kernel.pairwise:
-            return model._scores(X[:, :width], then=then)
+            return model.problem_scores(X[:, :width], then=then)
         # LIBSVM's kernels see only inner products and distances, so one column with their length serves for the rest.
         X = sparse.hstack([sparse.csr_array(X[:, :width]), np.sqrt(squared_norms(X[:, width:]))[:, None]], format="csr")
         centres = sparse.csr_array(predictor.centres, copy=True)
         centres.resize(centres.shape[0], width + 1)
-        widened = copy(model)
-        widened._predictor, widened.n_features_in_ = replace(predictor, centres=centres), width + 1
-        return widened._scores(X, then=then)
+        widened = replace(record, predictor=replace(predictor, centres=centres), n_features_in_=width + 1)
+        return model.with_record(widened).problem_scores(X, then=then)
 
 
 def _kernel_matrix(function: Callable[[Any, Any], Any], training: Any, X: Any) -> Matrix:

@@ -32,11 +32,11 @@ class _Classifier(ClassifierMixin, DropIn):
 
     @delegated
     def classes_(self) -> Array:
-        return self._composed().classes_
+        return self.composed().classes_
 
     @derived
     def class_weight_(self) -> Array:
-        return self._known("class_weight_", self._state().class_weight)
+        return self._known("class_weight_", self.fitted().class_weight)
 
     def decision_function(self, X: Any) -> Array:
         """For two classes one score, positive for `classes_[1]`. Otherwise a column for each class or each pair."""
@@ -67,7 +67,7 @@ class _Classifier(ClassifierMixin, DropIn):
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> Array:
         """With probability=True, a column for each class, calibrated on held-out rows to the true class shares."""
-        return self._scores(X, then=self._composed()._probabilities)
+        return self._scores(X, then=self.composed().record().probabilities)
 
     @available_if(_has_probabilities)
     def predict_log_proba(self, X: Any) -> Array:
@@ -85,8 +85,8 @@ class _Classifier(ClassifierMixin, DropIn):
 class SVC(_Classifier):
     """The soft-margin classifier, with the arguments and attributes of `sklearn.svm.SVC`."""
 
-    _variant = "svm"
-    _svm_type = "c_svc"
+    variant = "svm"
+    svm_type = "c_svc"
 
     def __init__(
         self,
@@ -127,8 +127,8 @@ class SVC(_Classifier):
 class NuSVC(_Classifier):
     """The classifier that is set by nu, with the arguments and attributes of `sklearn.svm.NuSVC`."""
 
-    _variant = "nu_svm"
-    _svm_type = "nu_svc"
+    variant = "nu_svm"
+    svm_type = "nu_svc"
 
     def __init__(
         self,

@@ -14,8 +14,8 @@ class OneClassSVM(OutlierMixin, DropIn):
     """The outlier detector, with the arguments and attributes of `sklearn.svm.OneClassSVM`."""
 
     task = "outliers"
-    _variant = "one_class_svm"
-    _svm_type = "one_class"
+    variant = "one_class_svm"
+    svm_type = "one_class"
 
     def __init__(
         self,

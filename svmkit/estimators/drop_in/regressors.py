@@ -19,8 +19,8 @@ class _Regressor(RegressorMixin, DropIn):
 class SVR(_Regressor):
     """Regression that ignores errors within epsilon, with the arguments and attributes of `sklearn.svm.SVR`."""
 
-    _variant = "svr"
-    _svm_type = "epsilon_svr"
+    variant = "svr"
+    svm_type = "epsilon_svr"
 
     def __init__(
         self,
@@ -53,8 +53,8 @@ class SVR(_Regressor):
 class NuSVR(_Regressor):
     """Regression that finds its own epsilon, with the arguments and attributes of `sklearn.svm.NuSVR`."""
 
-    _variant = "nu_svr"
-    _svm_type = "nu_svr"
+    variant = "nu_svr"
+    svm_type = "nu_svr"
 
     def __init__(
         self,

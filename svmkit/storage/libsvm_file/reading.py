@@ -16,6 +16,7 @@ from svmkit.estimators.composed import MODELS
 from svmkit.estimators.drop_in import DROP_INS, DropIn, arguments
 from svmkit.estimators.drop_in.fitted import Fitted
 from svmkit.estimators.drop_in.layout import Layout, pairs_in_order
+from svmkit.estimators.record import FitRecord
 from svmkit.fitting.calibration import Sigmoids
 from svmkit.fitting.predictor import Predictor
 
@@ -56,7 +57,7 @@ def read(path: Path) -> DropIn:
 
 def indexed_features(model: Any, features: Matrix) -> Matrix | None:
     """An svmlight file's features, with index j in column j, as X for a model from a LIBSVM file; else None."""
-    if not isinstance(model, DropIn) or (first := model._fitted.first_index) is None:
+    if not isinstance(model, DropIn) or (first := model.fitted().first_index) is None:
         return None
     if model.kernel == "precomputed":
         return features[:, first:]
@@ -110,15 +111,15 @@ def _estimator(header: _Header, lines: Iterator[tuple[int, str]]) -> DropIn:
     kernel = header.choice("kernel_type", names)
     fields = {key: header.number(key, whole=key == "degree") for key in _KERNEL_FIELDS.get(kernel, ())}
     calibrated = kind.task == "classification" and bool(header.words.keys() & {"probA", "probB"})
-    estimator = kind(kernel=names[kernel], **fields, **({"probability": True} if calibrated else {}))
-    model: Any = MODELS[kind.task](kind._variant, **arguments.for_compose(arguments.checked(estimator.get_params())))
+    parameters = kind(kernel=names[kernel], **fields, **({"probability": True} if calibrated else {})).get_params()
+    model = MODELS[kind.task](kind.variant, **arguments.for_compose(arguments.checked(parameters)))
 
     groups, total = header.number("nr_class", whole=True), header.number("total_sv", whole=True)
     classes = groups if kind.task == "classification" else 0
     if classes == 1:
         raise _SingleClass
     if groups < 2 or (not classes and groups != 2):
-        raise ValueError(f"a model of type {kind._svm_type} cannot have nr_class {groups}")
+        raise ValueError(f"a model of type {kind.svm_type} cannot have nr_class {groups}")
     rho = header.numbers("rho", groups * (groups - 1) // 2)
     coefficients, vectors = _support(lines, groups - 1, total)
     validation.check_values(np.append(coefficients, rho))
@@ -126,9 +127,10 @@ def _estimator(header: _Header, lines: Iterator[tuple[int, str]]) -> DropIn:
     if counts.sum() != total or (counts < 0).any():
         raise ValueError(f"the counts in nr_sv do not add up to total_sv, {total}")
     planes, intercept, order = Layout(np.arange(total), counts, coefficients).planes(classes), -rho, None
+    labels = calibration = support = None
     if classes:
         # The file lists the classes as they first appeared in training, and an estimator sorts them.
-        model.classes_, places, order = np.unique(header.numbers("label", classes, whole=True), True, True)
+        labels, places, order = np.unique(header.numbers("label", classes, whole=True), True, True)
         if len(places) < classes:
             raise ValueError("the line label has a label twice")
         pairs, signs = pairs_in_order(places)
@@ -136,24 +138,24 @@ def _estimator(header: _Header, lines: Iterator[tuple[int, str]]) -> DropIn:
         if calibrated:
             # LIBSVM's sigmoid is 1/(1 + exp(A·f + B)), for the earlier class, of a score f that favours that class.
             A, B = (header.numbers(key, len(rho))[pairs] for key in ("probA", "probB"))
-            model._calibration = Sigmoids(-A, B * signs)
+            calibration = Sigmoids(-A, B * signs)
 
     if kernel == "precomputed":
-        model.support_, first_index = _training_rows(vectors), 1
-        vectors, model.n_features_in_ = model.support_[:, None], int(model.support_.max(initial=0)) + 1
+        support, first_index = _training_rows(vectors), 1
+        vectors, width = support[:, None], int(support.max(initial=0)) + 1
     else:
         first_index = 0 if (vectors.indices == 0).any() else 1
         vectors = validation.canonical(vectors[:, first_index:])
         validation.check_values(vectors)
-        model.n_features_in_ = vectors.shape[1]
-    recipe, linear = model._recipe(), kernel == "linear"
+        width = vectors.shape[1]
+    recipe, linear = model.recipe(), kernel == "linear"
     centres, coef = (None, dense_if_faster(planes @ vectors, speedup=3)) if linear else (vectors, planes)
     intercept = intercept[:, None]
-    model._predictor = Predictor(recipe.formulation, recipe.kernel, centres, coef, intercept, np.ones_like(intercept))
+    predictor = Predictor(recipe.formulation, recipe.kernel, centres, coef, intercept, np.ones_like(intercept))
     duals, vectors = (planes, vectors) if linear else (None, None)
-    estimator._model = model
-    estimator._fitted = Fitted(kernel != "precomputed", duals, vectors, first_index=first_index, class_order=order)
-    return estimator
+    record = FitRecord(predictor, calibration, n_features_in_=width, classes_=labels, support_=support)
+    fitted = Fitted(kernel != "precomputed", duals, vectors, first_index=first_index, class_order=order)
+    return kind.of_fitted(model.with_record(record), fitted, parameters)
 
 
 def _support(lines: Iterator[tuple[int, str]], rows: int, total: int) -> tuple[Array, Matrix]:

@@ -16,6 +16,7 @@ from svmkit.estimators.drop_in import DropIn
 from svmkit.estimators.drop_in.arguments import KERNELS
 from svmkit.estimators.drop_in.layout import Layout, pairs_in_order
 from svmkit.estimators.model import Model
+from svmkit.estimators.table import TableModel
 from svmkit.fitting.calibration import Sigmoids
 from svmkit.parts.formulation import Formulation
 from svmkit.parts.registry import registry
@@ -23,15 +24,19 @@ from svmkit.parts.registry import registry
 # Within a task, the type only says how a model was trained: all score alike.
 _TYPE_OF_TASK = {"classification": "c_svc", "regression": "epsilon_svr", "outliers": "one_class"}
 _TYPE_OF_FORMULATION = {"nu_margin": "nu_svc", "nu_residual": "nu_svr"}
+_OTHERWISE = "or save it in svmkit's own format"
 
 
-def write(estimator: Model | DropIn, path: Path) -> None:
+def write(estimator: Model | DropIn | TableModel, path: Path) -> None:
     """Write the model with every digit, so that `svm-predict` gives the same scores."""
-    model = estimator._composed() if isinstance(estimator, DropIn) else estimator
+    if isinstance(estimator, TableModel):
+        cause = f"it keeps the preprocessing of its table. Fit it in Python on numbers that are ready, {_OTHERWISE}"
+        raise InputError(f"LIBSVM's format cannot hold this model: {cause}.")
+    model = estimator.composed() if isinstance(estimator, DropIn) else estimator
     if cause := next(_obstacles(estimator, model), None):
         raise InputError(f"LIBSVM's format cannot hold this model: {cause}.")
     order, first_index = _class_order(estimator), 1
-    if isinstance(estimator, DropIn) and estimator._fitted.first_index == 0:
+    if isinstance(estimator, DropIn) and estimator.fitted().first_index == 0:
         first_index = 0
     with replacing(path) as file:
         file.writelines(f"{line}\n".encode() for line in _lines(model, order, first_index))
@@ -39,35 +44,33 @@ def write(estimator: Model | DropIn, path: Path) -> None:
 
 def _obstacles(estimator: Model | DropIn, model: Any) -> Iterator[str]:
     """Why the model has no such form, each with its remedy."""
-    predictor, otherwise = model._fitted_predictor(), "or save it in svmkit's own format"
-    if model._preprocessing:
-        yield f"it keeps the preprocessing of its table. Fit it in Python on numbers that are ready, {otherwise}"
+    predictor = model.record().predictor
     if predictor.intercept.shape[1] > 1:
-        yield f"it has two planes for each decision, and LIBSVM has one. Use a variant such as svm, {otherwise}"
+        yield f"it has two planes for each decision, and LIBSVM has one. Use a variant such as svm, {_OTHERWISE}"
     if type(predictor.formulation).decide is not Formulation.decide:
-        yield f"the formulation {predictor.formulation.name} has a decision rule of its own. Use another, {otherwise}"
+        yield f"the formulation {predictor.formulation.name} has a decision rule of its own. Use another, {_OTHERWISE}"
     if predictor.one_vs_rest:
-        yield f"it sets each class against the rest, and LIBSVM votes over pairs. Fit two classes, {otherwise}"
-    if isinstance(estimator, DropIn) and estimator._function:
+        yield f"it sets each class against the rest, and LIBSVM votes over pairs. Fit two classes, {_OTHERWISE}"
+    if isinstance(estimator, DropIn) and estimator.has_kernel_function:
         yield "its kernel is a function. Fit it on the function's matrix, with kernel='precomputed'"
     if type(predictor.kernel) not in (registry().parts("kernel").get(name) for name in KERNELS.values()):
-        yield f"LIBSVM lacks the kernel {predictor.kernel.name}. Use one of {', '.join(KERNELS.values())}, {otherwise}"
+        yield f"LIBSVM lacks the kernel {predictor.kernel.name}. Use one of {', '.join(KERNELS.values())}, {_OTHERWISE}"
     for label in model.classes_.tolist() if model.task == "classification" else ():
         if isinstance(label, str | bool) or label % 1 or not -(2**31) <= label < 2**31:
-            yield f"its labels are 32-bit whole numbers, and {label!r} is not. Number the classes, {otherwise}"
+            yield f"its labels are 32-bit whole numbers, and {label!r} is not. Number the classes, {_OTHERWISE}"
 
 
 def _class_order(estimator: Any) -> Array:
     """The order in which LIBSVM has to list the classes, to settle ties as the estimator does."""
     order = np.arange(len(estimator.classes_) if estimator.task == "classification" else 0)
     if isinstance(estimator, DropIn):
-        return order if estimator._fitted.class_order is None else estimator._fitted.class_order
+        return order if estimator.fitted().class_order is None else estimator.fitted().class_order
     # A score of 0 is the first class for a composed model, and the second label for LIBSVM.
     return order[::-1] if len(order) == 2 else order
 
 
 def _lines(model: Any, order: Array, first_index: int) -> Iterator[str]:
-    predictor, classes = model._predictor, len(order)
+    predictor, classes = model.record().predictor, len(order)
     planes, vectors, rho = predictor.coef, predictor.centres, -predictor.intercept.ravel()
     if vectors is None:
         # Each w is its own plane's one support vector, which is exact under any regularizer.
@@ -86,7 +89,7 @@ def _lines(model: Any, order: Array, first_index: int) -> Iterator[str]:
     if classes:
         yield f"label {_words(model.classes_[order].astype(np.int64))}"
         # LIBSVM has no stretch, and without it would give other probabilities than the model does.
-        if isinstance(sigmoids := model._calibration, Sigmoids) and not sigmoids.stretch:
+        if isinstance(sigmoids := model.record().calibration, Sigmoids) and not sigmoids.stretch:
             yield f"probA {_words(-sigmoids.slope[pairs])}"
             yield f"probB {_words(sigmoids.offset[pairs] * signs)}"
         yield f"nr_sv {_words(layout.counts)}"

@@ -115,7 +115,7 @@ def _candidates(X: Matrix, task: str) -> list[dict[str, Any]]:
 
 def _narrowest_wins(model: Any, X: Matrix) -> Array:
     """Each class's score against its closest rival. Votes would hide how clear a win is."""
-    scores, count = model._scores(X), len(model.classes_)
+    scores, count = model.problem_scores(X), len(model.classes_)
     least = np.full((len(scores), count), np.inf)
     for score, (first, second) in zip(scores.T, combinations(range(count), 2), strict=True):
         least[:, first], least[:, second] = np.minimum(least[:, first], -score), np.minimum(least[:, second], score)

@@ -85,7 +85,7 @@ class CodeDigests:
         self._versions = [version(library) for library in _LIBRARIES]
 
     def of(self, model: Model) -> str:
-        recipe, arguments = model._recipe(), model.get_params(deep=False) | {"n_jobs": None, "verbose": False}
+        recipe, arguments = model.recipe(), model.get_params(deep=False) | {"n_jobs": None, "verbose": False}
         # The solver "auto" may choose any solver that is installed.
         kinds = [*map(type, recipe.parts()), *registry().parts("solver").values()]
         with np.printoptions(threshold=sys.maxsize, floatmode="unique"):

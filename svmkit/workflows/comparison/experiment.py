@@ -14,13 +14,13 @@ from svmkit.base.backend import backend
 from svmkit.base.errors import InputError, SvmkitError, warn
 from svmkit.data import Dataset
 from svmkit.estimators.model import Model
+from svmkit.estimators.table.roles import rows_for
 from svmkit.workflows.comparison.cache import Cache, CodeDigests, data_digest, digest
 from svmkit.workflows.comparison.corruption import CLEAN, parse_noises
 from svmkit.workflows.comparison.inputs import datasets_of, has_argument, models_of
 from svmkit.workflows.comparison.results import Comparison, Fit
 from svmkit.workflows.comparison.splits import scores_of, splits_of
 from svmkit.workflows.comparison.workers import Job, check_jobs, run_all, share_cores
-from svmkit.workflows.tables import rows_for
 from svmkit.workflows.tuning.metrics import metric_for
 from svmkit.workflows.tuning.tuner import parts_in
 
@@ -165,7 +165,7 @@ def _grids(models: Mapping[str, Model], grid: Mapping[str, Iterable[Any]]) -> di
                 grids[name][key] = values
         for name in [name for name in models if key in grids[name]] or models:
             for value in values:
-                clone(models[name]).set_params(**{key: value})._checked_recipe()
+                clone(models[name]).set_params(**{key: value}).checked_recipe()
     return grids
 
 

@@ -19,8 +19,8 @@ from svmkit.data import Dataset, Table, read_table
 from svmkit.estimators.composed import compose
 from svmkit.estimators.labels import labelled
 from svmkit.estimators.model import Model
+from svmkit.estimators.table.roles import dataset_for, unlabel
 from svmkit.fitting.recipe import CHOICES, split_variant, task_of
-from svmkit.workflows.tables import dataset_for, unlabel
 from svmkit.workflows.tuning.rows import refuse_dask
 
 _ROLES = ("target", "ignore", "weight", "group", "sheet", "header")
@@ -42,7 +42,7 @@ def models_of(variants: Any, **shared: Any) -> dict[str, Model]:
             raise InputError(f"A variant is a spec or a model from svmkit.compose, not a {type(variant).__name__}.")
         if str(name) in models:
             raise InputError(f"Two variants are called {name!r}. Drop one, or name them: NAME=SPEC, or a dict.")
-        if variant._checked_recipe().kernel.pairwise:
+        if variant.checked_recipe().kernel.pairwise:
             raise InputError(f"{name} takes a precomputed kernel, and this needs the columns. Use another kernel.")
         models[str(name)] = clone(variant)
     return models
@@ -50,7 +50,7 @@ def models_of(variants: Any, **shared: Any) -> dict[str, Model]:
 
 def has_argument(model: Model, key: str) -> bool:
     with suppress(InputError):
-        recipe = model._recipe()
+        recipe = model.recipe()
         return key in model.get_params(deep=False) or key in recipe.switches or bool(recipe.path(key))
     return False
 
@@ -90,7 +90,7 @@ def datasets_of(data: Any, models: Mapping[str, Model], task: str | None = None,
     if given and not any(isinstance(source, str | PathLike) for _, source in sources):
         raise InputError(f"--{given[0]} is about a file, and there is none. Name the file.")
     # Unless the task was asked for, a classifier's name lets dataset_for refuse a continuous target.
-    own = [model._recipe().variant for model in models.values()]
+    own = [model.recipe().variant for model in models.values()]
     hint: list[Any] = [] if task else [variant for variant in own if task_of(variant) == known][:1]
     datasets = {}
     for name, source in sources:
@@ -118,7 +118,7 @@ def _several(given: Any) -> list[Any]:
 
 def _name_variant(variant: Any) -> tuple[str, Any]:
     if isinstance(variant, Model):
-        own = variant._recipe().variant
+        own = variant.recipe().variant
         usual = compose(own).get_params(deep=False) | {"variant": variant.variant}
         changed = {key: value for key, value in variant.get_params(deep=False).items() if usual.get(key) != value}
         return own.name + f"({', '.join(f'{key}={value}' for key, value in changed.items())})" * bool(changed), variant

@@ -21,10 +21,10 @@ from sklearn.base import clone
 from svmkit.base import threads as parallel
 from svmkit.base.errors import FitError, InputError, SvmkitError, quietly
 from svmkit.estimators.model import Model
+from svmkit.estimators.table import TableModel
 from svmkit.parts import spec
 from svmkit.workflows.comparison.corruption import Noise
 from svmkit.workflows.comparison.splits import Split
-from svmkit.workflows.tables import fit_dataset
 from svmkit.workflows.tuning import tune_dataset
 from svmkit.workflows.tuning.folds import name_each_class
 
@@ -56,7 +56,7 @@ class Job:
         model, chosen = clone(self.model).set_params(n_jobs=threads, verbose=False), {}
         name_each_class(model, split.classes)
         if self.grid is None:
-            fitted = settled(lambda: fit_dataset(clone(model), rows, self.scale))
+            fitted = settled(lambda: TableModel(model, scale=self.scale).fit_dataset(rows))
         else:
             tuned = tune_dataset(
                 model,
@@ -77,7 +77,7 @@ class Job:
         }
 
 
-def settled(fit: Callable[[], Model]) -> Model:
+def settled(fit: Callable[[], Any]) -> Any:
     """The fit, done again if its time included importing or compiling code."""
     modules = len(sys.modules)
     with install_recorder("numba:compiler_lock") as compiling:

@@ -9,10 +9,11 @@ from sklearn import metrics
 from svmkit.base.errors import InputError, warn
 from svmkit.data import Table, truth
 from svmkit.data.cells import meaning
-from svmkit.data.targets import has_target, holds_labels
+from svmkit.data.targets import has_target, holds_labels, label_key
+from svmkit.estimators.table import preprocessing_of, unwrapped
+from svmkit.estimators.table.roles import unmarked
 from svmkit.workflows.tables.agreement import Agreement, Confusion, Residuals
 from svmkit.workflows.tables.predicting import answerable, predict_table
-from svmkit.workflows.tables.roles import label_key, unmarked
 
 
 def evaluate_table(model: Any, table: Table, target: str | None = None) -> dict[str, Any]:
@@ -26,13 +27,13 @@ def agreement_on(model: Any, table: Table, target: str | None, may_lack: bool = 
     """Of a classifier or a regressor, on the rows with a target. Only a part of a table `may_lack` such rows."""
     classes = list(map(str, model.classes_)) if hasattr(model, "classes_") else None
     predicted = predict_table(model, table := answerable(model, table))
-    if model._preprocessing:
-        right = model._preprocessing.truth(table, classes, target, may_lack)
+    if preprocessing := preprocessing_of(model):
+        right = preprocessing.truth(table, classes, target, may_lack)
     elif target is None and table.sparse is None and len(table.columns) == model.n_features_in_:
         raise InputError(f"{table.source} has no target column. Add it, or name it with --target.")
     else:
         right = truth(table, classes, target, may_lack)
-    known = has_target(right := unmarked(right, model))
+    known = has_target(right := unmarked(right, unwrapped(model)))
     return (Residuals if classes is None else Confusion).of(right[known], predicted[known], np.ones(known.sum()))
 
 
@@ -57,7 +58,7 @@ def metrics_of(agreement: Agreement, model: Any, source: str) -> dict[str, Any]:
 def _evaluate_detector(model: Any, table: Table, target: str | None) -> dict[str, Any]:
     """The share of outliers; and, if the table has labels, how well they are told from the inliers' label."""
     table = answerable(model, table)
-    scores, preprocessing = predict_table(model, table, "decision_function"), model._preprocessing
+    scores, preprocessing = predict_table(model, table, "decision_function"), preprocessing_of(model)
     filled = ~table.vacant
     if not filled.any():
         raise InputError(f"{table.source} has only empty cells, so there is nothing to score.")

@@ -9,13 +9,13 @@ import numpy as np
 from svmkit.base.arrays import Array
 from svmkit.base.errors import InputError
 from svmkit.data import Table
-from svmkit.estimators.drop_in import DropIn
+from svmkit.estimators.table import TableModel
 from svmkit.storage import libsvm_file
 
 
 def predict_table(model: Any, table: Table, method: str = "predict") -> Array:
     """Predictions for each row. A model that was fitted in Python takes the numbers as they stand."""
-    if model._preprocessing:
+    if isinstance(model, TableModel):
         return getattr(model, method)(table)
     if table.sparse is not None and (X := libsvm_file.indexed_features(model, table.sparse)) is not None:
         return getattr(model, method)(X)
@@ -27,16 +27,15 @@ def predict_table(model: Any, table: Table, method: str = "predict") -> Array:
 def _without_names(model: Any) -> Any:
     """A shallow copy that takes a bare matrix without a warning. Its columns are in order already."""
     twin = copy(model)
-    vars(twin).pop("feature_names_in_", None)
-    if isinstance(twin, DropIn):
-        twin._model = _without_names(twin._composed())
+    if hasattr(twin, "feature_names_in_"):
+        del twin.feature_names_in_
     return twin
 
 
 def answerable(model: Any, table: Table) -> Table:
     """The table, less its rows of empty cells if the model has no preprocessing to fill them."""
     vacant = table.vacant
-    return table if model._preprocessing or vacant.all() or not vacant.any() else table.take(~vacant)
+    return table if isinstance(model, TableModel) or vacant.all() or not vacant.any() else table.take(~vacant)
 
 
 def prediction_columns(model: Any, table: Table, keep: Sequence[str] = ()) -> dict[str, list[Any]]:

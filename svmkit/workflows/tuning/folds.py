@@ -12,10 +12,12 @@ from sklearn.utils import check_random_state
 
 from svmkit.base.arrays import Array, Matrix
 from svmkit.base.errors import InputError, SvmkitError, quietly
+from svmkit.data.targets import label_key
 from svmkit.estimators import validation
 from svmkit.estimators.model import Model
+from svmkit.estimators.record import FitContext
+from svmkit.fitting.warm_start import WarmStart
 from svmkit.parts.fields import Count, Mismatch, conform
-from svmkit.workflows.tables import label_key
 from svmkit.workflows.tuning.rows import TrainingRows
 
 ClassScores = Callable[[Any, Any], Array]
@@ -73,7 +75,7 @@ class Fold:
         self._rows, self._count = rows, len(test)
         self._seen = np.unique(rows.y[np.intersect1d(train, rows.scored, assume_unique=True)])
         self._fit, self._inputs = rows.fitter(train), rows.inputs(rows.scored[test], train)
-        self._last: Model | None = None
+        self._context = FitContext(warm_start=WarmStart())
 
     def attempt(self, template: Model, class_scores: ClassScores) -> FoldOutcome | SvmkitError:
         try:
@@ -85,8 +87,7 @@ class Fold:
     def _outcome(self, model: Any, class_scores: ClassScores) -> FoldOutcome:
         if self._rows.classes is not None and len(self._seen) == 1:
             return FoldOutcome(np.full(self._count, self._seen[0]), self._seen, np.zeros((self._count, 1)))
-        model._warm_start = getattr(self._last, "_warm_start", None)
-        self._last = self._fit(model)
+        model = self._fit(model, self._context)
         if self._rows.classes is None:
             predicted, codes, scores = model.predict(self._inputs), np.zeros(0, int), np.zeros((self._count, 0))
         else:
@@ -119,7 +120,7 @@ class Folds:
     def predict(self, model: Model, values: Mapping[str, Any], class_scores: ClassScores = _decisions) -> Outcome:
         """Cross-validate the model under these values."""
         rows, count = self.rows, len(self.rows.scored)
-        template = for_trial(model, {**values, "warm_start": True}, rows.classes)
+        template = for_trial(model, values, rows.classes)
         # Each fold keeps its cache between trials, so they share the one budget.
         template.cache_size = validation.budget_of(vars(template)).cache_bytes / 2**20 / len(self)
         predicted = np.zeros(count, rows.y.dtype)

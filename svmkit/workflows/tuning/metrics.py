@@ -34,7 +34,7 @@ def quantile_of(name: str) -> float | None:
 
 def metric_for(name: str | None, models: Iterable[Model]) -> str | None:
     """The name, with the pinball loss as the default of models that aim at one quantile, and at that level."""
-    levels = {model._checked_recipe().loss.quantile if model.task == "regression" else None for model in models}
+    levels = {model.checked_recipe().loss.quantile if model.task == "regression" else None for model in models}
     if name is not None:
         if plain_name(name) != "pinball":
             return name

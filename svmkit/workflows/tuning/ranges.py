@@ -29,7 +29,7 @@ class Axis:
 
 def axes_of(model: Model, X: Matrix, y: Array, weight: Array) -> list[Axis]:
     """The formulation's fields come first, then the kernel's, as they matter most."""
-    recipe = model._checked_recipe()
+    recipe = model.checked_recipe()
     fixed = set(_fixed(model, recipe))
     searches = {path: search for path, search in _searches(recipe) if path not in fixed}
     sample = Sample(X, y, weight, np.arange(len(y)), Columns(X.shape[1]))
@@ -65,15 +65,15 @@ def _searches(recipe: Recipe) -> Iterator[tuple[str, Search]]:
             elif isinstance(value, Part) and value.kind == part.kind:
                 yield from within(path, value)
 
-    for slot, part in recipe._slots():
+    for slot, part in recipe.slots():
         yield from within(slot, part)
 
 
 def _fixed(model: Model, recipe: Recipe) -> Iterator[str]:
     """The paths that the user gave a value, by name or inside a part."""
-    given = split_variant(model.variant)[1] | model._settings
+    given = split_variant(model.variant)[1] | model.settings()
     given |= {name: choice for name in CHOICES if (choice := getattr(model, name)) is not None}
-    fields = recipe.hyperparameters()
+    fields, options = recipe.hyperparameters(), model.get_params(deep=False).keys() - model.settings().keys()
 
     def inside(path: str, value: Any, part: Any) -> Iterator[str]:
         yield path
@@ -95,7 +95,7 @@ def _fixed(model: Model, recipe: Recipe) -> Iterator[str]:
                 yield from inside(f"constraints__{k}", constraint, recipe.constraints[k])
         elif name in SLOTS:
             yield from inside(name, value, getattr(recipe, name))
-        elif name not in CHOICES and name not in recipe.switches and name not in model._get_param_names():
+        elif name not in CHOICES and name not in recipe.switches and name not in options:
             yield from inside(path := recipe.path(name), value, fields[path])
 
 

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,11 @@ from svmkit.data import Dataset, Preprocessing
 from svmkit.estimators import validation
 from svmkit.estimators.labels import classes_of, labelled
 from svmkit.estimators.model import Model
-from svmkit.workflows.tables import fit_dataset, label_key, rows_for
+from svmkit.estimators.record import FitContext
+from svmkit.estimators.table import TableModel
+from svmkit.estimators.table.roles import rows_for
+
+Fitter = Callable[[Model, FitContext], Any]
 
 
 class Targets:
@@ -72,7 +77,7 @@ class TrainingRows(Targets, ABC):
         return np.sort(rows[:most])
 
     @abstractmethod
-    def fitter(self, train: Array | None) -> Callable[[Model], Model]:
+    def fitter(self, train: Array | None) -> Fitter:
         """A function that fits a model to some of the rows, or to all."""
 
     @abstractmethod
@@ -87,7 +92,7 @@ class TrainingRows(Targets, ABC):
 class ArrayRows(TrainingRows):
     def __init__(self, model: Model, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
         refuse_dask(X, y, sample_weight, groups)
-        recipe = model._checked_recipe()
+        recipe = model.checked_recipe()
         matrix = validation.canonical(validation.checked(clone(model), X))
         if y is None:
             raise InputError("Cross-validation needs the targets y.")
@@ -99,16 +104,16 @@ class ArrayRows(TrainingRows):
             raise InputError(f"A precomputed kernel matrix must be square, but X is {matrix.shape}.")
         # A data frame stays one, for the parts that name its columns.
         self._matrix, self._given = matrix, (X if hasattr(X, "iloc") and not self._pairwise else matrix, y)
-        labels, known = labelled(y, getattr(recipe.formulation, "unlabeled", None))
+        labels, known = labelled(y, recipe.formulation.marker)
         weight = None if sample_weight is None else validation.sample_weights(sample_weight, count)
         super().__init__(model.task, labels, np.ones(count, bool) if known is None else known, weight, _groups(groups))
 
-    def fitter(self, train: Array | None) -> Callable[[Model], Model]:
+    def fitter(self, train: Array | None) -> Fitter:
         if train is None:
-            return lambda model: model.fit(*self._given, self.weight)
+            return partial(_fitted, *self._given, self.weight)
         y = self.y[train] if self.classes is None else self.classes[self.y[train]]
         y = y if self.known.all() else np.ma.masked_array(y, ~self.known[train])
-        return lambda model: model.fit(self.inputs(train, train), y, self.weights(train))
+        return lambda model, context: _fitted(self.inputs(train, train), y, self.weights(train), model, context)
 
     def inputs(self, test: Array, train: Array) -> Any:
         X = _safe_indexing(self._given[0], test)
@@ -122,15 +127,15 @@ class TableRows(TrainingRows):
     """Each fit learns its own imputation, encoding and scaling."""
 
     def __init__(self, model: Model, dataset: Dataset, scale: bool) -> None:
-        if model._checked_recipe().kernel.pairwise:
+        if model.checked_recipe().kernel.pairwise:
             raise InputError("A table cannot be cross-validated under a precomputed kernel. Pass the matrix in Python.")
         self.dataset, self._scale = (dataset := rows_for(model, dataset)), scale
         known = dataset.labelled
-        super().__init__(model.task, dataset.y[known], known, dataset.weights, dataset.groups, label_key)
+        super().__init__(model.task, dataset.y[known], known, dataset.weights, dataset.groups, dataset.label_order)
 
-    def fitter(self, train: Array | None) -> Callable[[Model], Model]:
+    def fitter(self, train: Array | None) -> Fitter:
         part = self.dataset if train is None else self.dataset.take(train)
-        return lambda model: fit_dataset(model, part, self._scale)
+        return lambda model, context: TableModel(model, scale=self._scale).fit_dataset(part, context)
 
     def inputs(self, test: Array, train: Array) -> Any:
         return self.dataset.table.take(test)
@@ -139,6 +144,11 @@ class TableRows(TrainingRows):
         preprocessing = Preprocessing.learn(self.dataset, scale=self._scale)
         X = preprocessing.transform(self.dataset.table.take(self.scored))
         return validation.canonical(X), self.y[self.scored] / preprocessing.target_scale
+
+
+def _fitted(X: Any, y: Any, weight: Array | None, model: Model, context: FitContext) -> Model:
+    model.fit_with(X, y, weight, context)
+    return model
 
 
 def refuse_dask(*given: Any) -> None:

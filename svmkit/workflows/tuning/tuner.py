@@ -15,6 +15,7 @@ from svmkit.base.errors import ClusterFailure, InputError, SvmkitError, quietly,
 from svmkit.data import Dataset
 from svmkit.estimators.composed import compose
 from svmkit.estimators.model import Model
+from svmkit.estimators.record import FitContext
 from svmkit.parts import spec
 from svmkit.parts.base import Part
 from svmkit.workflows.tuning.folds import Folds
@@ -130,7 +131,7 @@ def models_in(model: Model, grid: Grid) -> list[Model]:
 def parts_in(model: Model, grid: Grid) -> Iterator[Part]:
     """The parts that a search may use."""
     for each in models_in(model, grid):
-        yield from each._recipe().parts()
+        yield from each.recipe().parts()
 
 
 def _tune(
@@ -150,7 +151,7 @@ def _tune(
         with closing(split):
             tuner = Tuner(model, split, Metric(metric_for(metric, models_in(model, grid)), rows), watch)
             tuner.search(grid)
-    return tuner.conclude(rows.fitter(None))
+    return tuner.conclude(lambda best: rows.fitter(None)(best, FitContext()))
 
 
 class Validation(Protocol):
@@ -207,7 +208,7 @@ class Tuner:
     def _may_weigh(self, given: dict[str, Any]) -> bool:
         model = clone(self.model).set_params(**given)
         fixed = "class_weight" in given or model.class_weight is not None
-        return not fixed and model.task == "classification" and model._checked_recipe().formulation.weighs_classes
+        return not fixed and model.task == "classification" and model.checked_recipe().formulation.weighs_classes
 
     def _last_resorts(self, given: dict[str, Any], axes: list[Axis]) -> Iterator[dict[str, Any]]:
         """For data that no trial learns from: values under which a model learns ever less, down to one answer."""
@@ -220,7 +221,7 @@ class Tuner:
             totals = self.metric.class_totals
             yield values | {"class_weight": {max(totals, key=totals.__getitem__): 1000}}
 
-    def conclude(self, fit: Callable[[Model], Model]) -> Tuning:
+    def conclude(self, fit: Callable[[Model], Any]) -> Tuning:
         """Fit all rows with the best values of the search."""
         assert self._best
         (values, merit, outcome), metric = self._best, self.metric

@@ -5,6 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import get_tags
 
 from svmkit.base.arrays import Array
 from svmkit.base.errors import InputError
@@ -13,9 +15,10 @@ from svmkit.data.cells import meaning, parse_number
 from svmkit.data.limits import MAX_CLASSES
 from svmkit.estimators.model import Model
 from svmkit.fitting.recipe import task_of
-from svmkit.parts.formulation import SemiSupervised
+from svmkit.parts.constraint import PoolConstraint
 
 DEFAULT_VARIANTS = {"classification": "svm", "regression": "svr", "outliers": "one_class_svm"}
+_TASKS = {"classifier": "classification", "regressor": "regression", "outlier_detector": "outliers"}
 
 
 def dataset_for(table: Table, variants: Sequence[str], task: str | None, **roles: Any) -> Dataset:
@@ -49,26 +52,49 @@ def _check_classes(dataset: Dataset) -> None:
         )
 
 
-def unlabel(dataset: Dataset, model: Model) -> Dataset:
+def task_of_model(model: Any) -> str:
+    """What one of svmkit's estimators, or any of scikit-learn's, is for."""
+    kind = get_tags(model).estimator_type if isinstance(model, BaseEstimator) else None
+    if kind not in _TASKS:
+        raise InputError(
+            f"Give a classifier, a regressor or an outlier detector, such as compose('svm'), not {model!r}."
+        )
+    return _TASKS[kind]
+
+
+def is_transductive(model: Any) -> bool:
+    return isinstance(model, Model) and model.recipe().formulation.transductive
+
+
+def marker_of(model: Any) -> float | str | None:
+    """The label by which the model knows a row that has none."""
+    return model.recipe().formulation.marker if isinstance(model, Model) else None
+
+
+def unlabel(dataset: Dataset, model: Any) -> Dataset:
     """The dataset without the label that the model takes to mark unlabelled rows."""
     return replace(dataset, y=unmarked(dataset.y, model))
 
 
-def rows_for(model: Model, dataset: Dataset) -> Dataset:
+def rows_for(model: Any, dataset: Dataset) -> Dataset:
     """The rows that the model learns from."""
-    if isinstance(model._recipe().formulation, SemiSupervised):
+    if is_transductive(model):
         return unlabel(dataset, model).without_vacant_rows()
     return dataset.without_vacant_rows() if dataset.task == "outliers" else dataset.only_labelled()
 
 
 def unmarked(y: Array, model: Any) -> Array:
-    if (marker := getattr(model, "unlabeled", None)) is None:
+    if (marker := marker_of(model)) is None or y.dtype.kind != "U" or np.ma.isMaskedArray(y):
         return y
     marks = [label for label in np.unique(y) if meaning(label) == meaning(str(marker))]
     return np.where(np.isin(y, marks), "", y)
 
 
-def label_key(label: str) -> tuple[float, str]:
-    """Sorts numbers by value, before words; spellings of one number are equal."""
-    number = parse_number(label, ".,")
-    return (number, "") if np.isfinite(number) else (np.inf, label)
+def assumed_shares(model: Model, dataset: Dataset) -> dict[str, float] | None:
+    """The share of the unlabelled rows that a fit on this dataset gave each class, if it assumed any."""
+    pools = [part for part in model.recipe().constraints if isinstance(part, PoolConstraint)]
+    if not pools or dataset.labelled.all():
+        return None
+    weights = np.ones(len(dataset)) if dataset.weights is None else dataset.weights
+    totals = np.array([weights[dataset.y == label].sum() for label in model.classes_])
+    return dict(zip(model.classes_.tolist(), pools[0].shares(totals / totals.sum()).tolist(), strict=True))

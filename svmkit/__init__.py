@@ -19,14 +19,17 @@ from svmkit.base.threads import blas_threads, spread
 from svmkit.linalg.design import FeatureDesign, KernelDesign
 from svmkit.linalg.gram import Gram
 from svmkit.linalg.interruptible import OutOfTime, check_time, cholesky, in_steps
+from svmkit.linalg.lazy import LazyDesign
 from svmkit.optim.certificate import Certificate
 from svmkit.optim.dual_variables import DualVariables
 from svmkit.optim.monitor import Monitor
 from svmkit.optim.problem import Problem, Solution
 from svmkit.optim.report import Report
+from svmkit.optim.sets import Ball, Bounds
 from svmkit.optim.solver import Auto, Outline, RatioSolver, Solver, objections_of
 from svmkit.parts.base import Objection, Part
 from svmkit.parts.constraint import (
+    BallConstraint,
     BoundConstraint,
     Constraint,
     LinearConstraint,
@@ -40,7 +43,7 @@ from svmkit.parts.kernel import Basis, ExplicitKernel, InputKernel, Kernel
 from svmkit.parts.loss import ConvexLoss, DifferenceLoss, Loss, PiecewiseLoss, RescaledLoss
 from svmkit.parts.pieces import Piece
 from svmkit.parts.registry import Registry, hookimpl, registry
-from svmkit.parts.regularizer import Norm, PiecewiseRegularizer, Regularizer, SquaredNorm
+from svmkit.parts.regularizer import GroupNorm, Norm, PiecewiseRegularizer, Regularizer, SquaredNorm
 from svmkit.parts.variant import Variant
 from svmkit.parts.weighting import Weighting
 
@@ -73,8 +76,11 @@ __all__ = [
     "SVR",
     "Array",
     "Auto",
+    "Ball",
+    "BallConstraint",
     "Basis",
     "BoundConstraint",
+    "Bounds",
     "Certificate",
     "Classifier",
     "Column",
@@ -93,11 +99,13 @@ __all__ = [
     "Formulation",
     "Fraction",
     "Gram",
+    "GroupNorm",
     "IncompatibleParts",
     "InputError",
     "InputKernel",
     "Kernel",
     "KernelDesign",
+    "LazyDesign",
     "LinearConstraint",
     "Loss",
     "Matrix",

@@ -8,6 +8,7 @@ import numpy as np
 
 from svmkit import (
     Array,
+    BallConstraint,
     BoundConstraint,
     Column,
     Columns,
@@ -18,7 +19,6 @@ from svmkit import (
     NonNegative,
     PoolConstraint,
     Positive,
-    ProjectionConstraint,
     Sample,
     ScoreConstraint,
 )
@@ -96,20 +96,16 @@ class LinearBounds(LinearConstraint):
 
 
 @dataclass(frozen=True)
-class NormBall(ProjectionConstraint):
+class NormBall(BallConstraint):
     """‖w‖₂ ≤ radius
 
     With a kernel and l2, this is the RKHS norm.
     """
 
     name = "norm_ball"
-    per_column = False
     examples = ("norm_ball(radius=0.8)",)
 
     radius: Positive = 1.0
-
-    def project(self, w: Array) -> Array:
-        return w * (self.radius / max(float(np.linalg.norm(w)), self.radius))
 
 
 @dataclass(frozen=True)

@@ -152,6 +152,9 @@ class Logistic(ConvexLoss):
 
         return a - entr(a) - entr(1 - a)
 
+    def conjugate_slope(self, a: Array) -> Array:
+        return 1 + np.log(a / (1 - a))
+
     def multiplier(self, z: Array, step: Array | float) -> Array:
         return self.slope(self.prox(z, step))
 

@@ -13,8 +13,8 @@ from svmkit import (
     Column,
     Columns,
     Fraction,
+    GroupNorm,
     InputError,
-    Norm,
     Piece,
     PiecewiseRegularizer,
     Search,
@@ -43,7 +43,7 @@ class L1(PiecewiseRegularizer):
         return [Piece(-1, 1)]
 
 
-class L2Norm(Norm):
+class L2Norm(GroupNorm):
     """‖w‖₂
 
     Not squared. It zeroes all of w or none of it; for sparse coefficients use l1.
@@ -51,14 +51,8 @@ class L2Norm(Norm):
 
     name = "l2_norm"
 
-    def value(self, w: Array) -> float:
-        return float(np.linalg.norm(w))
-
-    def prox(self, z: Array, step: float) -> Array:
-        return z * (1 - step / max(self.value(z), step))
-
-    def dual_norm(self, v: Array) -> float:
-        return self.value(v)
+    def labels(self, size: int) -> Array:
+        return np.zeros(size, int)
 
 
 @dataclass(frozen=True)
@@ -78,7 +72,7 @@ class ElasticNet(PiecewiseRegularizer):
 
 
 @dataclass(frozen=True)
-class GroupLasso(Norm):
+class GroupLasso(GroupNorm):
     """Σ ‖w_g‖₂ over the groups g
 
     Zeroes whole groups of columns. `groups` is a list of lists of columns, where a column that is in
@@ -105,15 +99,11 @@ class GroupLasso(Norm):
             raise InputError("The groups of group_lasso overlap. Put each column in one group at most.")
         return replace(self, groups=groups)
 
-    def value(self, w: Array) -> float:
-        return float(self._lengths(w)[0].sum())
-
-    def prox(self, z: Array, step: float) -> Array:
-        lengths, labels = self._lengths(z)
-        return z * (1 - step / np.maximum(lengths, step))[labels]
-
-    def dual_norm(self, v: Array) -> float:
-        return float(self._lengths(v)[0].max())
+    def labels(self, size: int) -> Array:
+        columns, numbers = self._membership
+        labels = np.arange(size) + len(self.groups)
+        labels[columns] = numbers
+        return labels
 
     @property
     def _labelled(self) -> bool:
@@ -127,13 +117,6 @@ class GroupLasso(Norm):
         pairs = [(column, k) for k, group in enumerate(self.groups) for column in group]  # type: ignore[union-attr]
         columns, numbers = np.array(pairs, int).reshape(-1, 2).T
         return columns, numbers
-
-    def _lengths(self, w: Array) -> tuple[Array, Array]:
-        """The length of w in each group, and each column's group."""
-        columns, numbers = self._membership
-        labels = np.arange(len(w)) + len(self.groups)
-        labels[columns] = numbers
-        return np.sqrt(np.bincount(labels, w * w)), labels
 
 
 class NoRegularizer(PiecewiseRegularizer):

@@ -15,7 +15,9 @@ from svmkit.linalg.design import Design, FeatureDesign
 from svmkit.optim.equalities import ROUNDING_OF_A_SUM
 from svmkit.optim.feasibility import is_feasible
 from svmkit.optim.problem import Problem, spans
+from svmkit.optim.sets import Ball, Bounds
 from svmkit.parts.constraint import (
+    BallConstraint,
     BoundConstraint,
     Constraint,
     LinearConstraint,
@@ -119,7 +121,7 @@ class Assembler:
             lowest=risk.lowest,
             floor=risk.floor,
             bounds=self._bounds and (self._bounds[0] / risk.unit, self._bounds[1] / risk.unit),
-            sets=[partial(_project_in_units, project, risk.unit) for project in self._sets],
+            sets=[_in_units(project, risk.unit) for project in self._sets],
             stages=list(zip_longest(*(stretch.phase_in for stretch in stretches), fillvalue=1.0)),
             trust=self._trust,
             **vectors,
@@ -178,7 +180,9 @@ class Assembler:
         inputs = design.inputs
         lower, upper = np.full(design.size, -inf), np.full(design.size, inf)
         for constraint in self.constraints:
-            if isinstance(constraint, ProjectionConstraint):
+            if isinstance(constraint, BallConstraint):
+                self._sets.append(Ball(constraint.radius, inputs))
+            elif isinstance(constraint, ProjectionConstraint):
                 self._sets.append(partial(_project_inputs, constraint, inputs))
             elif isinstance(constraint, BoundConstraint):
                 low, high = constraint.bounds(sample.columns)
@@ -192,7 +196,7 @@ class Assembler:
             if isinstance(self._regularizer, PiecewiseRegularizer):
                 self._bounds = lower, upper
             else:
-                self._sets.append(lambda w: np.clip(w, lower, upper))
+                self._sets.append(Bounds(lower, upper))
 
     def _infeasible(self) -> IncompatibleParts:
         names = ", ".join(constraint.name for constraint in self.constraints)
@@ -214,6 +218,14 @@ def _untangled(offsets: Array, sign: Array) -> tuple[Array, Array]:
     if count < 2 or left.any() or np.linalg.matrix_rank(patterns) < count:
         return offsets, np.eye(count)
     return untangled, np.linalg.inv(patterns)
+
+
+def _in_units(project: Callable[[Array], Array], unit: float) -> Callable[[Array], Array]:
+    if isinstance(project, Ball):
+        return replace(project, radius=project.radius / unit)
+    if isinstance(project, Bounds):
+        return Bounds(project.lower / unit, project.upper / unit)
+    return partial(_project_in_units, project, unit)
 
 
 def _project_in_units(project: Callable[[Array], Array], unit: float, w: Array) -> Array:

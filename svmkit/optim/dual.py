@@ -9,6 +9,7 @@ from svmkit.base.arrays import Array, dense
 from svmkit.linalg.design import FeatureDesign
 from svmkit.optim.equalities import ROUNDING_OF_A_SUM, meet_equalities
 from svmkit.optim.problem import Problem
+from svmkit.optim.sets import Ball, Bounds
 from svmkit.parts.regularizer import PiecewiseRegularizer, SquaredNorm
 
 # Realigning takes a dense copy of the design, and cubic time in its columns.
@@ -93,9 +94,13 @@ def vanishing(problem: Problem, a: Array, v: Array) -> Array | None:
 
 def without_sets(problem: Problem, v: Array, w: Array, normals: list[Array]) -> tuple[Array, float]:
     """Take from v a normal z of each constraint set. Return the rest, and the sum of sup z·w over the sets."""
-    support = 0.0
+    support, R, last_ball = 0.0, problem.regularizer, None
     for project, z in zip(problem.sets, normals, strict=False):
-        if length := np.linalg.norm(z):
+        if isinstance(project, Ball | Bounds):
+            z, reached = project.support(z)
+            v, support = v - z, support + reached
+            last_ball = (project, z, reached) if isinstance(project, Ball) else last_ball
+        elif length := np.linalg.norm(z):
             # x − Π(x) is normal at Π(x) for any x, and a far x brings that normal close to z.
             reach = _FAR * (_SHORTEST + np.linalg.norm(w)) / length
             nearest = project(w + reach * z)
@@ -112,6 +117,11 @@ def without_sets(problem: Problem, v: Array, w: Array, normals: list[Array]) -> 
         ]
         rest = np.clip(v, *limits)
         v, support = rest, support + float((v - rest) @ np.where(v > rest, ends[1], ends[0]))
+    if last_ball and isinstance(R, PiecewiseRegularizer):
+        # A ball resists in every direction, so it also takes what exceeds R's steepest slopes.
+        (ball, z, reached), rest = last_ball, np.clip(v, *R.strength * np.array(R.table.slopes))
+        support += ball.support(z + (v - rest))[1] - reached
+        v = np.append(rest[: ball.inputs], v[ball.inputs :])
     return v, support
 
 
@@ -134,7 +144,7 @@ def realigned(problem: Problem, a: Array, wanted: Array, loose: Array) -> Array 
 
 def _equalities(block: Problem, held: Array) -> Array:
     assert isinstance(block.design, FeatureDesign)
-    return np.hstack([block.offsets, block.sign[:, None] * dense(block.design.matrix[:, held][block.rows])])
+    return np.hstack([block.offsets, block.sign[:, None] * dense(block.design.block(block.rows)[:, held])])
 
 
 def _with_rounding(block: Problem, a: Array) -> tuple[Array, Array]:

@@ -16,12 +16,18 @@ def is_feasible(problem: Problem) -> bool:
     design = problem.design
     if not isinstance(design, FeatureDesign) or (problem.domain is None and not problem.sets):
         return True
+    origin = np.zeros(design.size)
+    inside = [*problem.sets, lambda w: np.clip(w, *problem.bounds or (0, 0))]
+    if not any(project(origin).any() for project in inside) and (
+        problem.domain is None or np.array_equal(np.clip(problem.target, *problem.domain), problem.target)
+    ):
+        return True
     from scipy.optimize import Bounds, minimize
 
     size = design.size
     domain = np.array(problem.domain or np.full((2, len(problem.rows)), np.inf))
     hard = np.isfinite(domain).any(axis=0)
-    rows = problem.sign[hard, None] * dense(design.matrix[problem.rows[hard]])
+    rows = problem.sign[hard, None] * dense(design.block(problem.rows[hard]))
     normals, target, domain = np.hstack([rows, problem.offsets[hard]]), problem.target[hard], domain[:, hard]
     limits = np.tile([[-np.inf], [np.inf]], normals.shape[1])
     if problem.bounds is not None:

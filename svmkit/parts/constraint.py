@@ -2,7 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
 
 from svmkit.base.arrays import Array
 from svmkit.base.sample import Columns, Sample
@@ -65,3 +67,16 @@ class ProjectionConstraint(Constraint):
     @abstractmethod
     def project(self, w: Array) -> Array:
         """The nearest point of the set."""
+
+
+class BallConstraint(ProjectionConstraint):
+    """‖w‖₂ ≤ radius, where `radius` is a field or a property."""
+
+    per_column = False
+    if TYPE_CHECKING:
+
+        @property
+        def radius(self) -> float: ...
+
+    def project(self, w: Array) -> Array:
+        return w * (self.radius / max(float(np.linalg.norm(w)), self.radius))

@@ -79,8 +79,12 @@ class ConvexLoss(Loss):
         """L*(a), the maximum over u of a·u − L(u), for a within `slopes`."""
         # Along a straight end every u is a maximiser, and the far ones would lose digits.
         least, greatest = self.slopes
-        u = _invert(self.slope, np.clip(a, least + 1e-9, greatest - 1e-9))
+        u = self.conjugate_slope(np.clip(a, least + 1e-9, greatest - 1e-9))
         return a * u - self.value(u)
+
+    def conjugate_slope(self, a: Array) -> Array:
+        """The residual at which the slope is a. A smooth loss that overrides this gets the fast solver for norms."""
+        return _invert(self.slope, a)
 
     @classmethod
     def _lacks(cls) -> Iterator[str]:

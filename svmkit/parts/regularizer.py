@@ -57,6 +57,26 @@ class Norm(Regularizer):
         return budget * excess if excess > 0 else 0.0
 
 
+class GroupNorm(Norm):
+    """Σ ‖w_g‖₂ over groups g of the coefficients. Value, prox and dual norm follow from the groups."""
+
+    @abstractmethod
+    def labels(self, size: int) -> Array:
+        """The group of each of so many coefficients, as a whole number from 0 up."""
+
+    def value(self, w: Array) -> float:
+        return float(self._lengths(w).sum())
+
+    def prox(self, z: Array, step: float) -> Array:
+        return z * (1 - step / np.maximum(self._lengths(z), step))[self.labels(len(z))]
+
+    def dual_norm(self, v: Array) -> float:
+        return float(self._lengths(v).max())
+
+    def _lengths(self, w: Array) -> Array:
+        return np.sqrt(np.bincount(self.labels(len(w)), w * w))
+
+
 class PiecewiseRegularizer(Regularizer):
     """Σⱼ r(wⱼ), where r is a sum of pieces. Value, prox and conjugate follow from them."""
 

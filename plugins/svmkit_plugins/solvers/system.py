@@ -1,5 +1,6 @@
 """The linear system of newton and direct: (diag(d) + BᵀWB)·x = b, where B holds only the rows that have curvature."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -50,14 +51,14 @@ def is_narrow(problem: Problem, rows: int) -> bool:
     design = problem.design
     assert isinstance(design, FeatureDesign)
     return problem.partitioned or (
-        design.size <= max(3 * rows, 100) and (design.size <= _LARGEST_SPARSE or isinstance(design.matrix, np.ndarray))
+        design.size <= max(3 * rows, 100) and (design.size <= _LARGEST_SPARSE or not design.sparse)
     )
 
 
 def solve_narrow(hessian: Array, diagonal: Array, b: Array) -> Array:
     """By the Hessian, which this overwrites."""
     hessian.flat[:: len(b) + 1] += diagonal
-    return _solve_definite(hessian, b)
+    return inverse_of(hessian)(b)
 
 
 def solve_wide(problem: Problem, curved: CurvedRows, diagonal: Array, b: Array, accuracy: float = 1e-3) -> Array:
@@ -67,17 +68,17 @@ def solve_wide(problem: Problem, curved: CurvedRows, diagonal: Array, b: Array, 
 
     design, size, (rows, weights, extra) = problem.design, len(b), curved
     assert isinstance(design, FeatureDesign)
-    root, is_sparse = np.sqrt(weights)[:, None], sparse.issparse(design.matrix)
+    root, is_sparse = np.sqrt(weights)[:, None], design.sparse
     if is_sparse:
-        B = sparse.hstack([design.matrix[rows], sparse.csr_array(extra)], format="csr").multiply(root).tocsr()
+        B = sparse.hstack([design.block(rows), sparse.csr_array(extra)], format="csr").multiply(root).tocsr()
     else:
-        B = np.hstack([design.matrix[rows], extra]) * root
+        B = np.hstack([design.block(rows), extra]) * root
     if len(rows) <= _LARGEST_SPARSE or not is_sparse:
         # Woodbury's identity.
         scaled = B.multiply(1 / np.sqrt(diagonal)).tocsr() if is_sparse else B / np.sqrt(diagonal)
         inner = dense(scaled @ scaled.T) if len(rows) <= _LARGEST_SPARSE else _inner_products(scaled)
         inner.flat[:: len(rows) + 1] += 1
-        return (b - _solve_definite(inner, B @ (b / diagonal)) @ B) / diagonal
+        return (b - inverse_of(inner)(B @ (b / diagonal)) @ B) / diagonal
     jacobi, transposed = diagonal + (B * B).sum(axis=0), B.T
     H = LinearOperator((size, size), lambda x: diagonal * x + transposed @ (B @ x), dtype=float)
     M = LinearOperator((size, size), lambda x: x / jacobi, dtype=float)
@@ -91,15 +92,13 @@ def _inner_products(B: Array) -> Array:
     return FeatureDesign(B.T).moment(np.arange(columns), np.ones(columns), np.empty((columns, 0)))
 
 
-def _solve_definite(H: Array, b: Array) -> Array:
-    """By Cholesky, with the least damping that rounding makes necessary."""
+def inverse_of(H: Array) -> Callable[[Array], Array]:
+    """Solutions by Cholesky, with the least damping that rounding makes necessary. It may change H."""
     from scipy.linalg.lapack import dpotrs
 
-    if not len(b):
-        return b
-    for damping in _DAMPINGS:
+    for damping in _DAMPINGS if len(H) else ():
         if damping:
             H.flat[:: len(H) + 1] *= 1 + damping
         if (factor := cholesky(H.copy())) is not None:
-            return dpotrs(factor, b, lower=True)[0]
-    return b / H.diagonal()
+            return lambda b: dpotrs(factor, b, lower=True)[0] if b.size else b
+    return lambda b: (b.T / H.diagonal()).T

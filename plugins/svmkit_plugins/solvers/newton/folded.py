@@ -34,7 +34,7 @@ class FoldedSystem:
             return False
         size, others = problem.design.size, problem.count - squares
         return (
-            isinstance(problem.design.features.matrix, np.ndarray)
+            not problem.design.features.sparse
             and max(_FEWEST_COLUMNS, others / 2) <= size <= 2 * problem.count
             and not memory_shortage(max(size, others), max(size, others), _COPIES)
         )
@@ -63,7 +63,7 @@ class FoldedSystem:
     def _add(self, rows: Array) -> None:
         problem, start, stop = self.problem, self.filled, self.filled + len(rows)
         assert isinstance(problem.design, FeatureDesign)
-        B = np.hstack([problem.sign[rows, None] * problem.design.matrix[problem.rows[rows]], problem.offsets[rows]])
+        B = np.hstack([problem.sign[rows, None] * problem.design.block(problem.rows[rows]), problem.offsets[rows]])
         with blas_threads(len(rows) * len(self.factor) ** 2):
             self.Z[start:stop] = new = self._by_factor(B.T).T
             self.products[start:stop, start:stop] = new @ new.T

@@ -114,10 +114,12 @@ def _swept(problem: Problem, given: Solution) -> Solution:
     assert isinstance(problem.design, FeatureDesign)
     count, cells = len(problem.rows), len(problem.rows) * problem.design.size
     piecewise = all(isinstance(loss, PiecewiseLoss) for loss, _ in problem.terms)
-    if not (problem.ridge and piecewise and problem.domain is None and count <= _MOST_ROWS_SWEPT):
+    if problem.design.lazy or not (
+        problem.ridge and piecewise and problem.domain is None and count <= _MOST_ROWS_SWEPT
+    ):
         return given
     some = slice(0, count, 1 + count // _SAMPLED_ROWS)
-    influence = np.mean(problem.weight[some] * squared_norms(problem.design.matrix[problem.rows[some]])) / problem.ridge
+    influence = np.mean(problem.weight[some] * squared_norms(problem.design.block(problem.rows[some]))) / problem.ridge
     tiny = count <= _FEW_ROWS and cells <= _MOST_CELLS_IF_TINY
     if not tiny and (influence > _MOST_INFLUENCE or given.multipliers.any()):
         return given

@@ -11,15 +11,13 @@ from sklearn.utils.metaestimators import available_if
 from svmkit.base.arrays import Array, Matrix
 from svmkit.base.errors import InputError, warn
 from svmkit.base.sample import Sample
-from svmkit.estimators import scoring, validation
+from svmkit.estimators import deciding, scoring, validation
 from svmkit.estimators.labels import census, class_weights, coded, labelled, merged, missing_label
 from svmkit.estimators.model import Model, blockwise
-from svmkit.estimators.record import FitContext
-from svmkit.fitting import held_out
-from svmkit.fitting.calibration import Sigmoids, Softmax
+from svmkit.estimators.record import FitContext, FitRecord
+from svmkit.fitting import conformal, held_out
 from svmkit.fitting.diagnosis import flattened_target, missed_classes
 from svmkit.fitting.multiclass import class_scores, winners
-from svmkit.fitting.pipeline import Trained
 from svmkit.fitting.predictor import Predictor
 from svmkit.fitting.recipe import Recipe, split_variant, task_of
 from svmkit.optim.solver import choose
@@ -38,10 +36,11 @@ class Classifier(ClassifierMixin, Model):
     """A composed classifier. More classes are fitted one against one, or with unlabelled rows against the rest.
 
     A transductive one has `transduction_`: each training row's own label, or else the one that the model gives it.
+    Of two classes, `positive_` is the one that `recall` and `threshold_` refer to. With `recall`, `tradeoff_` has the
+    held-out `recall` and `precision`, both also `_before` the threshold was moved, and the class's `share` of the rows.
     """
 
     task = "classification"
-    _calibration: Sigmoids | Softmax | None = None
 
     @blockwise
     def decision_function(self, X: Any) -> Array:
@@ -66,6 +65,15 @@ class Classifier(ClassifierMixin, Model):
         """The accuracy on the labelled rows."""
         return scoring.accuracy(self, X, y, sample_weight, self._fitted_predictor().formulation.marker)
 
+    @property
+    def threshold_(self) -> float:
+        """The probability of `positive_` from which it is predicted. Assigning to it moves the scores' zero."""
+        return deciding.threshold_of(self.record())
+
+    @threshold_.setter
+    def threshold_(self, value: float) -> None:
+        self.__dict__ = vars(self.with_record(deciding.at_threshold(self.record(), value)))
+
     def _winners(self, scores: Array) -> Array:
         return np.asarray(self.classes_)[winners(scores)]
 
@@ -89,14 +97,16 @@ class Classifier(ClassifierMixin, Model):
         X, y = super()._checked(X, labels[np.cumsum(known) - 1], recipe)
         return X, np.ma.masked_array(y, ~known)
 
-    def _calibrate(self, refit: Callable[[Sample], Trained], sample: Sample, seed: int, groups: Array | None) -> None:
-        self._calibration = held_out.calibrate(sample, refit, seed, groups) if self.probability else None
+    def _calibrated(self, sample: Sample, folds: list[held_out.Fold]) -> FitRecord:
+        record = replace(self.record(), calibration=held_out.sigmoids(sample, folds))
+        return deciding.at_recall(record, sample, folds, self.recall) if self.recall else record
 
     def _fault(self, recipe: Recipe, sample: Sample) -> str | None:
+        if self.recall:  # which has judged the model on held-out rows
+            return None
         return missed_classes(recipe, self._predictor, sample, self.classes_, self.class_weight is not None)
 
     def _transduce(self, X: Matrix, y: Array, recipe: Recipe) -> None:
-        self.__dict__.pop("transduction_", None)
         if recipe.formulation.transductive:
             self.transduction_, rows = np.array(y), np.flatnonzero(np.ma.getmaskarray(y))
             if len(rows):
@@ -116,12 +126,14 @@ class Classifier(ClassifierMixin, Model):
             )
         self.classes_ = labels[present]
         shares = totals[present] / totals[present].sum()
+        if (positive := deciding.positive_class(self.classes_, shares, self.positive, self.recall)) is not None:
+            self.positive_ = positive
         rows = sample if weightless or not present.all() else sample.bare
         return rows.derive(coded, places, self.classes_, shares), factors[present]
 
 
 class Regressor(RegressorMixin, Model):
-    """A composed regressor."""
+    """A composed regressor. With `interval`, `half_width_` is how far each target's interval reaches to either side."""
 
     task = "regression"
 
@@ -130,9 +142,21 @@ class Regressor(RegressorMixin, Model):
         """The predicted target."""
         return self.problem_scores(X)[:, 0]
 
+    @available_if(lambda model: model.interval)
+    @blockwise
+    def predict_interval(self, X: Any) -> Array:
+        """With interval=P, a lower and an upper bound for each row, between which a share P of new targets lies."""
+        if (half_width := self.record().half_width_) is None:
+            raise validation.NotFitted("This model was fitted without interval=. Fit it again.")
+        return conformal.interval(self.predict(X), half_width)
+
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², the share of the target's variance that the predictions explain."""
         return scoring.r2(self, X, y, sample_weight)
+
+    def _calibrated(self, sample: Sample, folds: list[held_out.Fold]) -> FitRecord:
+        assert self.interval
+        return replace(self.record(), half_width_=conformal.half_width(sample, folds, self.interval))
 
     def _fault(self, recipe: Recipe, sample: Sample) -> str | None:
         return flattened_target(recipe, self._predictor, sample)
@@ -209,8 +233,10 @@ def compose(variant: Any = "svm", **arguments: Any) -> Any:
     replace one part, as a spec string or an instance, and `constraints` adds to the variant's own.
     `intercept` is "free", "penalized" or "none". `tol` is the relative duality gap to reach, within
     `max_iter` iterations and `time_limit` seconds, on `n_jobs` threads, with at most `cache_size` MiB
-    of kernel values. With `warm_start`, a fit on the same rows starts from the last. Any other name,
-    such as `C`, `gamma` or `loss__tau`, sets the hyperparameter of the one part that has it.
+    of kernel values. With `warm_start`, a fit on the same rows starts from the last. From held-out rows,
+    `probability` calibrates `predict_proba`, `recall` sets the threshold that finds this share of the
+    class `positive`, and `interval` is the share of new targets that `predict_interval` covers. Any other
+    name, such as `C`, `gamma` or `loss__tau`, sets the hyperparameter of the one part that has it.
 
     >>> model = compose("svm", loss="pinball(tau=0.3)", regularizer="l1", C=2.0)
     """

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from dataclasses import replace
-from functools import wraps
+from functools import partial, wraps
 from time import monotonic
 from typing import Any, ClassVar, Self, TypeVar, cast
 
@@ -17,11 +17,12 @@ from svmkit.base.backend import backend, is_dask
 from svmkit.base.errors import IncompatibleParts, InputError, warn
 from svmkit.base.sample import Columns, Sample
 from svmkit.base.threads import threads
-from svmkit.estimators import validation
+from svmkit.estimators import deciding, validation
 from svmkit.estimators.parameters import Composed
 from svmkit.estimators.record import FitContext, FitRecord
 from svmkit.estimators.validation import NotFitted
 from svmkit.fitting.diagnosis import unfinished
+from svmkit.fitting.held_out import Fold, out_of_fold
 from svmkit.fitting.pipeline import Trained, train
 from svmkit.fitting.predictor import Predictor
 from svmkit.fitting.recipe import OPTIONS, Recipe
@@ -70,6 +71,9 @@ class Model(Composed):
         intercept: str | None = None,
         class_weight: Any = None,
         probability: bool = False,
+        recall: float | None = None,
+        positive: Any = None,
+        interval: float | None = None,
         tol: float = 1e-4,
         max_iter: int | None = None,
         time_limit: float | None = None,
@@ -91,6 +95,9 @@ class Model(Composed):
         self.intercept = intercept
         self.class_weight = class_weight
         self.probability = probability
+        self.recall = recall
+        self.positive = positive
+        self.interval = interval
         self.tol = tol
         self.max_iter = max_iter
         self.time_limit = time_limit
@@ -112,9 +119,9 @@ class Model(Composed):
         budget = validation.budget_of({name: getattr(self, name) for name in OPTIONS})
         budget = replace(budget, watch=context.watch or (_printer() if self.verbose else None))
         # The fit goes into a copy, so that an error or Ctrl-C leaves this model as it was.
-        draft = object.__new__(type(self))
+        draft = self._unfitted()
         own = (self._warm_start or WarmStart()) if self.warm_start and not context.warm_start else None
-        draft.__dict__.update(vars(self), _warm_start=own)
+        draft._warm_start = own
         warm_start = None if is_dask(X) else context.warm_start or own
         with threads(self.n_jobs):
             whole = draft._sample(X, y, sample_weight, context.columns, recipe)
@@ -123,9 +130,10 @@ class Model(Composed):
                 trained = train(recipe, sample, factors, rows := len(whole), budget, warm_start)
             draft._predictor, draft.report_ = trained.predictor, trained.report
             draft.support_, draft.weights_, draft.n_iter_ = trained.support, trained.weights, trained.report.iterations
-            draft._calibrate(
-                lambda part: train(recipe, part, factors, rows, budget), sample, budget.seed, context.groups
-            )
+            if self._needs_folds():
+                refit = partial(train, recipe, class_weights=factors, rows=rows, budget=budget)
+                folds = out_of_fold(sample, refit, budget.seed, context.groups, context.times)
+                vars(draft).update(draft._calibrated(sample, folds).state())
             draft._transduce(whole.X, whole.y, recipe)
             fault = trained.report.finished and draft._fault(recipe, sample)
         if not trained.report.finished:
@@ -142,8 +150,7 @@ class Model(Composed):
 
     def with_record(self, record: FitRecord) -> Self:
         """A model with these parameters, whose fit is the one in the record."""
-        model, old = object.__new__(type(self)), self.record().state() if self.__sklearn_is_fitted__() else {}
-        model.__dict__.update({name: value for name, value in vars(self).items() if name not in old}, **record.state())
+        vars(model := self._unfitted()).update(record.state())
         return model
 
     @property
@@ -212,10 +219,11 @@ class Model(Composed):
     def check_partitioned(self) -> None:
         """Raise IncompatibleParts if this model cannot be fitted on partitions. It takes no data to tell."""
         backend().check_recipe(self.checked_recipe())
-        if self.probability:
+        if option := self._needs_folds():
             raise IncompatibleParts(
-                "probability=True needs folds of the rows in one process. Fit without it, and calibrate the model on "
-                "a held-out sample with scikit-learn's CalibratedClassifierCV and FrozenEstimator."
+                f"{option}={getattr(self, option)} needs folds of the rows in one process. Fit without it, and "
+                "calibrate the model on a held-out sample, as with scikit-learn's CalibratedClassifierCV and "
+                "FrozenEstimator; or fit a sample of the rows."
             )
 
     def checked_recipe(self) -> Recipe:
@@ -234,15 +242,25 @@ class Model(Composed):
             raise InputError(
                 f"class_weight does not apply to {recipe.variant}, as it would cancel in the ratio. Use twin_svm."
             )
-        if not isinstance(self.probability, bool | np.bool_) or (self.probability and self.task != "classification"):
-            raise InputError(f"probability must be False, or True for a classifier, not {self.probability!r}.")
+        deciding.check_options(self)
         return recipe
 
     def _checked(self, X: Any, y: Any, recipe: Recipe) -> tuple[Matrix, Array]:
         return validation.checked(self, X, y)
 
-    def _calibrate(self, refit: Callable[[Sample], Trained], sample: Sample, seed: int, groups: Array | None) -> None:
-        """Fit what turns scores into probabilities, if anything does."""
+    def _unfitted(self) -> Self:
+        """A shallow copy without the fit."""
+        model, fitted = object.__new__(type(self)), self.record().state() if self.__sklearn_is_fitted__() else {}
+        vars(model).update({name: value for name, value in vars(self).items() if name not in fitted})
+        return model
+
+    def _needs_folds(self) -> str | None:
+        """The option that needs held-out scores, if any does."""
+        return next((name for name in deciding.WITHOUT_FOLDS if getattr(self, name)), None)
+
+    def _calibrated(self, sample: Sample, folds: list[Fold]) -> FitRecord:
+        """The fit, with what it learns from held-out scores."""
+        raise NotImplementedError
 
     def _fault(self, recipe: Recipe, sample: Sample) -> str | None:
         """What makes the fitted model useless on its own training rows, if anything does."""

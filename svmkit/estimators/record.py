@@ -25,6 +25,8 @@ class FitContext:
     """The key that sorts the classes, in place of their values."""
     groups: Array | None = None
     """A number for each row. Rows with the same number stay in one fold."""
+    times: Array | None = None
+    """Each row's rank in time. A fold is then fitted only to rows that are earlier than its own."""
     warm_start: WarmStart | None = None
     """The fit starts from this, and leaves its own solutions and caches in it."""
 
@@ -46,6 +48,9 @@ class FitRecord:
     weights_: Any = None
     n_iter_: int | None = None
     transduction_: Array | None = None
+    positive_: Any = None
+    tradeoff_: dict[str, float] | None = None
+    half_width_: Array | None = None
 
     @classmethod
     def of_state(cls, state: Mapping[str, Any]) -> "FitRecord":

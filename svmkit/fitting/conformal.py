@@ -45,6 +45,11 @@ def half_width(sample: Sample, folds: Sequence[Fold], coverage: float) -> Array:
     return np.array([bound(column, counts, coverage) for column in errors.T])
 
 
+def interval(predicted: Array, half_widths: Array) -> Array:
+    """The predictions with one more axis, of the lower and the upper bound."""
+    return np.stack([predicted - half_widths, predicted + half_widths], axis=-1)
+
+
 def cut_for_recall(
     sample: Sample, folds: Sequence[Fold], predictor: Predictor, positive: int, recall: float
 ) -> tuple[float, dict[str, float]]:

@@ -61,10 +61,6 @@ def sigmoids(sample: Sample, done: Sequence[Fold]) -> Sigmoids:
     return Sigmoids.fit(scores, *held_rows(sample, done), totals)
 
 
-def calibrate(sample: Sample, refit: Callable[[Sample], Trained], seed: int, groups: Array | None) -> Sigmoids:
-    return sigmoids(sample, out_of_fold(sample, refit, seed, groups))
-
-
 def folds(sample: Sample, seed: int, groups: Array | None, times: Array | None = None) -> Iterator[tuple[Array, Array]]:
     """Each fold's training rows and held-out rows. A group, or a set of equal rows, stays together."""
     y, everyone = _strata(sample), np.arange(len(sample))

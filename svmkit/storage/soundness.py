@@ -44,6 +44,10 @@ def check(stored: Any) -> None:
         _require(len(names) == model.n_features_in_, "its columns and their names differ in number")
     if calibration := record.calibration:
         calibration.check(classes)
+    if record.positive_ is not None:
+        _require(classes == 2 and record.positive_ in list(model.classes_), "its positive class is not one of two")
+    if (widths := record.half_width_) is not None:
+        _require(widths.shape == (len(predictor.intercept),) and widths.min() >= 0, "its interval has no width")
     if report := record.report_:
         _check_report(report)
     if preprocessing := preprocessing_of(stored):

@@ -14,6 +14,7 @@ from svmkit.base.arrays import Array, Matrix
 from svmkit.base.errors import InputError, SvmkitError, quietly
 from svmkit.data.targets import label_key
 from svmkit.estimators import validation
+from svmkit.estimators.deciding import WITHOUT_FOLDS
 from svmkit.estimators.model import Model
 from svmkit.estimators.record import FitContext
 from svmkit.fitting.warm_start import WarmStart
@@ -52,7 +53,7 @@ def _decisions(model: Any, X: Any) -> Array:
 
 def for_trial(model: Model, values: Mapping[str, Any], classes: Array | None) -> Model:
     """A copy of the model under these values, without what only the final fit needs."""
-    template = clone(model).set_params(**{**values, "probability": False, "verbose": False})
+    template = clone(model).set_params(**{**values, **WITHOUT_FOLDS, "verbose": False})
     name_each_class(template, None if classes is None else classes.tolist())
     return template
 

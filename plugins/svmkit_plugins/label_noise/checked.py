@@ -1,0 +1,64 @@
+"""Learning from checked rows how the wrong labels depend on a row's label, scores and columns.
+
+A logistic regression on those rows corrects the chances that the transition matrix gives. It models the true class
+given all that was known before the check, so it does not matter that a review chose the doubtful rows.
+"""
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax, softmax
+
+from svmkit import Array, LabelEvidence
+
+# Prior variances of the correction's log-odds: for the part from the label and the scores, and that from the columns.
+_PRIORS = ((1.0, 0.0), (6.0, 1.0), (6.0, 8.0))
+# The prior odds against each of those, beside no correction, as a logarithm.
+_HANDICAP = 2.0
+# Added to the chances before a correction, so that it can overturn a near certainty.
+_OPENNESS = 0.3
+_MOST_LANDMARKS = 1000
+
+
+def refined(evidence: LabelEvidence, scores: Array, chances: Array) -> Array:
+    """The chances under no correction and under each prior, averaged by their marginal likelihoods."""
+    rows, classes = np.flatnonzero(evidence.checked >= 0), scores.shape[1]
+    truth = np.eye(classes)[evidence.checked[rows]] * evidence.weight[rows, None]
+    known = np.column_stack([scores / np.sqrt(classes), np.eye(classes)[evidence.labels]])
+    landmarks = rows[:: -(len(rows) // -_MOST_LANDMARKS)]
+    centre, mixing = _kernel_features(evidence.gram.block(landmarks, landmarks))
+    columns, offsets = (evidence.gram.block(rows, landmarks) - centre) @ mixing, np.log(chances + _OPENNESS / classes)
+    candidates, merits = [chances], [np.vdot(truth, np.log(chances[rows]))]
+    for by_known, by_columns in np.sqrt(_PRIORS):
+        features = np.column_stack([by_known * known[rows], by_columns * columns])
+        coef, merit = _logistic(features, truth, offsets[rows])
+        dual = by_columns * mixing @ coef[known.shape[1] :]
+        shifts = evidence.gram.dot(np.arange(len(known)), landmarks, dual) - centre @ dual
+        candidates.append(softmax(offsets + by_known * known @ coef[: known.shape[1]] + shifts, axis=1))
+        merits.append(merit - _HANDICAP)
+    return np.tensordot(softmax(merits), candidates, 1)
+
+
+def _kernel_features(K: Array) -> tuple[Array, Array]:
+    """(k − centre)·mixing turns a row's kernel values k into centred features of mean square 1."""
+    centre = K.mean(axis=0)
+    values, vectors = np.linalg.eigh(K - centre - centre[:, None] + centre.mean())
+    kept = values > 1e-10 * np.abs(K).max() * len(K)
+    return centre, vectors[:, kept] / np.sqrt(values[kept] * values[kept].sum() / len(K))
+
+
+def _logistic(features: Array, truth: Array, offsets: Array) -> tuple[Array, float]:
+    """The likeliest coefficients under a standard normal prior, and the log marginal likelihood.
+
+    That is by Laplace's approximation, with a block of the Hessian for each class.
+    """
+    weight, shape = truth.sum(axis=1, keepdims=True), (features.shape[1], truth.shape[1])
+
+    def cost(flat: Array) -> tuple[float, Array]:
+        log_p = log_softmax(offsets + features @ flat.reshape(shape), axis=1)
+        return flat @ flat / 2 - np.vdot(truth, log_p), flat + (features.T @ (weight * np.exp(log_p) - truth)).ravel()
+
+    found = minimize(cost, np.zeros(np.prod(shape)), jac=True, method="L-BFGS-B", options={"ftol": 1e-7})
+    p, free = softmax(offsets + features @ (coef := found.x.reshape(shape)), axis=1), 1 - 1 / shape[1]
+    blocks = (features * root[:, None] for root in np.sqrt(weight * p * (1 - p) / free).T)
+    volume = sum(np.linalg.slogdet(np.eye(shape[0]) + block.T @ block)[1] for block in blocks)
+    return coef, -found.fun - free * volume / 2

@@ -1,0 +1,127 @@
+"""The transition matrix of greatest likelihood, under three ever wider hypotheses.
+
+Row k of T is proportional to 1 for the label k, and to floor·shareⱼ + η/(classes − 1) + t[k, j] for another label j.
+Clean labels have η = t = 0, and symmetric noise has t = 0. Classes that merely overlap can look like noise, so the
+hypotheses are averaged by their likelihoods, and a wider one has to earn its say.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import Bounds, minimize
+from scipy.special import softmax
+
+from svmkit import Array, LabelEvidence
+
+
+class Hypothesis(NamedTuple):
+    """Upper bounds on η and t, and the prior odds against it, as a logarithm."""
+
+    symmetric: float
+    lopsided: float
+    handicap: float
+
+
+# Without checked rows, classes are told apart only by assuming that the right label is the commonest.
+_HYPOTHESES = (Hypothesis(0, 0, 0), Hypothesis(0.8, 0, 0.5), Hypothesis(0.8, 1, 1.5))
+# No label is certain. Stray ones follow the labels' shares, so that a rare class is not blamed for being rare.
+_FLOOR = 0.005
+# A normal prior on log a, which keeps it finite where the scores separate the labels.
+_SLOPE_MEAN, _SLOPE_VARIANCE, _SLOPE_LIMIT = 0.5, 2.25, 5
+# The unit of b, which makes the likelihood about as curved in it as in the other variables.
+_OFFSET_UNIT = 3
+_MOST_ROWS_A_LABEL = 750
+_LEAST_CHANCE = 1e-30
+_STOPPING = {"ftol": 1e-8, "gtol": 1e-7, "maxiter": 200, "maxcor": 20}
+
+
+def transition_posterior(evidence: LabelEvidence, scores: Array, misfit: float) -> Array:
+    """For each row the chance of each true class, given its label and its standardised scores."""
+    labels, classes = evidence.labels, scores.shape[1]
+    shares = np.bincount(labels, evidence.weight, classes) / evidence.weight.sum()
+    rows, weight = _thinned(evidence, scores)
+    some = _Model(np.ascontiguousarray(scores[rows].T), labels[rows], weight, evidence.checked[rows], shares, misfit)
+    everyone = _Model(scores.T, labels, evidence.weight, np.full(len(labels), -1), shares, misfit)
+    x, posteriors, merits = np.r_[0, np.log(shares + _LEAST_CHANCE) / _OFFSET_UNIT, 0], [], []
+    for symmetric, lopsided, handicap in _HYPOTHESES:
+        upper = np.r_[_SLOPE_LIMIT, np.full(classes, np.inf), symmetric]
+        upper = np.r_[upper, lopsided * (1 - np.eye(classes)).ravel()] if lopsided else upper
+        lower, x = (np.pad(v, (0, len(upper) - len(v))) for v in (-upper[: classes + 1], x))
+        found = minimize(some.cost, x, jac=True, method="L-BFGS-B", bounds=Bounds(lower, upper), options=_STOPPING)
+        joint = everyone.at(x := found.x).joint
+        posteriors.append(joint / joint.sum(axis=0))
+        merits.append(-found.fun * weight.sum() - handicap)
+    return np.tensordot(softmax(merits), posteriors, 1).T
+
+
+class _Point(NamedTuple):
+    """The softmax p, that with the misfit mixed in, T before its rows are normalised, and P(true class, label)."""
+
+    p: Array
+    blurred: Array
+    odds: Array
+    joint: Array
+
+
+@dataclass(frozen=True, eq=False)
+class _Model:
+    """The variables are x = (log a, b, η), and then any t. Arrays of rows have a line for each class."""
+
+    scores: Array
+    labels: Array
+    weight: Array
+    checked: Array
+    shares: Array
+    misfit: float
+
+    def at(self, x: Array) -> _Point:
+        classes = len(self.shares)
+        b, eta, t = x[1 : classes + 1], x[classes + 1], x[classes + 2 :]
+        logits = np.exp(x[0]) * self.scores + _OFFSET_UNIT * b[:, None]
+        p = np.exp(logits - logits.max(axis=0)) + _LEAST_CHANCE
+        p /= p.sum(axis=0)
+        blurred = (1 - self.misfit) * p + self.misfit * self.shares[:, None]
+        stray = _FLOOR * self.shares + _LEAST_CHANCE + eta / (classes - 1) + (t.reshape(classes, -1) if len(t) else 0)
+        odds = np.where(np.eye(classes), 1, stray)
+        T = odds / odds.sum(axis=1, keepdims=True)
+        return _Point(p, blurred, odds, blurred * T.take(self.labels, axis=1) * self._possible)
+
+    def cost(self, x: Array) -> tuple[float, Array]:
+        """Minus the mean log-likelihood with the prior, and its gradient."""
+        (p, blurred, odds, joint), classes = self.at(x), len(self.shares)
+        seen = joint.sum(axis=0)
+        posterior = joint * (self.weight / seen)
+        explained = posterior * (1 - self.misfit) * p / blurred
+        by_logits, counts = explained - p * explained.sum(axis=0), posterior @ self._indicators
+        by_stray = (counts / odds - (counts.sum(axis=1) / odds.sum(axis=1))[:, None]) * (1 - np.eye(classes))
+        by_prior = (_SLOPE_MEAN - x[0]) / _SLOPE_VARIANCE
+        by_slope, by_eta = np.exp(x[0]) * np.vdot(by_logits, self.scores) + by_prior, by_stray.sum() / (classes - 1)
+        gradient = np.concatenate([[by_slope], _OFFSET_UNIT * by_logits.sum(axis=1), [by_eta], by_stray.ravel()])
+        value, total = self.weight @ np.log(seen) - _SLOPE_VARIANCE * by_prior**2 / 2, self.weight.sum()
+        return -value / total, -gradient[: len(x)] / total
+
+    @cached_property
+    def _possible(self) -> Array:
+        return 1.0 * ((self.checked < 0) | (self.checked == np.arange(len(self.shares))[:, None]))
+
+    @cached_property
+    def _indicators(self) -> Array:
+        return np.eye(len(self.shares))[self.labels]
+
+
+def _thinned(evidence: LabelEvidence, scores: Array) -> tuple[Array, Array]:
+    """The checked rows, and of the others with each label a few, evenly spaced by their scores; and their weights."""
+    rows = [np.flatnonzero(evidence.checked >= 0)]
+    weights = [evidence.weight[rows[0]]]
+    for label, column in enumerate(scores.T):
+        own = np.flatnonzero((evidence.labels == label) & (evidence.checked < 0))
+        weight = evidence.weight[own]
+        if len(own) > (most := _MOST_ROWS_A_LABEL):
+            own, step = own[np.argsort(column[own])], weight.sum() / most
+            own = own[np.cumsum(evidence.weight[own]).searchsorted(step * (np.arange(most) + 0.5))]
+            weight = np.full(most, step)
+        rows.append(own)
+        weights.append(weight)
+    return np.concatenate(rows), np.concatenate(weights)

@@ -40,6 +40,7 @@ from svmkit.parts.constraint import (
 from svmkit.parts.fields import Column, Count, Finite, Fraction, NonNegative, Positive, Rule, Search
 from svmkit.parts.formulation import Form, Formulation, Plane, Ratio, Risk, SemiSupervised, Term
 from svmkit.parts.kernel import Basis, ExplicitKernel, InputKernel, Kernel
+from svmkit.parts.label_noise import LabelEvidence, LabelNoise
 from svmkit.parts.loss import ConvexLoss, DifferenceLoss, Loss, PiecewiseLoss, RescaledLoss
 from svmkit.parts.pieces import Piece
 from svmkit.parts.registry import Registry, hookimpl, registry
@@ -105,6 +106,8 @@ __all__ = [
     "InputKernel",
     "Kernel",
     "KernelDesign",
+    "LabelEvidence",
+    "LabelNoise",
     "LazyDesign",
     "LinearConstraint",
     "Loss",

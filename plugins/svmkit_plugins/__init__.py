@@ -6,6 +6,7 @@ from svmkit_plugins import (
     constraints,
     formulations,
     kernels,
+    label_noise,
     losses,
     regularizers,
     solvers,
@@ -13,7 +14,18 @@ from svmkit_plugins import (
     weightings,
 )
 
-_MODULES = (variants, losses, bounded_losses, regularizers, constraints, kernels, weightings, formulations, solvers)
+_MODULES = (
+    variants,
+    losses,
+    bounded_losses,
+    regularizers,
+    constraints,
+    kernels,
+    weightings,
+    label_noise,
+    formulations,
+    solvers,
+)
 
 
 @svmkit.hookimpl

@@ -38,9 +38,19 @@ class Classifier(ClassifierMixin, Model):
     A transductive one has `transduction_`: each training row's own label, or else the one that the model gives it.
     Of two classes, `positive_` is the one that `recall` and `threshold_` refer to. With `recall`, `tradeoff_` has the
     held-out `recall` and `precision`, both also `_before` the threshold was moved, and the class's `share` of the rows.
+    With `label_noise` or checked labels, `noise_[k, j]` is the share of true class k that is labelled j, and a row
+    that was fitted under another label has 0 in `weights_`.
     """
 
     task = "classification"
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, checked: Any = None) -> Self:
+        """Fit the model. A row of weight k counts as k equal rows. A fit that fails changes nothing.
+
+        `checked` has each row's right label, or None or NaN. From those the fit learns how the other labels are wrong.
+        """
+        self.fit_with(X, y, sample_weight, FitContext(checked=checked))
+        return self
 
     @blockwise
     def decision_function(self, X: Any) -> Array:
@@ -229,8 +239,8 @@ MODELS: Mapping[str, type[Model]] = {model.task: model for model in (Classifier,
 def compose(variant: Any = "svm", **arguments: Any) -> Any:
     """A scikit-learn estimator made of parts.
 
-    The variant supplies the defaults. `loss`, `regularizer`, `kernel`, `weighting` and `solver` each
-    replace one part, as a spec string or an instance, and `constraints` adds to the variant's own.
+    The variant supplies the defaults. `loss`, `regularizer`, `kernel`, `weighting`, `label_noise` and `solver`
+    each replace one part, as a spec string or an instance, and `constraints` adds to the variant's own.
     `intercept` is "free", "penalized" or "none". `tol` is the relative duality gap to reach, within
     `max_iter` iterations and `time_limit` seconds, on `n_jobs` threads, with at most `cache_size` MiB
     of kernel values. With `warm_start`, a fit on the same rows starts from the last. From held-out rows,

@@ -17,7 +17,7 @@ from svmkit.base.backend import backend, is_dask
 from svmkit.base.errors import IncompatibleParts, InputError, warn
 from svmkit.base.sample import Columns, Sample
 from svmkit.base.threads import threads
-from svmkit.estimators import deciding, validation
+from svmkit.estimators import deciding, label_noise, validation
 from svmkit.estimators.parameters import Composed
 from svmkit.estimators.record import FitContext, FitRecord
 from svmkit.estimators.validation import NotFitted
@@ -67,6 +67,7 @@ class Model(Composed):
         constraints: Any = None,
         kernel: Any = None,
         weighting: Any = None,
+        label_noise: Any = None,
         solver: Any = None,
         intercept: str | None = None,
         class_weight: Any = None,
@@ -91,6 +92,7 @@ class Model(Composed):
         self.constraints = constraints
         self.kernel = kernel
         self.weighting = weighting
+        self.label_noise = label_noise
         self.solver = solver
         self.intercept = intercept
         self.class_weight = class_weight
@@ -125,14 +127,22 @@ class Model(Composed):
         warm_start = None if is_dask(X) else context.warm_start or own
         with threads(self.n_jobs):
             whole = draft._sample(X, y, sample_weight, context.columns, recipe)
+            part = label_noise.part_for(recipe, self.label_noise, context.checked, is_dask(X))
+            whole, checked = label_noise.with_checked(whole, context.checked, keep_given=part is not None)
             sample, factors = draft._targets(whole, context.label_order)
+            fit = partial(train, recipe, class_weights=factors, rows=len(whole), budget=budget)
             with warm_start.on(sample) if warm_start else nullcontext():
-                trained = train(recipe, sample, factors, rows := len(whole), budget, warm_start)
+                if part:
+                    found, warm_start = label_noise.relabelling(
+                        part, recipe, sample, draft.classes_, checked, budget.seed, context.groups, warm_start
+                    )
+                    fit, draft.noise_ = partial(label_noise.fit_corrected, fit, found, self.class_weight), found.noise
+                trained = fit(sample, warm_start=warm_start)
+            sample = found.plausible(sample) if part else sample
             draft._predictor, draft.report_ = trained.predictor, trained.report
             draft.support_, draft.weights_, draft.n_iter_ = trained.support, trained.weights, trained.report.iterations
             if self._needs_folds():
-                refit = partial(train, recipe, class_weights=factors, rows=rows, budget=budget)
-                folds = out_of_fold(sample, refit, budget.seed, context.groups, context.times)
+                folds = out_of_fold(sample, fit, budget.seed, context.groups, context.times)
                 vars(draft).update(draft._calibrated(sample, folds).state())
             draft._transduce(whole.X, whole.y, recipe)
             fault = trained.report.finished and draft._fault(recipe, sample)

@@ -27,6 +27,8 @@ class FitContext:
     """A number for each row. Rows with the same number stay in one fold."""
     times: Array | None = None
     """Each row's rank in time. A fold is then fitted only to rows that are earlier than its own."""
+    checked: Any = None
+    """For each row its right label, or None or NaN if nobody has checked it."""
     warm_start: WarmStart | None = None
     """The fit starts from this, and leaves its own solutions and caches in it."""
 
@@ -48,6 +50,7 @@ class FitRecord:
     weights_: Any = None
     n_iter_: int | None = None
     transduction_: Array | None = None
+    noise_: Array | None = None
     positive_: Any = None
     tradeoff_: dict[str, float] | None = None
     half_width_: Array | None = None

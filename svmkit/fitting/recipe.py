@@ -14,6 +14,7 @@ from svmkit.parts.base import Objection, Part
 from svmkit.parts.constraint import Constraint, PoolConstraint, ProjectionConstraint
 from svmkit.parts.formulation import Formulation, Risk
 from svmkit.parts.kernel import ExplicitKernel, InputKernel, Kernel
+from svmkit.parts.label_noise import LabelNoise
 from svmkit.parts.loss import Loss
 from svmkit.parts.registry import registry
 from svmkit.parts.regularizer import Regularizer, SquaredNorm
@@ -21,7 +22,7 @@ from svmkit.parts.variant import Variant
 from svmkit.parts.weighting import Weighting
 
 SLOTS: Mapping[str, type[Part]] = {
-    kind.kind: kind for kind in (Formulation, Loss, Regularizer, Kernel, Weighting, Solver)
+    kind.kind: kind for kind in (Formulation, Loss, Regularizer, Kernel, Weighting, LabelNoise, Solver)
 }
 CHOICES = (*SLOTS, "constraints", "intercept")
 OPTIONS = ("tol", "max_iter", "time_limit", "n_jobs", "cache_size", "warm_start", "random_state", "verbose")
@@ -51,6 +52,7 @@ class Recipe:
     weighting: Weighting | None = None
     solver: Solver = Auto()  # noqa: RUF009 (parts are frozen)
     intercept: str = "free"
+    label_noise: LabelNoise | None = None
 
     @classmethod
     def of(cls, variant: Any, choices: Mapping[str, Any]) -> "Recipe":
@@ -62,13 +64,17 @@ class Recipe:
         own = [c for c in _constraints(variant.parts.get("constraints", ())) if given.pop(c.name, True)]
         constraints = (*(c for c in own if type(c) not in map(type, added)), *added)
 
-        named_solver = "solver" in given
+        named_solver, named_noise = "solver" in given, "label_noise" in given
         given = {**variant.parts, **given}
         given.pop("constraints", None)
         intercept = given.pop("intercept", "free")
         if not (isinstance(intercept, str) and intercept in _INTERCEPTS):
             raise InputError(f"There is no intercept {intercept!r}. {suggestion(str(intercept), _INTERCEPTS)}")
+        if given.get("label_noise") in (False, "none"):
+            del given["label_noise"]
         parts: dict[str, Any] = {slot: kind.of(given.pop(slot)) for slot, kind in SLOTS.items() if slot in given}
+        if not named_noise and parts["formulation"].task != "classification":
+            parts.pop("label_noise", None)
         recipe = cls(variant, constraints=constraints, intercept=intercept, **parts)
         # A part is replaced before the hyperparameters inside it are set.
         for name in sorted(given, key=lambda name: not isinstance(given[name], str | Part)):
@@ -133,6 +139,8 @@ class Recipe:
         if self.intercept not in self.formulation.intercepts:
             remedy = f"use {' or '.join(self.formulation.intercepts)}"
             yield Objection(self.formulation, f"cannot have intercept={self.intercept}", remedy)
+        if self.label_noise and self.formulation.task != "classification":
+            yield Objection(self.label_noise, "needs classes", "drop it; for wrong targets, use robust_svr")
         for constraint in self.constraints:
             if isinstance(constraint, PoolConstraint) and not self.formulation.transductive:
                 reason = f"acts on unlabelled rows, and the formulation {self.formulation.name} takes none"

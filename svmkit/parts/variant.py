@@ -10,7 +10,7 @@ class Variant(Part):
     """A recipe, with no numerical code.
 
     `parts` holds a `formulation`, a `loss`, a `regularizer` and a `kernel`, and may hold `constraints`, a
-    `weighting`, a `solver`, an `intercept`, and values for the parts' hyperparameters.
+    `weighting`, a `label_noise`, a `solver`, an `intercept`, and values for the parts' hyperparameters.
     `screen` may name a weighting. The rows that it all but discounts then have no say in the kernel's scale.
     """
 

@@ -24,7 +24,7 @@ class Hypothesis(NamedTuple):
     handicap: float
 
 
-# Without checked rows, classes are told apart only by assuming that the right label is the commonest.
+# Classes could swap names unless the right label stays the commonest, so t is at most 1.
 _HYPOTHESES = (Hypothesis(0, 0, 0), Hypothesis(0.8, 0, 0.5), Hypothesis(0.8, 1, 1.5))
 # No label is certain. Stray ones follow the labels' shares, so that a rare class is not blamed for being rare.
 _FLOOR = 0.005

@@ -48,6 +48,16 @@ def fit(
     probability: Annotated[
         bool, Option("--probability", help="Calibrate probabilities, for predict to print.")
     ] = False,
+    recall: Annotated[
+        float | None, Option(metavar="R", help="Set the threshold that finds this share of the positive class.")
+    ] = None,
+    positive: Annotated[
+        str | None, Option(metavar="LABEL", help="The class that --recall looks for.  [default: the rarer]")
+    ] = None,
+    interval: Annotated[
+        float | None,
+        Option(metavar="P", help="Fit intervals that hold this share of new targets, for predict to print."),
+    ] = None,
     scale: Annotated[bool, Option(help="Standardise the columns, and a regression target.")] = True,
     transduction: Annotated[
         Path | None, Option(metavar="FILE", help="Write a CSV file of each row's label, given or assigned.")
@@ -70,6 +80,9 @@ def fit(
         weighting=weighting,
         solver=solver,
         probability=probability or None,
+        recall=recall,
+        positive=positive,
+        interval=interval,
     )
     if seed is not None:
         given.setdefault("random_state", seed)
@@ -77,7 +90,10 @@ def fit(
     _check_outputs(data, {"-o": output} | ({"--transduction": transduction} if transduction else {}))
     roles: dict[str, Any] = {"target": target, "ignore": ignore or (), "use": use or (), "targetless": targetless}
     roles |= {"weight": weight, "group": group}
-    for_classes = [flag for flag, asked in (("--probability", probability), ("--transduction", transduction)) if asked]
+    flags = {"--probability": probability, "--recall": recall, "--positive": positive, "--transduction": transduction}
+    for_classes = [flag for flag, asked in flags.items() if asked]
+    if interval and not (task or variant):
+        task = "regression"  # also for a target of few values, such as a grade
     with progress("Reading") as show:
         from svmkit import save
         from svmkit.cli.fitting import Request, fit_in_memory, fit_on_partitions

@@ -40,6 +40,7 @@ def print_fit(fitted: FitSummary, output: Path, scaled: bool, json: bool) -> Non
         summary |= {"unlabeled": fitted.labels[""], "assumed_shares": fitted.assumed_shares}
     summary |= {**asdict(report), "support_vectors": fitted.support, "model": str(output)}
     summary |= {"notes": fitted.notes, "tuning": tuning and _tuning_fields(tuning)}
+    summary |= _decision_fields(model)
     if dataset.table.backbone:
         summary["backbone"] = dataset.table.backbone.name
     if json:
@@ -65,9 +66,33 @@ def print_fit(fitted: FitSummary, output: Path, scaled: bool, json: bool) -> Non
         "result": f"{report.status}, objective {report.objective:.7g}{gap}",
         "support": f"{fitted.support:,} rows",
         "given up": fitted.given_up and f"{fitted.given_up:,} rows",
+        **_decision_lines(summary),
         "saved": output,
     }
     print_table([line for line in lines.items() if line[1]])
+
+
+def _decision_fields(model: Any) -> dict[str, Any]:
+    if model.recall:
+        return {"positive": str(model.positive_), "threshold": model.threshold_, "tradeoff": model.tradeoff_}
+    if model.interval:
+        widths = model.half_width_ * model.preprocessing_.target_scale
+        return {"interval": model.interval, "half_width": widths.tolist()}
+    return {}
+
+
+def _decision_lines(summary: dict[str, Any]) -> dict[str, str]:
+    if "interval" in summary:
+        widths = ", ".join(f"±{width:.4g}" for width in summary["half_width"])
+        return {"interval": f"{widths} around the prediction holds {100 * summary['interval']:g}% of new targets"}
+    if not (held_out := summary.get("tradeoff")):
+        return {}
+    before = f"recall {held_out['recall_before']:.3f}, precision {held_out['precision_before']:.3f}"
+    return {
+        "threshold": f"predicts {summary['positive']} from a probability of {summary['threshold']:.3g}",
+        "held out": f"recall {held_out['recall']:.3f}, precision {held_out['precision']:.3f}",
+        "without it": before if held_out["recall_before"] else "recall 0",
+    }
 
 
 def _tuning_fields(tuning: "Tuning") -> dict[str, Any]:

@@ -67,7 +67,8 @@ def explain(
         weighting=weighting,
         solver=solver,
     )
-    choices = {key: value for key, value in given.items() if key not in (*OPTIONS, "class_weight", "probability")}
+    others = (*OPTIONS, "class_weight", "probability", "recall", "positive", "interval")
+    choices = {key: value for key, value in given.items() if key not in others}
     told = catalogue.explanation(Recipe.of(name, choices))
     if json:
         print_json(told)

@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+
+from typer import Option
 
 from svmkit.base.errors import InputError
 from svmkit.cli import options
@@ -24,6 +26,12 @@ def predict(
     model_file: options.ModelFile,
     data: options.DataOrImages,
     keep: options.Keep = None,
+    threshold: Annotated[
+        float | None, Option(metavar="P", help="Predict the positive class from this probability on.")
+    ] = None,
+    positive: Annotated[
+        str | None, Option(metavar="LABEL", help="The class that --threshold is for.  [default: that of the fit]")
+    ] = None,
     sheet: options.Sheet = None,
     header: options.Header = None,
     labels: options.Labels = None,
@@ -35,13 +43,19 @@ def predict(
 ) -> None:
     """Print CSV with a column `prediction`, one line for each row of the file.
 
-    A model from `fit --probability` adds a column `probability_LABEL` for each class. A one-class model gives 1 for
-    an inlier and -1 for an outlier. A model of images takes a folder, and puts the column `file` first.
+    A model from `fit --probability` adds a column `probability_LABEL` for each class, and one from
+    `fit --interval` the columns `lower` and `upper`. A one-class model gives 1 for an inlier and -1 for an outlier.
+    A model of images takes a folder, and puts the column `file` first.
     With --scheduler, the workers read and predict Parquet, and the lines are printed as they come.
     """
     from svmkit import load
+    from svmkit.workflows.tables import with_threshold
 
     model, images = load(model_file), _Images(labels, None, weights, device, batch_size)
+    if threshold is not None:
+        model = with_threshold(model, threshold, positive)
+    elif positive is not None:
+        raise InputError("--positive is an option of --threshold. Add --threshold.")
     text = PredictionText(keep or (), json, sys.stdout.isatty())
     if scheduler is None:
         with _opened(model, data, header, sheet, images) as table:

@@ -72,6 +72,8 @@ def cut_for_recall(
         cut, np.quantile(side * predictor.scores(own.X)[:, 0], 1 - recall, weights=own.weight, method="inverted_cdf")
     )
     cut -= _MARGIN * (1 + abs(cut))
+    if cut > 0 and not (~wanted & (scores > 0) & (scores <= cut)).any():
+        cut = 0.0  # a higher one would lose recall, and gain no precision
 
     def figures(flagged: Array, suffix: str = "") -> dict[str, float]:
         hits = counts @ (flagged & wanted)

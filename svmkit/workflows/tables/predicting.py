@@ -9,6 +9,8 @@ import numpy as np
 from svmkit.base.arrays import Array
 from svmkit.base.errors import InputError
 from svmkit.data import Table
+from svmkit.estimators.deciding import at_threshold
+from svmkit.estimators.drop_in import DropIn
 from svmkit.estimators.table import TableModel
 from svmkit.storage import libsvm_file
 
@@ -32,6 +34,18 @@ def _without_names(model: Any) -> Any:
     return twin
 
 
+def with_threshold(model: Any, threshold: float, positive: Any = None) -> Any:
+    """A copy of a fitted model that predicts its positive class from this probability on."""
+    if isinstance(model, TableModel):
+        (table := copy(model)).model_ = with_threshold(model.model_, threshold, positive)
+        return table
+    if isinstance(model, DropIn):
+        return model.of_fitted(
+            with_threshold(model.composed(), threshold, positive), model.fitted(), model.get_params()
+        )
+    return model.with_record(at_threshold(model.record(), threshold, positive))
+
+
 def answerable(model: Any, table: Table) -> Table:
     """The table, less its rows of empty cells if the model has no preprocessing to fill them."""
     vacant = table.vacant
@@ -39,7 +53,7 @@ def answerable(model: Any, table: Table) -> Table:
 
 
 def prediction_columns(model: Any, table: Table, keep: Sequence[str] = ()) -> dict[str, list[Any]]:
-    """Any file names, the kept columns as typed, `prediction`, and each class's probability if the model has them.
+    """Any file names, the kept columns as typed, `prediction`, and any probabilities or interval that the model has.
 
     A row of empty cells keeps its place, with None for the model's columns.
     """
@@ -49,6 +63,8 @@ def prediction_columns(model: Any, table: Table, keep: Sequence[str] = ()) -> di
     methods = {"predict": ["prediction"]}
     if hasattr(model, "predict_proba"):
         methods["predict_proba"] = [f"probability_{label}" for label in model.classes_]
+    if hasattr(model, "predict_interval"):
+        methods["predict_interval"] = ["lower", "upper"]
     own: dict[str, Any] = {}
     for method, names in methods.items():
         answers = np.full((len(table), len(names)), None)

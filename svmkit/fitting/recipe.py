@@ -166,6 +166,7 @@ class Recipe:
             raise IncompatibleParts(f"An eigenvalue model takes no constraint. Drop {name}, or use twin_svm.")
         losses = list({id(term.loss): term.loss for risk in sums for term in risk.terms}.values())
         kernel = self.kernel if self.space is Space.RKHS else None
+        columns = rows if self.space in (Space.COLUMNS, Space.SPAN) else columns
         parts = self.formulation, losses, self.regularizer, self.constraints, kernel
         return Outline(*parts, rows, columns, ratio=not sums, sparse=sparse and self.space is Space.INPUTS)
 

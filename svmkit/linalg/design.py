@@ -6,7 +6,8 @@ Each design gives the other's view of itself, so any solver can run on either.
 from collections.abc import Iterable
 from copy import copy
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
+from operator import iadd
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -23,7 +24,9 @@ from svmkit.linalg.product import RunningProduct
 
 _CHUNK_CELLS = _LARGEST_COPIED = 2**17
 # With more columns, one square chunk of the rows is too long a step to interrupt.
-_WIDE = 2000
+_WIDE = 2048
+# Below this share of non-zeros, a sparse product is faster than BLAS on dense rows.
+_SPARSE_PRODUCT = 0.02
 
 
 class FeatureDesign:
@@ -64,7 +67,7 @@ class FeatureDesign:
 
     def block(self, rows: Array) -> Matrix:
         """Some rows of Φ, in a new matrix."""
-        return self.held[rows]
+        return self.held[rows] if self.sparse else self.held.take(rows, 0)
 
     def holding(self, held: Matrix) -> Self:
         """A copy that has this in place of the large matrix that it `held`. Dask stores the two apart."""
@@ -114,31 +117,36 @@ class FeatureDesign:
 
     def moment(self, rows: Array, weights: Array, extra: Array) -> Array:
         """Bᵀ·diag(weights)·B, where B is the given rows of Φ beside the columns `extra`."""
-        size = self.size + extra.shape[1]
+        size, root = self.size + extra.shape[1], np.sqrt(weights)[:, None]
+        if self.sparse and not self.lazy and self.matrix.nnz < _SPARSE_PRODUCT * self.rows * self.size:
+            B = stack([self.block(rows), extra], axis=1).multiply(root).tocsr()
+            return dense(B.T @ B)
         # Adding a chunk's product to the others is a pass over size², which a thin chunk would not pay for.
-        chunk = max(256, size, _CHUNK_CELLS // size)
-        root = np.sqrt(weights)[:, None]
+        chunk = max(_CHUNK_CELLS // size, min(4 * size, _WIDE))
 
         def weighted(some: slice) -> Array:
-            B = np.concatenate([dense(self.block(rows[some])), extra[some]], axis=1)
+            B = dense(self.block(rows[some]))
+            B = np.concatenate([B, extra[some]], axis=1) if extra.size else B
             B *= root[some]
             return B
 
         def add_up(first: int, share: slice) -> Array:
-            products: list[Array] = []
-            for start in range(first + share.start, first + share.stop, chunk):
-                B = weighted(slice(start, min(start + chunk, first + share.stop)))
-                products = [_total([*products, np.dot(B.T, B)])]
-            return products[0]
+            start, count = first + share.start, share.stop - share.start
+            chunks = -(-count // chunk)
+            blocks = (
+                weighted(slice(start + count * k // chunks, start + count * (k + 1) // chunks)) for k in range(chunks)
+            )
+            return reduce(iadd, (np.dot(B.T, B) for B in blocks))
 
         work = size * (size + 100)
+        if not len(rows):
+            return np.zeros((size, size))
         if size > _WIDE:
             return _squares_in_place(map(weighted, in_steps(len(rows), work)), size, len(rows) * work)
-        total = np.zeros((size, size))
-        for some in in_steps(len(rows), work):
-            count = some.stop - some.start
-            total += _total(spread(partial(add_up, some.start), count, count * work))
-        return total
+        steps = ((some.start, some.stop - some.start) for some in in_steps(len(rows), work))
+        return reduce(
+            iadd, (part for first, count in steps for part in spread(partial(add_up, first), count, count * work))
+        )
 
     def column_squares(self, weights: Array) -> Array:
         """Σᵢ weightsᵢ·Φᵢⱼ² for each column j."""

@@ -14,6 +14,7 @@ from svmkit.parts.regularizer import PiecewiseRegularizer, SquaredNorm
 
 # Realigning takes a dense copy of the design, and cubic time in its columns.
 _MOST_EQUALITIES, _MOST_CELLS = 2000, 2**26
+_MOST_REALIGNMENTS = 4
 # The next two only steer the search for a good dual point. The bound holds at whichever point it finds.
 # A w shorter than this is taken to have this length, so that a step from w = 0 has a size.
 _SHORTEST = 1e-6
@@ -64,11 +65,18 @@ def feature_bound(
     if objective - at_slope <= enough:
         # Where a kink or a bound holds a coefficient, a whole range of slopes will do.
         loose = (near == w) & (v != 0)
-        if (moved := realigned(problem, a, v + (slope - rest), loose)) is not None:
+        for _ in range(_MOST_REALIGNMENTS):
+            if (moved := realigned(problem, a, v + (slope - rest), loose)) is None:
+                break
             new_v, rounding = problem.total(_with_rounding, moved)
             new_rest, new_support = without_sets(problem, new_v, w, normals)
             new_rest[np.abs(new_rest) <= rounding] = 0
             proof = max(proof, bound(loss_bound(problem, moved) - new_support, new_rest))
+            # A slope at the very end of its range can drift out of it, and is then held too.
+            drifted = loose & (nearest_slope(problem, new_rest, w)[0] != w)
+            if objective - proof <= enough or not drifted.any():
+                break
+            loose &= ~drifted
     if proof > -inf:
         return proof, True
     # This holds if the optimum lies within a few times ‖w‖ of w, and is given a tenfold margin.

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from svmkit.base.atomic import check_writable, replacing
+from svmkit.base.atomic import check_output, replacing
 from svmkit.base.errors import InputError
-from svmkit.cli import options
+from svmkit.cli import kinds, options
 from svmkit.cli.fit_summary import print_fit
 from svmkit.cli.output import progress
 
@@ -87,7 +87,7 @@ def fit(
     if seed is not None:
         given.setdefault("random_state", seed)
     search = _search(tune, given, seed, metric=metric, grid=options.grid(grid) or None, folds=folds)
-    _check_outputs(data, {"-o": output} | ({"--transduction": transduction} if transduction else {}))
+    _check_outputs(data, output, transduction)
     roles: dict[str, Any] = {"target": target, "ignore": ignore or (), "use": use or (), "targetless": targetless}
     roles |= {"weight": weight, "group": group}
     flags = {"--probability": probability, "--recall": recall, "--positive": positive, "--transduction": transduction}
@@ -118,19 +118,12 @@ def _search(tune: bool, given: dict[str, Any], seed: int | None, **flags: Any) -
     return search | {"random_state": seed or 0} if tune else None
 
 
-def _check_outputs(data: Path, outputs: dict[str, Path]) -> None:
-    for flag, path in outputs.items():
-        check_writable(path)
-        if path.exists() and data.exists() and (path.samefile(data) or _is_part_of(data, path)):
-            raise InputError(f"{flag} would overwrite the data, {data}. Give it another name.")
-    if len({path.resolve() for path in outputs.values()}) < len(outputs):
-        raise InputError(f"{' and '.join(outputs)} name the same file. Give each its own.")
-
-
-def _is_part_of(folder: Path, path: Path) -> bool:
-    from svmkit.data.parquet_folder import is_parquet
-
-    return path.resolve().is_relative_to(folder.resolve()) and is_parquet(path)
+def _check_outputs(data: Path, output: Path, transduction: Path | None) -> None:
+    check_output(output, kinds.MODEL, [data])
+    if transduction:
+        check_output(transduction, kinds.TRANSDUCTION, [data], "--transduction")
+        if transduction.resolve() == output.resolve():
+            raise InputError("-o and --transduction name the same file. Give each its own.")
 
 
 def _write_labels(path: Path, model: Any, dataset: "Dataset") -> None:

@@ -6,6 +6,7 @@ import json
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numba
 import numpy as np
@@ -22,6 +23,8 @@ from svmkit.data import read_table
 from svmkit.estimators.table.roles import dataset_for
 from svmkit.fitting.predictor import Predictor
 from svmkit.workflows.tuning import tune_dataset
+
+OLD_MODEL = (Path(__file__).parents[1] / "fixtures" / "format1.svmkit").read_bytes()
 
 
 @pytest.fixture(autouse=True)
@@ -259,9 +262,9 @@ def test_a_fit_that_stops_at_a_limit_warns_and_keeps_json_clean():
     ],
 )
 def test_bad_input_exits_with_2_and_leaves_the_model_file_alone(command, message, tmp_path):
-    (tmp_path / "m").write_text("old")
+    (tmp_path / "m").write_bytes(OLD_MODEL)
     assert message in run(command, code=2).stderr
-    assert (tmp_path / "m").read_text() == "old"
+    assert (tmp_path / "m").read_bytes() == OLD_MODEL
 
 
 def test_a_failed_fit_exits_with_1(monkeypatch, tmp_path):
@@ -272,14 +275,14 @@ def test_a_failed_fit_exits_with_1(monkeypatch, tmp_path):
 
 
 def test_a_long_fit_shows_progress_and_ctrl_c_exits_with_130(tmp_path):
-    (tmp_path / "m").write_text("old")
+    (tmp_path / "m").write_bytes(OLD_MODEL)
     command = "fit classes.csv --solver pdprox(restarts=false) --variant svm(tol=1e-15,max_iter=1e9,time_limit=90) -o m"
     with subprocess.Popen([sys.executable, "-m", "svmkit", *command.split()], stderr=subprocess.PIPE, text=True) as fit:
         assert any("pdprox, iteration" in line for line in fit.stderr)
         fit.send_signal(signal.SIGINT)
         assert "Traceback" not in fit.stderr.read()
     assert fit.returncode == 130
-    assert (tmp_path / "m").read_text() == "old"
+    assert (tmp_path / "m").read_bytes() == OLD_MODEL
 
 
 def test_labels_cannot_drive_the_terminal():

@@ -15,6 +15,8 @@ COMPARE = "compare data.csv --variant ls_svm --folds 2 --jobs 1 -o"
 COMMANDS = [
     *(f"{COMPARE} out.{suffix}" for suffix in ("txt", "json", "csv", "tex")),
     *(f"plot loss hinge -o out.{suffix}" for suffix in ("png", "pdf", "svg")),
+    "fit data.csv --variant ls_svm -o out.svmkit",
+    "fit data.csv --variant ls_svm -o out.svmkit --transduction out.csv",
     "embed images --backbone pixels -o out.npz",
 ]
 

@@ -254,7 +254,7 @@ def test_a_fit_that_stops_at_a_limit_warns_and_keeps_json_clean():
         ("fit absent.csv -o m", "absent.csv"),
         ("fit classes.csv -o nowhere/m", "does not exist"),
         ("fit classes.csv -o classes.csv", "overwrite the data"),
-        ("predict m classes.csv", "not an svmkit model"),
+        ("predict prices.csv classes.csv", "not an svmkit model"),
         ("list lost", "Did you mean 'loss'"),
         ("show pinbal", "Did you mean 'pinball'"),
         ("explain --kernel rbf --constraint nonnegative", "input columns"),

@@ -14,7 +14,7 @@ BUDGETS = [
     ("svm", {}, 300, "newton", 3),
     ("svm", {}, 12_000, "newton", 15),
     ("svm", {"C": 100}, 5000, "newton", 26),
-    ("svm", {"regularizer": "l1"}, 6000, "newton", 22),
+    ("svm", {"regularizer": "l1", "solver": "newton"}, 5000, "newton", 22),
     ("svm", {"regularizer": "l1", "kernel": "rbf", "C": 100}, 150, "interior", 25),
     ("svm", {"regularizer": "l2_norm", "C": 100}, 500, "interior", 20),
     ("svm", {"loss": "logistic", "constraints": "norm_ball"}, 500, "interior", 20),

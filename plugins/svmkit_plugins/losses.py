@@ -85,6 +85,18 @@ class EpsilonInsensitive(PiecewiseLoss):
         return [Piece(0, 1, kink=self.epsilon), Piece(-1, 0, kink=-self.epsilon)]
 
 
+class SquaredEpsilonInsensitive(EpsilonInsensitive):
+    """max(0, |u| − epsilon)²
+
+    Scaled as in LIBLINEAR. Smooth, and harder on large errors than epsilon_insensitive.
+    """
+
+    name = "squared_epsilon_insensitive"
+
+    def pieces(self) -> list[Piece]:
+        return [Piece(0, inf, kink=self.epsilon, q=1 / 2), Piece(-inf, 0, kink=-self.epsilon, q=1 / 2)]
+
+
 @dataclass(frozen=True)
 class Huber(PiecewiseLoss):
     """u²/2 up to |u| = delta, then delta·(|u| − delta/2)
@@ -171,4 +183,15 @@ class Logistic(ConvexLoss):
         return u
 
 
-PARTS = (Hinge, SquaredHinge, Squared, Absolute, EpsilonInsensitive, Huber, Pinball, Quantile, Logistic)
+PARTS = (
+    Hinge,
+    SquaredHinge,
+    Squared,
+    Absolute,
+    EpsilonInsensitive,
+    SquaredEpsilonInsensitive,
+    Huber,
+    Pinball,
+    Quantile,
+    Logistic,
+)

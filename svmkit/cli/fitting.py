@@ -116,7 +116,7 @@ def fit_on_partitions(request: Request, show: Show) -> FitSummary:
             dataset.tallied,
             tuning,
             notes,
-            rows=sum(features.sums.rows),
+            rows=features.labels.total(),
             labels=features.labels,
             groups=groups.amount(len(groups.distinct())) if groups else None,
             assumed_shares=None,
@@ -143,7 +143,7 @@ def _parts_on_partitions(request: Request) -> list[Part]:
 def _checked_parts(model: Model, request: Request) -> list[Part]:
     models = [model]
     if request.search is not None:
-        from svmkit.dask.workflows.summed_metrics import checked_name
+        from svmkit.dask.workflows.partitioned_folds import summed_metric
         from svmkit.workflows.tuning.tuner import models_in, supervised
 
         models = models_in(supervised(model), request.search.get("grid", {}))
@@ -154,7 +154,7 @@ def _checked_parts(model: Model, request: Request) -> list[Part]:
             reason = str(error).removesuffix(COLLECT).strip()
             raise IncompatibleParts(f"{reason} Or drop --scheduler, if the rows fit in memory.") from None
     if request.search is not None:
-        checked_name(request.search.get("metric"), model.task)
+        summed_metric(request.search.get("metric"), models)
     return [part for each in models for part in each.recipe().parts()]
 
 

@@ -1,7 +1,7 @@
 """One column of a table, read as numbers or as categories. Its errors name the line at fault."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -241,11 +241,12 @@ class Column:
         """As `per_word`, for a function of what all spellings of a value share."""
         return self.per_word(lambda word: function(meaning(word, self.marks or ".,")), dtype)
 
-    def distinct(self) -> list[str]:
-        """The different values: a number in its first spelling, and a word in its commonest."""
+    def distinct(self, counts: Mapping[str, int] | None = None) -> list[str]:
+        """The different values, among `counts` if given: a number as first spelt, and a word as most often."""
+        counts = self.counts if counts is None else counts
         return [
-            max(words, key=self.counts.__getitem__) if isinstance(shared, str) else words[0]
-            for shared, words in self._by_meaning(list(self.counts)).items()
+            max(words, key=counts.__getitem__) if isinstance(shared, str) else words[0]
+            for shared, words in self._by_meaning(list(counts)).items()
         ]
 
     def _by_meaning(self, words: Sequence[str]) -> dict[float | str, list[str]]:

@@ -1,5 +1,10 @@
-"""How one input becomes numbers. The fields of these classes are stored in model files."""
+"""How one input becomes numbers. The fields of these classes are stored in model files.
 
+An encoder learns in two steps. `summarise` turns some rows of a column into a value that adds up over sets of rows,
+and `learn` takes the total. On a cluster, the column that `learn` is given has only its name and notation.
+"""
+
+from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,6 +14,7 @@ from svmkit.base.arrays import Array, Matrix
 from svmkit.base.errors import warn
 from svmkit.base.medians import median
 from svmkit.data.column import Column
+from svmkit.data.spread import Spread
 
 
 class UnseenData(UserWarning):
@@ -33,6 +39,19 @@ class Unseen(NamedTuple):
 
 
 @dataclass(frozen=True)
+class NumericSummary:
+    """The spread of a column's filled cells, the weight of its empty ones, and its median."""
+
+    filled: Spread
+    gaps: float
+    median: float = np.nan
+
+    def __add__(self, other: "NumericSummary") -> "NumericSummary":
+        """Medians do not add up. That of the whole takes further passes."""
+        return NumericSummary(self.filled + other.filled, self.gaps + other.gaps)
+
+
+@dataclass(frozen=True)
 class Numeric:
     """(x − mean) / scale, where x is `fill` for an empty cell."""
 
@@ -41,14 +60,19 @@ class Numeric:
     mean: float
     scale: float
 
-    @classmethod
-    def learn(cls, column: Column, weights: Array, scale: bool) -> "Numeric":
-        if column.empty.all():
-            return cls.unused(column.name)
+    @staticmethod
+    def summarise(column: Column, weights: Array) -> NumericSummary:
+        values, own = column.numbers()[~column.empty], weights[~column.empty]
         # Halves cannot overflow.
-        fill = 2 * float(median(column.numbers()[~column.empty] / 2, weights[~column.empty]))
-        mean, deviation = moments(np.where(column.empty, fill, column.values), weights) if scale else (0.0, 1.0)
-        return cls(column.name, fill, mean, deviation)
+        middle = 2 * float(median(values / 2, own)) if len(own) else np.nan
+        return NumericSummary(Spread.of(values, own), float(weights @ column.empty), middle)
+
+    @classmethod
+    def learn(cls, column: Column, summary: NumericSummary, scale: bool) -> "Numeric":
+        if not summary.filled.weight:
+            return cls.unused(column.name)
+        imputed = summary.filled + Spread(summary.gaps, summary.median)
+        return cls(column.name, summary.median, *(imputed.scaling if scale else (0.0, 1.0)))
 
     @classmethod
     def unused(cls, name: str) -> "Numeric":
@@ -75,9 +99,13 @@ class OneHot:
     name: str
     categories: list[str]
 
+    @staticmethod
+    def summarise(column: Column, weights: Array) -> Counter[str]:
+        return Counter(column.counts)
+
     @classmethod
-    def learn(cls, column: Column) -> "OneHot":
-        return cls(column.name, sorted(column.distinct()))
+    def learn(cls, column: Column, summary: Counter[str], scale: bool) -> "OneHot":
+        return cls(column.name, sorted(column.distinct(summary)))
 
     @property
     def feature_names(self) -> list[str]:
@@ -122,14 +150,4 @@ class SparseScaling:
         return scaled
 
 
-def moments(values: Array, weights: Array) -> tuple[float, float]:
-    """The mean and the population standard deviation, which is 1 for a constant."""
-    if values.min() == values.max():
-        return float(values[0]), 1.0  # a computed mean would round, and leave a deviation of pure noise
-    # Dividing by a power of two is exact, and keeps the squares from overflowing or vanishing.
-    exponent = np.frexp(abs(values).max())[1]
-    unit = np.ldexp(values, -exponent)
-    # np.average gives the same, at several times the cost for each column of a wide table.
-    mean = (unit * weights).sum() / (total := weights.sum())
-    deviation = np.sqrt(((unit - mean) ** 2 * weights).sum() / total)
-    return float(np.ldexp(mean, exponent)), float(np.ldexp(deviation, exponent)) or 1.0
+Encoder = Numeric | OneHot

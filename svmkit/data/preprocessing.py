@@ -1,6 +1,5 @@
 """What a model file remembers of its training table, to turn new rows into the same features."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
@@ -12,8 +11,9 @@ from svmkit.base.errors import InputError, warn
 from svmkit.data.backbone import Backbone
 from svmkit.data.column import Column
 from svmkit.data.dataset import Dataset
-from svmkit.data.encoders import Numeric, OneHot, SparseScaling, Unseen, UnseenData, moments
+from svmkit.data.encoders import Encoder, Numeric, OneHot, SparseScaling, Unseen, UnseenData
 from svmkit.data.notation import adapted_marks
+from svmkit.data.summary import Summary, counted, encoder_of
 from svmkit.data.table import Table
 from svmkit.data.targets import truth
 
@@ -31,7 +31,7 @@ class Preprocessing:
     """Every column of the training file, in order, so that a file without a header can be matched."""
     header: bool | None
     """Whether the training file had a header, and None for a format of bare matrices. Read new files with this."""
-    encoders: list[Numeric | OneHot]
+    encoders: list[Encoder]
     sparse: SparseScaling | None
     """Takes the place of the encoders for an svmlight file."""
     target_name: str
@@ -46,33 +46,31 @@ class Preprocessing:
     """How the numeric inputs and target were written, by name, for those that were text and showed it."""
 
     @classmethod
-    def learn(cls, dataset: Dataset, *, scale: bool = True) -> "Preprocessing":
-        """Learn from these rows, under their weights. Without `scale`, cells are still imputed and encoded."""
-        weights = np.ones(len(dataset))
-        if dataset.weights is not None and dataset.weights.any():
-            counted = dataset.weights > 0
-            weights, dataset = dataset.weights[counted], dataset.take(counted)
+    def learn(cls, dataset: Dataset, *, scale: bool = True, summary: Summary | None = None) -> "Preprocessing":
+        """Learn from these rows, under their weights. Without `scale`, cells are still imputed and encoded.
+
+        For rows that are elsewhere, give their `summary`. Only the dataset's roles and notation then count.
+        """
+        if summary is None:
+            weighted = dataset.weights is not None and dataset.weights.any()
+            summary = Summary.of(dataset := counted(dataset) if weighted else replace(dataset, weights=None))
         table, features = dataset.table, dataset.features
-        encoders: list[Numeric | OneHot] = []
+        encoders: list[Encoder] = []
         sparse = None
         if isinstance(features, range):
             sparse = SparseScaling.learn(table.sparse_features(features), features.start, scale)
         else:
-            encoders = [
-                OneHot.learn(column) if column.name in dataset.text_features else Numeric.learn(column, weights, scale)
-                for column in table.named(features)
-            ]
-        mean, deviation = moments(dataset.y, weights) if scale and dataset.task == "regression" else (0.0, 1.0)
+            pairs = zip(table.named(features), summary.columns, strict=True)
+            encoders = [encoder_of(dataset, column.name).learn(column, own, scale) for column, own in pairs]
+        mean, deviation = summary.target.scaling if scale else (0.0, 1.0)
         names = [name for name in table.names if name not in table.aside or name == table.target]
-        usual = None
-        if dataset.task == "outliers" and dataset.target_name and dataset.labelled.any():
-            usual = Counter(dataset.y[dataset.labelled].tolist()).most_common(1)[0][0]
+        usual = summary.labels.most_common(1)[0][0] if dataset.task == "outliers" and summary.labels else None
         learnt = cls(
             names, table.has_header, encoders, sparse, dataset.target_name, mean, deviation, usual, table.backbone
         )
-        return learnt.remembering(dataset)
+        return learnt._remembering(dataset)
 
-    def remembering(self, dataset: Dataset) -> "Preprocessing":
+    def _remembering(self, dataset: Dataset) -> "Preprocessing":
         """With the way in which the dataset's columns of numbers are written."""
         names = [encoder.name for encoder in self.encoders if isinstance(encoder, Numeric)]
         columns = dataset.table.named(names + [self.target_name] * (dataset.task == "regression"))

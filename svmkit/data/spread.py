@@ -1,16 +1,16 @@
-"""The mean and deviation of some rows, in a form from which those of many sets of rows follow."""
+"""The mean and deviation of some rows, in a form that adds up over sets of rows."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from dataclasses import dataclass
+from math import frexp, hypot, ldexp, sqrt
 
 import numpy as np
 
 from svmkit.base.arrays import Array
-from svmkit.data.encoders import moments
 
 
-class Spread(NamedTuple):
-    """The `deviation` is exactly 0 for a constant."""
+@dataclass(frozen=True)
+class Spread:
+    """The `deviation` is the population's, and exactly 0 for a constant."""
 
     weight: float = 0.0
     mean: float = 0.0
@@ -18,19 +18,28 @@ class Spread(NamedTuple):
 
     @classmethod
     def of(cls, values: Array, weights: Array) -> "Spread":
-        if not (counted := weights > 0).any():
+        if not weights.all():
+            values, weights = values[weights > 0], weights[weights > 0]
+        if not (total := float(weights.sum())):
             return cls()
-        values, weights = values[counted], weights[counted]
-        mean, deviation = moments(values, weights)
-        return cls(float(weights.sum()), mean, deviation if values.min() < values.max() else 0.0)
+        if (low := float(values.min())) == (high := float(values.max())):
+            return cls(total, low)  # a computed mean would round, and leave a deviation of pure noise
+        # Dividing by a power of two is exact, and keeps the squares from overflowing or vanishing.
+        exponent = frexp(max(-low, high))[1]
+        unit = np.ldexp(values, -exponent)
+        mean = (unit * weights).sum() / total
+        return cls(total, ldexp(mean, exponent), ldexp(sqrt(((unit - mean) ** 2 * weights).sum() / total), exponent))
 
-    @classmethod
-    def merge(cls, spreads: Iterable["Spread"]) -> "Spread":
-        """Each set counts as two values, at its mean ± its deviation, which have just its moments."""
-        weights, means, deviations = np.array(list(spreads)).T
-        return cls.of(np.r_[means - deviations, means + deviations], np.r_[weights, weights] / 2)
+    def __add__(self, other: "Spread") -> "Spread":
+        """With the shares a and b of the weight, the variance is a·σ₁² + b·σ₂² + a·b·(μ₁ − μ₂)²."""
+        if not (self.weight and other.weight):
+            return self if self.weight else other
+        a, b = self.weight / (total := self.weight + other.weight), other.weight / total
+        half = other.mean / 2 - self.mean / 2  # halves cannot overflow
+        deviation = hypot(sqrt(a) * self.deviation, sqrt(b) * other.deviation, 2 * sqrt(a * b) * half)
+        return Spread(total, a * self.mean + b * other.mean if half else self.mean, deviation)
 
     @property
     def scaling(self) -> tuple[float, float]:
-        """What `moments` gives for the same rows."""
+        """What to subtract, and what to divide by."""
         return self.mean, self.deviation or 1.0

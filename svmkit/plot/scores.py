@@ -22,9 +22,9 @@ from svmkit.workflows.comparison import Comparison
 from svmkit.workflows.comparison.corruption import HIDE, Noise, parse_noises
 from svmkit.workflows.comparison.formats import metric_title
 from svmkit.workflows.comparison.splits import Split, scores_of, splits_of
+from svmkit.workflows.metrics import Metric
 from svmkit.workflows.noise import KINDS
 from svmkit.workflows.tuning.folds import name_each_class
-from svmkit.workflows.tuning.metrics import metric_for
 
 USUAL_COSTS = tuple(10.0 ** (k / 2) for k in range(-6, 5))
 _MOST_PANELS = 60
@@ -81,9 +81,7 @@ def path(
     for model in models.values():
         for value in values:
             clone(model).set_params(**{parameter: value}).checked_recipe()
-    splits = splits_of(
-        dataset, next(iter(models.values())), metric_for(metric, models.values()), folds, 1, random_state
-    )
+    splits = splits_of(dataset, next(iter(models.values())), Metric.of(metric, models.values()), folds, 1, random_state)
     title, factor = metric_title(splits[0].metric.name, splits[0].metric.sign > 0)
 
     figure, (upper, lower) = panels(2, 4.2, 3.3, sharex=True)

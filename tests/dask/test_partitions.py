@@ -28,7 +28,7 @@ from distributed import KilledWorker
 from distributed.client import FutureCancelledError
 from distributed.comm import CommClosedError
 
-from svmkit.dask.partitions import dispatch, layout
+from svmkit.dask.partitions import layout
 from svmkit.dask.partitions.intake import partitioned_sample
 from svmkit.estimators.record import FitContext
 from svmkit_plugins.solvers.newton import active_set
@@ -308,7 +308,7 @@ def test_on_a_cluster_blocks_are_cut_to_fit_their_features(client, monkeypatch):
 
     monkeypatch.setattr(layout.Home, "rows_in_a_task", lambda *_: 40)
     monkeypatch.setattr(layout, "_RESIDENT", 0)
-    monkeypatch.setattr(dispatch, "_FAN_IN", 3)
+    monkeypatch.setattr("svmkit.dask.client.sums._FAN_IN", 3)
     model = svmkit.compose("ls_svm", kernel=NYSTROEM, loss=Square())
     local, spread = assert_same_fit(model, *awkward(*make_data(rows=200), np.arange(200) % 3), atol=1e-8)
     assert len(spread.weights_.chunks[0]) > 5

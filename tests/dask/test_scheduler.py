@@ -24,11 +24,11 @@ from svmkit.dask.client.tasks import send
 from svmkit.dask.tables.dataset import RemoteDataset
 from svmkit.dask.tables.features import RemoteFeatures
 from svmkit.dask.workflows.partitioned_folds import PartitionedFolds
-from svmkit.dask.workflows.summed_metrics import SummedMetric
 from svmkit.data import Preprocessing, read_table
 from svmkit.data.parquet_table import ParquetTable
 from svmkit.estimators.table.roles import dataset_for
 from svmkit.parts.registry import registry
+from svmkit.workflows.metrics import Metric
 
 distributed = pytest.importorskip("distributed")
 X, Y = make_data(rows=120)
@@ -296,8 +296,8 @@ def test_folds_on_partitions_score_what_held_out_rows_do(variant, roles, metric,
     features, model = RemoteFeatures.of(remote, True), svmkit.compose(variant)
     with cluster.as_current():
         split = PartitionedFolds(features, 3, 0)
-        measure = SummedMetric(metric, split.always)
-        found = measure.sign * measure.merit(split.predict(model, {}))
+        measure = Metric(metric)
+        found = measure.sign * measure.merit(split.predict(model, {}, metric=measure))
 
     inputs, y, weights = map(np.concatenate, zip(*cluster.gather(list(map(list, features.blocks))), strict=True))
     folds, predicted = np.concatenate(cluster.gather(split._folds)), y.copy()

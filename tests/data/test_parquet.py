@@ -6,6 +6,8 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from functools import reduce
+from operator import add
 from pathlib import Path
 
 import duckdb
@@ -20,7 +22,6 @@ from svmkit import InputError
 from svmkit.dask.tables.tally import Tally
 from svmkit.data import Dataset, Preprocessing, read_table
 from svmkit.data.column import Column
-from svmkit.data.encoders import moments
 from svmkit.data.parquet_table import ParquetTable
 from svmkit.data.spread import Spread
 
@@ -110,7 +111,7 @@ def test_spans_cover_a_file_once_whatever_its_row_groups():
 def test_merged_tallies_count_as_the_whole_column_does(given):
     whole = Column("x", np.array(given, object if isinstance(given[0], str) else float), np.arange(len(given)), "Row")
     parts = [whole.take(rows) for rows in np.split(whole.lines, [3, 3, 40])]
-    tally, cut = (Tally.merge([Tally.of(part, most) for part in parts]) for most in (8, 2))
+    tally, cut = (reduce(add, [Tally.of(part, most) for part in parts]) for most in (8, 2))
     assert list(tally.counts.items()) == list(whole.counts.items())
     assert (tally.partial, cut.partial, len(cut.cells)) == (False, True, 2)
     assert (cut.empty_count, cut.filled_count) == (whole.empty_count, whole.filled_count)
@@ -121,7 +122,7 @@ def test_merged_spreads_are_the_moments_of_all_rows(centre, width):
     random = np.random.default_rng(0)
     values, weights = centre + width * random.normal(size=50), random.random(50)
     parts = [Spread.of(values[rows], weights[rows]) for rows in np.split(np.arange(50), [1, 1, 20])]
-    assert_allclose(Spread.merge(parts).scaling, moments(values, weights), rtol=1e-6)
+    assert_allclose(reduce(add, parts).scaling, Spread.of(values, weights).scaling, rtol=1e-6)
 
 
 @pytest.mark.parametrize("writer", ["pandas", "duckdb", "stored too"])

@@ -2,14 +2,13 @@
 
 import pickle
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable
 from itertools import cycle, islice
 from typing import Any, TypeVar
 
 from svmkit.base.errors import ClusterFailure
 
 T = TypeVar("T")
-_FAN_IN = 8
 # Dask warns of a task above 10 MB.
 _PIECE_BYTES = 2**23
 
@@ -74,14 +73,6 @@ def in_order(client: Any, function: Callable[..., T], calls: Iterable[tuple[Any,
             ahead.extend(islice(futures, 1))
     finally:
         release(ahead)
-
-
-def merged(client: Any, merge: Callable[[list[T]], T], futures: Sequence[Any]) -> T:
-    """The futures' results, merged in their order on the workers. Only the total travels here."""
-    while len(futures) > 1:
-        groups = [list(futures[start : start + _FAN_IN]) for start in range(0, len(futures), _FAN_IN)]
-        futures = client.map(merge, groups, pure=False)
-    return futures[0].result()
 
 
 def release(futures: Iterable[Any]) -> None:

@@ -9,7 +9,8 @@ import numpy as np
 
 from svmkit.base.arrays import Array
 from svmkit.base.sample import Sample
-from svmkit.dask.partitions.blocks import Mode, add, outcome
+from svmkit.dask.client.sums import add
+from svmkit.dask.partitions.blocks import Mode, outcome
 from svmkit.dask.partitions.problem import PartitionedProblem
 from svmkit.dask.partitions.sample import PartitionedSample
 from svmkit.fitting.posing import Assembler

@@ -2,16 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import Enum, auto
-from functools import reduce
 from pickle import loads
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from svmkit.base.errors import SvmkitError
 from svmkit.base.sample import Sample
+from svmkit.dask.client.sums import Batch, add
 from svmkit.optim.problem import Problem
 
 
@@ -34,23 +32,6 @@ class Mode(Enum):
     KEEP = auto()
     UPDATE = auto()
     DERIVE = auto()
-
-
-@dataclass(frozen=True, eq=False)
-class Batch:
-    """A task's result: what is kept for each of its blocks, and their sums or the error that one of them raised."""
-
-    kept: list[Any]
-    sums: Any = None
-
-    def __iter__(self) -> Any:
-        if isinstance(self.sums, SvmkitError):
-            raise self.sums
-        return iter(self.kept)
-
-    def __sizeof__(self) -> int:
-        """Dask goes by this to decide what to spill."""
-        return 1000 + _bytes([self.kept, self.sums], set())
 
 
 def run(mode: Mode, call: bytes, layers: Sequence[Iterable[Any]], shares: Sequence[Iterable[Any]]) -> Batch:
@@ -93,20 +74,6 @@ def outcome(mode: Mode, result: Any) -> tuple[Any, Any]:
     return result, Census(result.count, result.design.rows, result.constant, [loss for loss, _ in result.terms])
 
 
-def add(first: Any, second: Any) -> Any:
-    if first is None or isinstance(second, SvmkitError):
-        return second
-    if isinstance(first, SvmkitError):
-        return first
-    if isinstance(first, tuple):
-        return getattr(first, "_make", tuple)(map(add, first, second))
-    return first + second
-
-
-def summed(*batches: Batch) -> Batch:
-    return Batch([], reduce(add, (batch.sums for batch in batches)))
-
-
 def matrix_of(block: Any) -> Any:
     return (
         block.X if isinstance(block, Sample) else block.design.features.matrix if isinstance(block, Problem) else block
@@ -117,7 +84,7 @@ def with_matrix(block: Any, matrix: Any) -> Any:
     if isinstance(block, Sample):
         return replace(block, X=matrix)
     design = copy(block.design)
-    design.matrix = matrix
+    design.held = matrix
     # Its view as a kernel would hold on to the old matrix.
     vars(design).pop("kernel", None)
     return replace(block, design=design)
@@ -130,13 +97,3 @@ def joined(versions: Sequence[Any]) -> Any:
     present = [matrix for matrix in map(matrix_of, versions) if not isinstance(matrix, Absent)]
     # Always a copy, so that what a function caches does not grow the stored block.
     return with_matrix(block, present[-1] if present else matrix_of(block))
-
-
-def _bytes(value: Any, seen: set[int]) -> int:
-    if id(value) in seen or callable(value):
-        return 0
-    seen.add(id(value))
-    if isinstance(value, np.ndarray):
-        return value.nbytes
-    inner = value if isinstance(value, list | tuple) else getattr(value, "__dict__", {}).values()
-    return sum(_bytes(each, seen) for each in inner)

@@ -2,25 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any, NoReturn
-from uuid import uuid4
 
 import cloudpickle  # type: ignore[import-untyped]
-from dask.task_spec import List, Task, TaskRef
-from distributed import Client, Future
+from distributed import Client
 
-from svmkit.base.errors import SvmkitError
-from svmkit.dask.client.failures import explaining_failures
+from svmkit.dask.client.sums import submit
 from svmkit.dask.partitions import blocks
 from svmkit.dask.partitions.blocks import Mode, Slot
-
-# The sums of more batches than this are added on the workers first.
-_FAN_IN = 16
-LOST_ROWS = (
-    "The cluster has closed, or has lost rows that it cannot read again. Check that it runs. "
-    "Scattered data dies with its worker, so let Dask read the data from files."
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,46 +49,10 @@ class Blocks:
             for k in range(len(layers[0].batches))
         ]
         name = getattr(function, "__name__", "pass").strip("<_>")
-        return submit(self.client, name, tasks, with_sums=mode is not Mode.KEEP, keeps=mode is not Mode.TOTAL)
+        kept, sums = submit(self.client, name, tasks, with_sums=mode is not Mode.KEEP, keeps=mode is not Mode.TOTAL)
+        return Kept(kept), sums
 
     def under(self, layer: Kept, matrices: int) -> "Blocks":
         """Derived blocks, of which so many have a matrix of their own."""
         lower = [] if matrices == self.count else self.layers if self.last_has_matrices else self.layers[:-1]
         return Blocks(self.client, [*lower, layer], self.count, matrices > 0)
-
-
-def submit(
-    client: Client | None, name: str, tasks: Sequence[tuple[Any, ...]], with_sums: bool, keeps: bool = True
-) -> tuple[Kept, Any]:
-    """Run tasks, each a function that gives a Batch and then its arguments."""
-    if client is None:
-        batches = results = [function(*arguments) for function, *arguments in tasks]
-    else:
-        name, graph = f"svmkit_{name}", {}
-
-        def stage(prefix: str, calls: Sequence[tuple[Any, ...]]) -> list[TaskRef]:
-            token = uuid4().hex
-            keys = [(f"{prefix}-{token}", k) for k in range(len(calls))]
-            graph.update({key: Task(key, f, *map(_nested, rest)) for key, (f, *rest) in zip(keys, calls, strict=True)})
-            return list(map(TaskRef, keys))
-
-        kept = sums = stage(name, tasks)
-        if with_sums and keeps:
-            sums = stage("svmkit_sums", [(blocks.summed, batch) for batch in kept])
-        while with_sums and len(sums) > _FAN_IN:
-            sums = stage("svmkit_sums", [(blocks.summed, *sums[k : k + _FAN_IN]) for k in range(0, len(sums), _FAN_IN)])
-        kept, sums = kept * keeps, sums * with_sums
-        with explaining_failures(LOST_ROWS):
-            futures = client.get(graph, [each.key for each in (*kept, *sums)], sync=False)
-            batches, results = futures[: len(kept)], client.gather(futures[len(kept) :]) if sums else []
-    total = reduce(blocks.add, (result.sums for result in results), None)
-    if isinstance(total, SvmkitError):
-        raise total
-    return Kept(batches), total
-
-
-def _nested(argument: Any) -> Any:
-    """Dask looks for futures only inside its own lists."""
-    if isinstance(argument, Future):
-        return TaskRef(argument.key)
-    return List(*map(_nested, argument)) if isinstance(argument, list) else argument

@@ -18,10 +18,11 @@ from svmkit.base.errors import IncompatibleParts, InputError
 from svmkit.base.memory import memory_shortage
 from svmkit.base.sample import Columns, Sample
 from svmkit.dask.client.failures import explaining_failures
+from svmkit.dask.client.sums import LOST_ROWS
 from svmkit.dask.partitions import layout
 from svmkit.dask.partitions.arrays import as_matrix, as_vector, lined_up
 from svmkit.dask.partitions.blocks import Mode
-from svmkit.dask.partitions.dispatch import LOST_ROWS, Blocks, Kept
+from svmkit.dask.partitions.dispatch import Blocks, Kept
 from svmkit.dask.partitions.sample import PartitionedSample, RowRange
 from svmkit.estimators import validation
 from svmkit.fitting.recipe import Space

@@ -6,7 +6,8 @@ from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
-from svmkit.dask.partitions.blocks import Census, Mode, add, outcome
+from svmkit.dask.client.sums import add
+from svmkit.dask.partitions.blocks import Census, Mode, outcome
 from svmkit.dask.partitions.dispatch import Blocks, Kept
 from svmkit.optim.problem import Problem
 from svmkit.parts.weighting import Weighting

@@ -9,9 +9,10 @@ import numpy as np
 
 from svmkit.base.arrays import Array, Matrix, dense
 from svmkit.base.sample import Sample
+from svmkit.dask.client.sums import Batch, submit
 from svmkit.dask.partitions import layout, selection
-from svmkit.dask.partitions.blocks import Batch, Mode, joined
-from svmkit.dask.partitions.dispatch import Blocks, submit
+from svmkit.dask.partitions.blocks import Mode, joined
+from svmkit.dask.partitions.dispatch import Blocks, Kept
 
 
 class RowRange(NamedTuple):
@@ -75,7 +76,7 @@ class PartitionedSample(Sample):
         if spans == self.spans:
             return self
         layer, _ = submit(client := self.blocks.client, "sliced", tasks, with_sums=False)
-        return replace(self, blocks=Blocks(client, [layer], sum(map(len, spans))), spans=spans, homes=homes)
+        return replace(self, blocks=Blocks(client, [Kept(layer)], sum(map(len, spans))), spans=spans, homes=homes)
 
 
 def _binned(

@@ -1,6 +1,8 @@
 """Predictions and scores for Dask collections. Each block goes through the model's ordinary method."""
 
 from copy import copy
+from functools import reduce
+from operator import add
 from typing import Any
 
 import dask
@@ -12,6 +14,7 @@ from svmkit.dask.partitions.arrays import as_vector, check_shape, lined_up, with
 from svmkit.dask.partitions.intake import check_columns
 from svmkit.estimators import scoring
 from svmkit.estimators.model import NO_ROWS, Model
+from svmkit.workflows.metrics import Residuals
 
 
 def by_block(model: Any, method: str, X: Any) -> Any:
@@ -37,11 +40,10 @@ def hits(model: Any, X: Any, y: Any, sample_weight: Any, marker: float | str | N
 
 
 def r2(model: Any, X: Any, y: Any, sample_weight: Any) -> float:
-    predicted, y, weight = _answers(model, X, y, sample_weight)
-    mean = (weight * y).sum() / weight.sum()
-    error, spread = dask.compute(*((weight * (y - guess) ** 2).sum() for guess in (predicted, mean)))
+    predicted, y, weight = (array.to_delayed() for array in _answers(model, X, y, sample_weight))
+    sums = reduce(add, dask.compute(*map(dask.delayed(Residuals.of), y, predicted, weight)))
     # As in scikit-learn, a constant target scores 1 if it is met, and otherwise 0.
-    return float(1 - error / spread if spread else not error)
+    return sums.r2 if sums.right.deviation else float(not sums.mae)
 
 
 class _Predictor:

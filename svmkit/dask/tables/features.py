@@ -13,9 +13,10 @@ import numpy as np
 from svmkit.base.arrays import Array, dense
 from svmkit.dask.client.tasks import send
 from svmkit.dask.tables.dataset import RemoteDataset, Roles
-from svmkit.dask.tables.summary import Sums, learn
+from svmkit.dask.tables.summary import summarise
 from svmkit.data import Preprocessing
 from svmkit.data.parquet_table import Span
+from svmkit.data.summary import Summary
 from svmkit.estimators.model import Model
 from svmkit.estimators.record import FitContext
 from svmkit.estimators.table import TableModel
@@ -39,33 +40,36 @@ class RemoteFeatures:
 
     dataset: RemoteDataset
     preprocessing: Preprocessing
-    sums: Sums
+    summary: Summary
+    counts: list[Counter[str]]
+    """Each span's number of rows of each class, as `summarise` gives them."""
     spans: list[int]
     blocks: list[SpanFeatures]
     scale: bool
 
     @classmethod
     def of(cls, dataset: RemoteDataset, scale: bool) -> "RemoteFeatures":
-        preprocessing, sums = learn(dataset, scale)
-        client, spans = dataset.client, np.flatnonzero(sums.rows).tolist()
+        summary, counts = summarise(dataset)
+        preprocessing = Preprocessing.learn(dataset.tallied, scale=scale, summary=summary)
+        client, spans = dataset.client, [k for k, own in enumerate(counts) if own.total()]
         read = client.map(
             _block, [dataset.spans[k] for k in spans], roles=dataset.roles, preprocessing=preprocessing, pure=False
         )
         # Only the fields are kept, or Dask would count and spill each matrix twice.
         fields = (chunks(client, name, attrgetter(name), read) for name in SpanFeatures._fields)
-        return cls(dataset, preprocessing, sums, spans, list(map(SpanFeatures, *fields)), scale)
+        return cls(dataset, preprocessing, summary, counts, spans, list(map(SpanFeatures, *fields)), scale)
 
     @cached_property
     def labels(self) -> Counter[str]:
         """The number of rows of each class."""
-        return sum(self.sums.labels, Counter())
+        return sum(self.counts, Counter())
 
     def array(self, name: str, futures: list[Any] | None = None) -> Any:
         """A field of the blocks as a Dask array; or these `chunks`, which take its place."""
         import dask.array
 
         futures = futures or [getattr(block, name) for block in self.blocks]
-        rows = tuple(self.sums.rows[k] for k in self.spans)
+        rows = tuple(self.counts[k].total() for k in self.spans)
         sizes = (rows, (len(self.preprocessing.feature_names),)) if name == "X" else (rows,)
         dtype = _target_type(self.dataset.roles) if name == "y" else float
         return dask.array.Array({future.key: future for future in futures}, futures[0].key[0], sizes, dtype)

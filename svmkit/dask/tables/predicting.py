@@ -1,9 +1,10 @@
 """A model's predictions and metrics for a Parquet table, worked out span by span on the workers."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
+from operator import add
 from typing import Any, TypeVar
 
 from svmkit.base.errors import InputError
@@ -13,7 +14,6 @@ from svmkit.data import Table
 from svmkit.data.encoders import Unseen
 from svmkit.data.parquet_table import ParquetTable, Span
 from svmkit.estimators.table import preprocessing_of, unwrapped
-from svmkit.workflows.tables import agreement
 from svmkit.workflows.tables.evaluating import agreement_on, metrics_of
 
 T = TypeVar("T")
@@ -69,7 +69,5 @@ def evaluate(
     client: Any, model: Any, stored: ParquetTable, target: str | None, watch: Callable[[str], None]
 ) -> dict[str, Any]:
     """As `evaluate_table`, for a model that `check_scorable` accepts."""
-    parts: Sequence[agreement.Agreement] = []
-    for part in for_each_span(client, model, stored, partial(agreement_on, target=target, may_lack=True), watch):
-        parts = [agreement.merge([*parts, part])]
-    return metrics_of(parts[0], model, stored.source)
+    parts = for_each_span(client, model, stored, partial(agreement_on, target=target, may_lack=True), watch)
+    return metrics_of(reduce(add, parts), model, stored.source)

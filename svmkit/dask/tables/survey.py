@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from svmkit.base.errors import InputError
-from svmkit.dask.client.tasks import merged
+from svmkit.dask.client.sums import total
 from svmkit.dask.tables.tally import Tally
 from svmkit.data import Table
 from svmkit.data.cells import EMPTY
@@ -16,7 +16,7 @@ _CELLS_IN_A_SPAN = 4_000_000
 _CELLS_OF_TEXT = 8
 """A cell of text takes about as much memory as so many numbers."""
 # One too many shows that a limit is passed, even if the others include every way to write an empty cell.
-MOST_WORDS, _MOST_NUMBERS = MAX_CATEGORIES + 2 * len(EMPTY), MAX_CLASSES + 2 * len(EMPTY)
+_MOST_WORDS, _MOST_NUMBERS = MAX_CATEGORIES + 2 * len(EMPTY), MAX_CLASSES + 2 * len(EMPTY)
 
 
 def spans_of(stored: ParquetTable, features: int = 0) -> list[Span]:
@@ -28,12 +28,10 @@ def spans_of(stored: ParquetTable, features: int = 0) -> list[Span]:
 def survey(client: Any, stored: ParquetTable, names: Sequence[str], categorical: Collection[str] = ()) -> Table:
     """A table of these columns' tallies. Only those that may be `categorical` have all their words."""
     _check_shared(client, stored)
-    limits = {name: MOST_WORDS if name in categorical else _MOST_NUMBERS for name in names}
+    limits = {name: _MOST_WORDS if name in categorical else _MOST_NUMBERS for name in names}
     if not limits:
         return stored.table_of([])
-    return stored.table_of(
-        merged(client, merge_tallies, client.map(_tallies, spans_of(stored), limits=limits, pure=False))
-    )
+    return stored.table_of(list(total(client, _tallies, ((span, limits) for span in spans_of(stored)))))
 
 
 Notations = Mapping[str, tuple[str, str]]
@@ -53,13 +51,9 @@ def read_span(span: Span, names: Sequence[str], notations: Notations) -> Table:
     return replace(table, columns=columns)
 
 
-def merge_tallies(parts: Sequence[Sequence[Tally]]) -> list[Tally]:
-    return [Tally.merge(tallies) for tallies in zip(*parts, strict=True)]
-
-
-def _tallies(span: Span, limits: Mapping[str, int]) -> list[Tally]:
+def _tallies(span: Span, limits: Mapping[str, int]) -> tuple[Tally, ...]:
     tallies = (Tally.of(column, limits[column.name]) for column in span.table(list(limits)).columns)
-    return [replace(tally, lines=span.before + tally.lines) for tally in tallies]
+    return tuple(replace(tally, lines=span.before + tally.lines) for tally in tallies)
 
 
 def _check_shared(client: Any, stored: ParquetTable) -> None:

@@ -1,8 +1,7 @@
 """A column boiled down to its different cells, so that a table too large to hold can still be judged as one."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -40,15 +39,11 @@ class Tally(Column):
         kept = column.name, cells[first], column.lines[first], column.place, column.decimal_marks
         return cls(*kept, given_marks=column.given_marks, times=times, most=most, rows=rows, empties=empties)
 
-    @classmethod
-    def merge(cls, tallies: Sequence["Tally"]) -> "Tally":
-        """The tally of the rows of all, in this order."""
-        one, cells = tallies[0], joined([tally.cells for tally in tallies])
-        first, times = _first_places(cells, np.concatenate([tally.times for tally in tallies]), one.most)
-        lines = np.concatenate([tally.lines for tally in tallies])
-        rows, empties = sum(tally.rows for tally in tallies), sum(tally.empties for tally in tallies)
-        kept = one.name, cells[first], lines[first], one.place, one.decimal_marks
-        return cls(*kept, given_marks=one.given_marks, times=times, most=one.most, rows=rows, empties=empties)
+    def __add__(self, later: "Tally") -> "Tally":
+        cells, lines = joined([self.cells, later.cells]), np.r_[self.lines, later.lines]
+        first, times = _first_places(cells, np.r_[self.times, later.times], self.most)
+        rows, empties = self.rows + later.rows, self.empties + later.empties
+        return replace(self, cells=cells[first], lines=lines[first], times=times, rows=rows, empties=empties)
 
     @property
     def partial(self) -> bool:

@@ -3,26 +3,31 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from hashlib import blake2b
-from typing import Any
+from math import sqrt
+from operator import add
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.optimize import minimize_scalar
 
 from svmkit.base.arrays import Array, Matrix
 from svmkit.base.errors import InputError, quietly
-from svmkit.dask.client.tasks import merged, send
+from svmkit.dask.client.sums import total
+from svmkit.dask.client.tasks import send
 from svmkit.dask.tables.dataset import Roles
 from svmkit.dask.tables.features import RemoteFeatures, chunks
-from svmkit.dask.workflows.summed_metrics import SummedMetric, SummedOutcome
 from svmkit.data.parquet_table import Span
 from svmkit.data.spread import Spread
 from svmkit.data.targets import label_key
 from svmkit.estimators.model import Model
-from svmkit.workflows.tables import agreement
-from svmkit.workflows.tables.agreement import Agreement, Confusion, Residuals
+from svmkit.workflows.metrics import Confusion, Metric, Residuals
 from svmkit.workflows.tuning.folds import for_trial
-from svmkit.workflows.tuning.metrics import metric_for
 from svmkit.workflows.tuning.tuner import Grid, Tuner, Tuning, Watch, listed, models_in, supervised
+
+# The quantile that the baseline answers is found to this share of the target's standard deviation.
+_QUANTILE_TOLERANCE = 1e-3
 
 
 def tune_partitions(
@@ -38,10 +43,28 @@ def tune_partitions(
     """As `tune_dataset`, but all folds share the preprocessing that was learnt from the whole table."""
     model, grid = supervised(model), listed(grid or {})
     split = PartitionedFolds(features, folds, random_state)
-    metric = metric_for(metric, models_in(model, grid))
-    tuner = Tuner(model, split, SummedMetric(metric, split.always), watch)
+    tuner = Tuner(model, split, summed_metric(metric, models_in(model, grid)), watch)
     tuner.search(grid)
     return tuner.conclude(features.fit)
+
+
+def summed_metric(name: str | None, models: Sequence[Model]) -> Metric:
+    """The metric, if the workers' sums are enough for it."""
+    if not (metric := Metric.of(name, models)).is_summed:
+        raise InputError(
+            f"On a cluster, a folder is tuned by a metric that is a sum over its files, and {metric.name} is not one. "
+            "Use a metric of the predicted classes, or rmse, mae, r2 or pinball. Or drop --scheduler."
+        )
+    return metric
+
+
+class SummedOutcome(NamedTuple):
+    """As an `Outcome`, with only the sums of the rows' predictions."""
+
+    sums: Confusion | Residuals
+    finished: bool = True
+    flat: bool = True
+    iterations: int = 0
 
 
 class PartitionedFolds:
@@ -50,7 +73,7 @@ class PartitionedFolds:
     def __init__(self, features: RemoteFeatures, count: int, seed: int) -> None:
         self._features, self._client, dataset = features, features.dataset.client, features.dataset
         roles, labels = dataset.roles, features.labels
-        self._classes = np.array(sorted(features.sums.weighted_labels, key=label_key)) if roles.classes else None
+        self._classes = np.array(sorted(features.summary.labels, key=label_key)) if roles.classes else None
         if roles.group:
             groups = dataset.tallied.table.column(roles.group)
             units, known = len(groups.distinct()), None if groups.partial else groups.distinct()
@@ -67,7 +90,7 @@ class PartitionedFolds:
         # Each span goes on dealing where the one before left off, and each class where the class before will.
         self._folds, dealt = [], Counter(dict(zip(labels, np.cumsum([0, *labels.values()]).tolist(), strict=False)))
         for k, block in zip(features.spans, features.blocks, strict=True):
-            own = features.sums.labels[k] or Counter({"": features.sums.rows[k]})
+            own = features.counts[k]
             starts = {label: dealt[label] for label in own}
             self._folds.append(submit(_deal_rows, block.y, starts, self._count, [seed, k], pure=False))
             dealt.update(own)
@@ -77,23 +100,28 @@ class PartitionedFolds:
 
     def numbers(self) -> tuple[Matrix, Array, Array]:
         """Two rows that stand in for all, as they have each column's mean and deviation, and the target's."""
-        client, blocks = self._client, self._features.blocks
-        spreads = merged(client, _merge_spreads, [client.submit(_spreads, *block, pure=False) for block in blocks])
-        _, means, deviations = np.array(spreads).T
+        spreads = total(self._client, _spreads, self._features.blocks)
+        means, deviations = np.array([(spread.mean, spread.deviation) for spread in spreads]).T
         rows = np.array([means - deviations, means + deviations])
         return rows[:, :-1].copy(), rows[:, -1], np.ones(2)
 
-    def always(self, number: float | None = None) -> Agreement:
-        """The agreement of always answering the commonest class; or a number, on its own scale, by default the mean."""
+    def trivial(self, metric: Metric) -> SummedOutcome:
+        """The sums of always answering the commonest class, the mean, or the metric's quantile."""
         features = self._features
-        mean = features.sums.target.mean - features.preprocessing.target_mean
-        answer: str | float = (mean if number is None else number) / self._unit
         if self._classes is not None:
-            totals = self._agreement("").totals  # type: ignore[union-attr]
-            answer = max(self._classes.tolist(), key=totals.__getitem__)
-        return self._agreement(answer)
+            return SummedOutcome(self._always(self._classes[0]).trivial)
+        answer, deviation = features.summary.target.mean, features.summary.target.deviation
+        answer -= features.preprocessing.target_mean
+        if (q := metric.quantile) and deviation:
+            # The quantile is the constant of least pinball loss, and Cantelli's inequality says where to look.
+            bounds = answer + deviation * np.array([-sqrt((1 - q) / q), sqrt(q / (1 - q))])
+            options = {"xatol": _QUANTILE_TOLERANCE * deviation}
+            answer = minimize_scalar(
+                lambda c: self._always(c / self._unit).pinball(q), bounds=bounds, options=options
+            ).x
+        return SummedOutcome(self._always(answer / self._unit))
 
-    def predict(self, model: Model, values: Mapping[str, Any]) -> SummedOutcome:
+    def predict(self, model: Model, values: Mapping[str, Any], *, metric: Metric) -> SummedOutcome:
         parts, finished, iterations = [], True, 0
         client, features = self._client, self._features
         pairs = list(zip(features.blocks, self._folds, strict=True))
@@ -106,21 +134,17 @@ class PartitionedFolds:
                     for_trial(model, values, self._classes), features.array("weights", weights)
                 )
             sent = send(client, fitted)
-            scored = [
-                client.submit(_held_out, sent, *block, folds, k, self._unit, pure=False) for block, folds in pairs
-            ]
-            parts.append(merged(client, agreement.merge, scored))
+            calls = [(sent, *block, folds, k, self._unit) for block, folds in pairs]
+            parts.append(total(client, _held_out, calls))
             finished, iterations = finished and fitted.report_.finished, iterations + fitted.report_.iterations
-        return SummedOutcome(agreement.merge(parts), finished, all(part.flat for part in parts), iterations)
+        return SummedOutcome(reduce(add, parts), finished, all(part.flat for part in parts), iterations)
 
     @property
     def _unit(self) -> float:
         return self._features.preprocessing.target_scale
 
-    def _agreement(self, answer: str | float) -> Agreement:
-        client, blocks = self._client, self._features.blocks
-        parts = [client.submit(_always, block.y, block.weights, answer, self._unit, pure=False) for block in blocks]
-        return merged(client, agreement.merge, parts)
+    def _always(self, answer: str | float) -> Any:
+        return total(self._client, _always, [(it.y, it.weights, answer, self._unit) for it in self._features.blocks])
 
 
 @dataclass(frozen=True)
@@ -155,26 +179,24 @@ def _training_weights(weights: Array, folds: Array, k: int) -> Array:
     return weights * (folds != k)
 
 
-def _held_out(model: Any, X: Array, y: Array, weights: Array, folds: Array, k: int, unit: float) -> Agreement:
+def _held_out(
+    model: Any, X: Array, y: Array, weights: Array, folds: Array, k: int, unit: float
+) -> Confusion | Residuals:
     rows = (folds == k) & (weights > 0)
     predicted = model.predict(X[rows]) if rows.any() else y[rows]
-    return _agreement(y[rows], predicted, weights[rows], unit)
+    return _sums(y[rows], predicted, weights[rows], unit)
 
 
-def _always(y: Array, weights: Array, answer: str | float, unit: float) -> Agreement:
-    return _agreement(y, np.full(len(y), answer), weights, unit)
+def _always(y: Array, weights: Array, answer: str | float, unit: float) -> Confusion | Residuals:
+    return _sums(y[weights > 0], np.full(np.count_nonzero(weights), answer), weights[weights > 0], unit)
 
 
-def _agreement(right: Array, predicted: Array, weights: Array, unit: float) -> Agreement:
+def _sums(right: Array, predicted: Array, weights: Array, unit: float) -> Confusion | Residuals:
     if right.dtype.kind == "U":
-        return Confusion.of(right, predicted, weights)
+        return Confusion.of_labels(right, predicted, weights)
     return Residuals.of(unit * right, unit * predicted, weights)
 
 
-def _spreads(X: Array, y: Array, weights: Array) -> list[Spread]:
+def _spreads(X: Array, y: Array, weights: Array) -> tuple[Spread, ...]:
     y = np.zeros(len(y)) if y.dtype.kind == "U" else y
-    return [Spread.of(values, weights) for values in (*X.T, y)]
-
-
-def _merge_spreads(parts: Sequence[Sequence[Spread]]) -> list[Spread]:
-    return list(map(Spread.merge, zip(*parts, strict=True)))
+    return tuple(Spread.of(values, weights) for values in (*X.T, y))

@@ -11,8 +11,7 @@ from svmkit.base.arrays import Array
 from svmkit.base.errors import ClusterFailure, SvmkitError
 from svmkit.dask.client.failures import KILLED_WORKERS
 from svmkit.dask.client.tasks import release, send, unpickled
-from svmkit.estimators.model import Model
-from svmkit.workflows.tuning.folds import ClassScores, Fold, FoldOutcome, Folds
+from svmkit.workflows.tuning.folds import FoldFits, FoldOutcome, Folds
 from svmkit.workflows.tuning.rows import TrainingRows
 
 _MOST_DEATHS = 3
@@ -26,8 +25,8 @@ class RemoteFolds(Folds):
     over from a dead one first repeats those.
     """
 
-    def __init__(self, rows: TrainingRows, count: int, random_state: Any, client: Any) -> None:
-        super().__init__(rows, count, random_state)
+    def __init__(self, rows: TrainingRows, folds: Any, random_state: Any, client: Any) -> None:
+        super().__init__(rows, folds, random_state)
         self._client, self._rows = client, send(client, rows)
         self._trials: list[bytes] = []
         self._homes: dict[int, str] = {}
@@ -36,11 +35,11 @@ class RemoteFolds(Folds):
     def close(self) -> None:
         release([*self._residents.values(), self._rows])
 
-    def _fit_each(self, template: Model, class_scores: ClassScores) -> list[FoldOutcome | SvmkitError]:
+    def _fit_each(self, *trial: Any) -> list[FoldOutcome | SvmkitError]:
         import cloudpickle  # type: ignore[import-untyped]
         from distributed import wait
 
-        self._trials.append(cloudpickle.dumps((template, class_scores)))
+        self._trials.append(cloudpickle.dumps(trial))
         running: dict[int, Any] = {}
         ended: dict[int, FoldOutcome | SvmkitError] = {}
         starts = [count() for _ in self.tests]
@@ -83,7 +82,7 @@ class _Resident:
 
     def __init__(self, rows: TrainingRows, train: Array, test: Array) -> None:
         self._split = rows, train, test
-        self._fold, self._done = Fold(rows, train, test), 0
+        self._fold, self._done = FoldFits(rows, train, test), 0
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker that spills this to disk loses the warm starts, and so has to begin again."""

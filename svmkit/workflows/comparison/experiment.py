@@ -21,7 +21,7 @@ from svmkit.workflows.comparison.inputs import datasets_of, has_argument, models
 from svmkit.workflows.comparison.results import Comparison, Fit
 from svmkit.workflows.comparison.splits import scores_of, splits_of
 from svmkit.workflows.comparison.workers import Job, check_jobs, run_all, share_cores
-from svmkit.workflows.tuning.metrics import metric_for
+from svmkit.workflows.metrics import Metric
 from svmkit.workflows.tuning.tuner import parts_in
 
 USUAL_VARIANTS = {
@@ -42,7 +42,7 @@ def compare(
     *,
     tune: bool = False,
     grid: Mapping[str, Iterable[Any]] | None = None,
-    metric: str | None = None,
+    metric: Any = None,
     folds: int = 5,
     repeats: int = 1,
     random_state: int = 0,
@@ -79,11 +79,15 @@ def compare(
         rows_for(model, dataset)
     contents, code = _contents(datasets), CodeDigests()
     # Without a given metric, each variant is tuned by its own default, so that a quantile loss keeps its aim.
-    scored_by = metric_for(metric, models.values())
+    scored_by = Metric.of(metric, models.values())
     tuned_by = scored_by if metric else None
     recipes = {
-        name: digest(code.of(model), repr(grids[name]), scale, folds, tuned_by) for name, model in models.items()
+        name: digest(code.of(model), repr(grids[name]), scale, folds, tuned_by and tuned_by.name)
+        for name, model in models.items()
     }
+
+    if callable(metric):
+        cache = None  # a digest cannot see what a function does
 
     places, jobs, keys = [], [], []
     for name, dataset in datasets.items():

@@ -1,8 +1,7 @@
 """The folds that all variants share, and the score of a model on the clean rows of one."""
 
 from collections.abc import Sequence
-from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,9 +11,9 @@ from svmkit.base.errors import FitError, InputError, warn
 from svmkit.data import Dataset
 from svmkit.estimators.model import Model
 from svmkit.workflows.comparison.corruption import Noise, derived_seed
-from svmkit.workflows.tuning.folds import Folds, Outcome
-from svmkit.workflows.tuning.metrics import Metric
-from svmkit.workflows.tuning.rows import TableRows, TrainingRows
+from svmkit.workflows.metrics import Confusion, Metric, Predictions
+from svmkit.workflows.tuning.rows import TableRows
+from svmkit.workflows.tuning.splitting import split
 
 _MEAN_OF_RECALLS = "balanced_accuracy"
 
@@ -28,25 +27,32 @@ class Split:
     test: Array
     seed: int
     metric: Metric
-    classes: list[str] | None
+    answers: Predictions
+
+    @property
+    def classes(self) -> list[Any] | None:
+        return self.answers.classes
 
     def training(self, noise: Noise) -> Dataset:
         return noise.apply(self.dataset.take(self.train), self.seed)
 
     def terms(self, model: Any, inputs: Any) -> list[float]:
         """What a fitted model's score is the mean of: each class's recall, NaN if it has no row here; or the metric."""
-        scores = np.full((len(self.test), len(self.classes or ())), np.nan)
+        scores, metric = self.answers.scores.copy(), self.metric
         if self.classes is None:
             predicted = model.predict(inputs)
         else:
             own, codes = model.decision_function(inputs), np.array(list(map(self.classes.index, model.classes_)))
             scores[:, codes] = np.column_stack([-own, own]) if own.ndim == 1 else own
             predicted = codes[scores[:, codes].argmax(axis=1)]
-        outcome = Outcome(predicted, scores, True, False)
-        if self.metric.name == _MEAN_OF_RECALLS:
-            recall = self.metric.recall(outcome)
-            return [recall.get(label, np.nan) for label in self.classes or ()]
-        if not np.isfinite(merit := self.metric.merit(outcome)):
+        score = (
+            metric.score(model, inputs, self.dataset.y[self.test], self.answers.weights) if metric.scorer else np.nan
+        )
+        found = replace(self.answers, predicted=predicted, scores=scores, score=score)
+        if isinstance(found.sums, Confusion) and metric.name == _MEAN_OF_RECALLS:
+            recall = found.sums.by_class("recall")
+            return [recall.get(label, np.nan) for label in found.sums.labels]
+        if not np.isfinite(merit := metric.merit(found)):
             raise FitError(f"The metric {self.metric.name} has no value on this fold. Choose another.")
         return [self.metric.sign * merit]
 
@@ -65,7 +71,7 @@ def check_whole(name: str, value: object, least: int) -> None:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
 
 
-def splits_of(dataset: Dataset, model: Model, metric: str | None, folds: int, repeats: int, seed: int) -> list[Split]:
+def splits_of(dataset: Dataset, model: Model, metric: Metric, folds: int, repeats: int, seed: int) -> list[Split]:
     """Stratified folds of the rows with a target. The others are in every training set but that of their own group."""
     check_whole("folds", folds, 2)
     check_whole("repeats", repeats, 1)
@@ -75,19 +81,23 @@ def splits_of(dataset: Dataset, model: Model, metric: str | None, folds: int, re
     source, known = dataset.table.source, np.flatnonzero(dataset.labelled)
     rows = TableRows(model, dataset.take(known), True)
     # A metric that suits no fold is refused in its own words.
-    Metric(metric, rows)
+    metric.baseline(rows.answers(rows.scored).trivial(metric.quantile))
     units = np.arange(len(dataset)) if dataset.groups is None else dataset.groups
     classes, splits, lacking = None if rows.classes is None else rows.classes.tolist(), [], set[str]()
     for repeat in range(repeats):
-        tests = Folds(rows, folds, derived_seed(seed, repeat)).tests
+        tests = split(rows, folds, derived_seed(seed, repeat))[1]
         if len(tests) < folds:
             what = "rows" if dataset.groups is None else "groups"
             raise InputError(f"{source} has too few {what} for {folds} folds. Use --folds {len(tests)}.")
         for fold, positions in enumerate(tests):
             test = known[scored := rows.scored[positions]]
             train = np.flatnonzero(~np.isin(units, units[test]))
-            own = _metric_on(metric, rows, scored, source)
-            splits.append(Split(dataset, train, test, derived_seed(seed, repeat, fold + 1), own, classes))
+            answers = rows.answers(scored)
+            if not metric.scorer and np.isnan(metric.merit(answers.trivial(metric.quantile))):
+                raise InputError(
+                    f"A fold of {source} is too small for {metric.name}. Use fewer --folds, or another metric."
+                )
+            splits.append(Split(dataset, train, test, derived_seed(seed, repeat, fold + 1), metric, answers))
             lacking |= set(dataset.y[known[rows.scored]].tolist()) - set(dataset.y[test].tolist()) if classes else set()
     if lacking and (name := splits[0].metric.name) not in (_MEAN_OF_RECALLS, "accuracy"):
         warn(
@@ -96,12 +106,3 @@ def splits_of(dataset: Dataset, model: Model, metric: str | None, folds: int, re
             stacklevel=3,
         )
     return splits
-
-
-def _metric_on(name: str | None, rows: TrainingRows, scored: Array, source: str) -> Metric:
-    fold = copy(rows)
-    fold.known = np.isin(np.arange(len(rows.y)), scored)
-    try:
-        return Metric(name, fold)
-    except InputError:
-        raise InputError(f"A fold of {source} is too small for {name}. Use fewer --folds, or another metric.") from None

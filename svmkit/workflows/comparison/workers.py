@@ -25,6 +25,7 @@ from svmkit.estimators.table import TableModel
 from svmkit.parts import spec
 from svmkit.workflows.comparison.corruption import Noise
 from svmkit.workflows.comparison.splits import Split
+from svmkit.workflows.metrics import Metric
 from svmkit.workflows.tuning import tune_dataset
 from svmkit.workflows.tuning.folds import name_each_class
 
@@ -48,7 +49,7 @@ class Job:
     scale: bool
     grid: Mapping[str, Sequence[Any]] | None
     folds: int
-    metric: str | None
+    metric: Metric | None
 
     def run(self, threads: int) -> Figures:
         """Tuning sees only the corrupted training rows, as a user with such data would."""

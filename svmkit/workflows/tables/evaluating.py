@@ -4,7 +4,6 @@ from collections import Counter
 from typing import Any
 
 import numpy as np
-from sklearn import metrics
 
 from svmkit.base.errors import InputError, warn
 from svmkit.data import Table, truth
@@ -12,7 +11,7 @@ from svmkit.data.cells import meaning
 from svmkit.data.targets import has_target, holds_labels, label_key
 from svmkit.estimators.table import preprocessing_of, unwrapped
 from svmkit.estimators.table.roles import unmarked
-from svmkit.workflows.tables.agreement import Agreement, Confusion, Residuals
+from svmkit.workflows.metrics import Confusion, Residuals, RocCounts
 from svmkit.workflows.tables.predicting import answerable, predict_table
 
 
@@ -23,7 +22,7 @@ def evaluate_table(model: Any, table: Table, target: str | None = None) -> dict[
     return metrics_of(agreement_on(model, table, target), model, table.source)
 
 
-def agreement_on(model: Any, table: Table, target: str | None, may_lack: bool = False) -> Agreement:
+def agreement_on(model: Any, table: Table, target: str | None, may_lack: bool = False) -> Confusion | Residuals:
     """Of a classifier or a regressor, on the rows with a target. Only a part of a table `may_lack` such rows."""
     classes = list(map(str, model.classes_)) if hasattr(model, "classes_") else None
     predicted = predict_table(model, table := answerable(model, table))
@@ -34,10 +33,13 @@ def agreement_on(model: Any, table: Table, target: str | None, may_lack: bool = 
     else:
         right = truth(table, classes, target, may_lack)
     known = has_target(right := unmarked(right, unwrapped(model)))
-    return (Residuals if classes is None else Confusion).of(right[known], predicted[known], np.ones(known.sum()))
+    right, predicted, weights = right[known], predicted[known], np.ones(known.sum())
+    if classes is None:
+        return Residuals.of(right, predicted, weights)
+    return Confusion.of_labels(right, predicted.astype(str), weights)
 
 
-def metrics_of(agreement: Agreement, model: Any, source: str) -> dict[str, Any]:
+def metrics_of(agreement: Confusion | Residuals, model: Any, source: str) -> dict[str, Any]:
     if not (rows := round(agreement.weight)):
         raise InputError(f"No row of {source} has a label, so there is nothing to score.")
     if isinstance(agreement, Residuals):
@@ -50,8 +52,8 @@ def metrics_of(agreement: Agreement, model: Any, source: str) -> dict[str, Any]:
         if len(unknown) == len(present):
             raise InputError(f"{message} Check the file, and --target.")
         warn(f"{message} Those rows count as errors.", stacklevel=2)
-    recall = {label: agreement.hits(label) / totals[label] for label in present}
-    accuracy, balanced = sum(map(agreement.hits, present)) / rows, float(np.mean(list(recall.values())))
+    recalls, accuracy, balanced = agreement.by_class("recall"), agreement.accuracy, agreement.balanced_accuracy
+    recall = {label: recalls[label] for label in present}
     return {"rows": rows, "accuracy": accuracy, "balanced_accuracy": balanced, "recall": recall}
 
 
@@ -89,5 +91,5 @@ def _evaluate_detector(model: Any, table: Table, target: str | None) -> dict[str
         for name, rows in (("inliers", ~outlier), ("outliers", outlier))
         if rows.any()
     }
-    auc = float(metrics.roc_auc_score(outlier, -scores)) if len(recall) == 2 else None
+    auc = RocCounts.of(-scores, ~outlier, outlier).roc_auc if len(recall) == 2 else None
     return found | {"inlier_label": usual, "accuracy": float(np.mean(flagged == outlier)), "auc": auc, "recall": recall}

@@ -1,13 +1,15 @@
 """Out-of-fold predictions, from one warm-started model for each fold."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
+from math import nan
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
+from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.utils import check_random_state
 
 from svmkit.base.arrays import Array, Matrix
@@ -18,8 +20,9 @@ from svmkit.estimators.deciding import WITHOUT_FOLDS
 from svmkit.estimators.model import Model
 from svmkit.estimators.record import FitContext
 from svmkit.fitting.warm_start import WarmStart
-from svmkit.parts.fields import Count, Mismatch, conform
+from svmkit.workflows.metrics import Metric, Predictions
 from svmkit.workflows.tuning.rows import TrainingRows
+from svmkit.workflows.tuning.splitting import split
 
 ClassScores = Callable[[Any, Any], Array]
 
@@ -32,18 +35,16 @@ def name_each_class(model: Model, classes: Sequence[Any] | None) -> None:
             model.class_weight = {label: 1 for key, label in keys.items() if key not in named} | dict(given)
 
 
-@dataclass(frozen=True, eq=False)
-class Outcome:
-    """For each scored row, what a model that never saw it gives: a prediction, and a score for each class.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Outcome(Predictions):
+    """For each test row, in order, what a model that never saw it gives.
 
-    A class that the row's fold was not trained on has a score of NaN. `flat` says that no fold told its rows apart.
+    A row is there once for each fold that tests it. `flat` says that no fold told its rows apart.
     """
 
-    predicted: Array
-    scores: Array
     finished: bool
     flat: bool
-    iterations: int = 0
+    iterations: int
 
 
 def _decisions(model: Any, X: Any) -> Array:
@@ -51,9 +52,9 @@ def _decisions(model: Any, X: Any) -> Array:
     return np.c_[-scores, scores] if scores.ndim == 1 else scores
 
 
-def for_trial(model: Model, values: Mapping[str, Any], classes: Array | None) -> Model:
-    """A copy of the model under these values, without what only the final fit needs."""
-    template = clone(model).set_params(**{**values, **WITHOUT_FOLDS, "verbose": False})
+def for_trial(model: Model, values: Mapping[str, Any], classes: Array | None, whole: bool = False) -> Model:
+    """A copy of the model under these values. Unless it is to be `whole`, it lacks what only the final fit needs."""
+    template = clone(model).set_params(**{**values, **({} if whole else WITHOUT_FOLDS), "verbose": False})
     name_each_class(template, None if classes is None else classes.tolist())
     return template
 
@@ -67,45 +68,64 @@ class FoldOutcome(NamedTuple):
     finished: bool = True
     flat: bool = True
     iterations: int = 0
+    score: float = nan
 
 
-class Fold:
+class FoldFits:
     """The fits on one training set, each of which starts from the last."""
 
     def __init__(self, rows: TrainingRows, train: Array, test: Array) -> None:
-        self._rows, self._count = rows, len(test)
-        self._seen = np.unique(rows.y[np.intersect1d(train, rows.scored, assume_unique=True)])
-        self._fit, self._inputs = rows.fitter(train), rows.inputs(rows.scored[test], train)
+        self._rows, self._train, self._test = rows, train[np.isin(train, rows.scored)], rows.scored[test]
+        self._seen = np.unique(rows.y[self._train])
+        self._fit, self._inputs = rows.fitter(train), rows.inputs(self._test, train)
         self._context = FitContext(warm_start=WarmStart())
 
-    def attempt(self, template: Model, class_scores: ClassScores) -> FoldOutcome | SvmkitError:
+    def attempt(self, template: Model, class_scores: ClassScores, metric: Metric | None) -> FoldOutcome | SvmkitError:
         try:
             with quietly():
-                return self._outcome(clone(template), class_scores)
+                return self._outcome(clone(template), class_scores, metric)
         except SvmkitError as error:
             return error.with_traceback(None)
 
-    def _outcome(self, model: Any, class_scores: ClassScores) -> FoldOutcome:
+    def trivial_score(self, metric: Metric | None) -> float:
+        """What the metric's scorer gives a model that learns only the training rows' mean, or the classes' shares."""
+        rows, dummy = self._rows, DummyRegressor() if self._rows.classes is None else DummyClassifier()
+        with suppress(InputError):  # the scorer may need more of a model than a dummy has
+            return self._score(dummy.fit(self._train, rows.labels(self._train), rows.weights(self._train)), metric)
+        return nan
+
+    def _outcome(self, model: Any, class_scores: ClassScores, metric: Metric | None) -> FoldOutcome:
+        count = len(self._test)
         if self._rows.classes is not None and len(self._seen) == 1:
-            return FoldOutcome(np.full(self._count, self._seen[0]), self._seen, np.zeros((self._count, 1)))
+            score = self.trivial_score(metric)
+            return FoldOutcome(np.full(count, self._seen[0]), self._seen, np.zeros((count, 1)), score=score)
         model = self._fit(model, self._context)
         if self._rows.classes is None:
-            predicted, codes, scores = model.predict(self._inputs), np.zeros(0, int), np.zeros((self._count, 0))
+            predicted, codes, scores = model.predict(self._inputs), np.zeros(0, int), np.zeros((count, 0))
         else:
             codes, scores = self._rows.codes(model.classes_), class_scores(model, self._inputs)
             predicted = codes[scores.argmax(axis=1)]
-        report = model.report_
-        return FoldOutcome(predicted, codes, scores, report.finished, not np.ptp(predicted), report.iterations)
+        report, score = model.report_, self._score(model, metric)
+        return FoldOutcome(predicted, codes, scores, report.finished, not np.ptp(predicted), report.iterations, score)
+
+    def _score(self, model: Any, metric: Metric | None) -> float:
+        if not (metric and metric.scorer):
+            return nan
+        return metric.score(model, self._inputs, self._rows.labels(self._test), self._rows.weights(self._test))
 
 
 class Folds:
-    """A split of the scored rows. A row without a label is in every training set but that of its own group's fold."""
+    """The folds of `split`: `trains` are rows, and `tests` are positions among the scored rows."""
 
-    def __init__(self, rows: TrainingRows, count: int, random_state: Any, most_rows: int | None = None) -> None:
-        self.rows, self.tests = rows, _held_out(rows, count, random_state)
-        self.trains = [_others(rows, rows.scored[test]) for test in self.tests]
+    def __init__(self, rows: TrainingRows, folds: Any, random_state: Any, most_rows: int | None = None) -> None:
+        self.rows, (self.trains, self.tests) = rows, split(rows, folds, random_state)
         if most_rows:
             self.trains = [rows.sample(train, most_rows, check_random_state(random_state)) for train in self.trains]
+        tested = np.concatenate(self.tests)
+        order = np.argsort(tested, kind="stable")
+        self.answers = rows.answers(rows.scored[tested[order]])
+        # Where each fold's test rows are among the answers.
+        self._places = np.split(np.argsort(order), np.cumsum([len(test) for test in self.tests[:-1]], dtype=int))
 
     def __len__(self) -> int:
         return len(self.tests)
@@ -118,62 +138,45 @@ class Folds:
         """The features, targets and weights from which the ranges to search take their units."""
         return *self.rows.numbers(), self.rows.weights(self.rows.scored)
 
-    def predict(self, model: Model, values: Mapping[str, Any], class_scores: ClassScores = _decisions) -> Outcome:
-        """Cross-validate the model under these values."""
-        rows, count = self.rows, len(self.rows.scored)
-        template = for_trial(model, values, rows.classes)
+    def trivial(self, metric: Metric) -> Predictions:
+        """The predictions that a model has to beat in this metric."""
+        score = np.mean([fold.trivial_score(metric) for fold in self._folds]) if metric.scorer else nan
+        return replace(self.answers.trivial(metric.quantile), score=float(score))
+
+    def predict(
+        self,
+        model: Model,
+        values: Mapping[str, Any],
+        class_scores: ClassScores = _decisions,
+        metric: Metric | None = None,
+    ) -> Outcome:
+        """Cross-validate the model under these values. If the metric has a scorer, each fold's model is scored too."""
+        template = for_trial(model, values, self.rows.classes, whole=bool(metric and metric.scorer))
         # Each fold keeps its cache between trials, so they share the one budget.
         template.cache_size = validation.budget_of(vars(template)).cache_bytes / 2**20 / len(self)
-        predicted = np.zeros(count, rows.y.dtype)
-        scores = np.full((count, 0 if rows.classes is None else len(rows.classes)), np.nan)
-        finished, flat, iterations = True, count > len(self), 0
-        for test, own in zip(self.tests, self._fit_each(template, class_scores), strict=True):
+        return self.joined(self._fit_each(template, class_scores, metric))
+
+    def joined(self, outcomes: Sequence[FoldOutcome | SvmkitError]) -> Outcome:
+        """From each fold's outcome. The first error among them is raised."""
+        answers, folds = self.answers, []
+        predicted, scores = np.empty_like(answers.predicted), answers.scores.copy()
+        for places, own in zip(self._places, outcomes, strict=True):
             if isinstance(own, SvmkitError):
                 raise own
-            predicted[test], scores[np.ix_(test, own.codes)] = own.predicted, own.scores
-            finished, flat, iterations = finished and own.finished, flat and own.flat, iterations + own.iterations
-        return Outcome(predicted, scores, finished, flat, iterations)
+            predicted[places], scores[places[:, None], own.codes] = own.predicted, own.scores
+            folds.append(own)
+        return Outcome(
+            *(answers.classes, answers.right, answers.weights, predicted, scores, answers.groups),
+            score=sum(own.score for own in folds) / len(folds),
+            finished=all(own.finished for own in folds),
+            flat=len(predicted) > len(folds) and all(own.flat for own in folds),
+            iterations=sum(own.iterations for own in folds),
+        )
 
-    def _fit_each(self, template: Model, class_scores: ClassScores) -> list[FoldOutcome | SvmkitError]:
+    def _fit_each(self, *trial: Any) -> list[FoldOutcome | SvmkitError]:
         """A fold is fitted even if another failed, so that its warm starts are the same on a cluster."""
-        return [fold.attempt(template, class_scores) for fold in self._folds]
+        return [fold.attempt(*trial) for fold in self._folds]
 
     @cached_property
-    def _folds(self) -> list[Fold]:
-        return [Fold(self.rows, train, test) for train, test in zip(self.trains, self.tests, strict=True)]
-
-
-def _held_out(rows: TrainingRows, count: int, random_state: Any) -> list[Array]:
-    """Positions among the scored rows. There are fewer folds than asked where the rows allow no more."""
-    try:
-        count = 1 + conform(conform(count, int) - 1, Count)
-    except Mismatch:
-        raise InputError(f"The number of folds must be a whole number of at least 2, not {count!r}.") from None
-    y, groups = rows.y[rows.scored], None if rows.groups is None else rows.groups[rows.scored]
-    units = len(y) if groups is None else len(np.unique(groups))
-    if units < 2:
-        unit = "rows" if groups is None else "groups"
-        raise InputError(f"Cross-validation needs at least two {unit} with a target, and the data has {units}.")
-    if rows.classes is not None and not np.ptp(y):
-        raise InputError(f"The rows have only one class, {rows.classes.tolist()[y[0]]!r}. There must be at least two.")
-    largest = 0 if rows.classes is None else np.bincount(y).max()
-    splitters = (StratifiedKFold, StratifiedGroupKFold) if largest > 1 else (KFold, GroupKFold)
-    count = min(count, units, largest if largest > 1 else count)
-    # scikit-learn warns of a class with fewer rows than folds, which scoring all folds together makes harmless. So
-    # such a class is filled up with copies of a row, which are then dropped.
-    dealt = np.arange(len(y))
-    if largest > 1:
-        _, first, sizes = np.unique(y, return_index=True, return_counts=True)
-        dealt = np.append(dealt, np.repeat(first, np.maximum(count - sizes, 0)))
-    with validation.as_input_errors():
-        splitter = splitters[groups is not None](count, shuffle=True, random_state=random_state)
-        splits = splitter.split(dealt, y[dealt], None if groups is None else groups[dealt])
-        tests = [own for _, test in splits if len(own := test[test < len(y)])]
-        if len(tests) < 2:
-            return [test for _, test in GroupKFold(count).split(y, y, groups)]
-    return tests
-
-
-def _others(rows: TrainingRows, test: Array) -> Array:
-    units = np.arange(len(rows.y)) if rows.groups is None else rows.groups
-    return np.flatnonzero(~np.isin(units, units[test]))
+    def _folds(self) -> list[FoldFits]:
+        return [FoldFits(self.rows, train, test) for train, test in zip(self.trains, self.tests, strict=True)]

@@ -19,6 +19,7 @@ from svmkit.estimators.model import Model
 from svmkit.estimators.record import FitContext
 from svmkit.estimators.table import TableModel
 from svmkit.estimators.table.roles import rows_for
+from svmkit.workflows.metrics import Predictions
 
 Fitter = Callable[[Model, FitContext], Any]
 
@@ -55,6 +56,18 @@ class Targets:
     def weights(self, rows: Array) -> Array:
         return np.ones(len(rows)) if self.weight is None else self.weight[rows]
 
+    def labels(self, rows: Array) -> Array:
+        """The targets as the user gave them."""
+        return self.y[rows] if self.classes is None else self.classes[self.y[rows]]
+
+    def answers(self, rows: Array) -> Predictions:
+        """Perfect predictions of these rows, without scores, for a model's to replace."""
+        classes = None if self.classes is None else self.classes.tolist()
+        scores, groups = np.full((len(rows), len(classes or ())), np.nan), self.groups
+        return Predictions(
+            classes, y := self.y[rows], self.weights(rows), y, scores, groups if groups is None else groups[rows]
+        )
+
     def codes(self, labels: Array) -> Array:
         """The index of each of these labels among the classes."""
         assert self.classes is not None
@@ -75,6 +88,11 @@ class TrainingRows(Targets, ABC):
             rank = np.arange(len(rows)) - np.searchsorted(self.y[rows], self.y[rows])
             rows = rows[np.argsort(rank, kind="stable")]
         return np.sort(rows[:most])
+
+    @property
+    def for_splitter(self) -> Any:
+        """The X that a scikit-learn splitter is shown. Most only count its rows."""
+        return np.zeros((len(self.y), 1))
 
     @abstractmethod
     def fitter(self, train: Array | None) -> Fitter:
@@ -108,11 +126,14 @@ class ArrayRows(TrainingRows):
         weight = None if sample_weight is None else validation.sample_weights(sample_weight, count)
         super().__init__(model.task, labels, np.ones(count, bool) if known is None else known, weight, _groups(groups))
 
+    @property
+    def for_splitter(self) -> Any:
+        return self._given[0]
+
     def fitter(self, train: Array | None) -> Fitter:
         if train is None:
             return partial(_fitted, *self._given, self.weight)
-        y = self.y[train] if self.classes is None else self.classes[self.y[train]]
-        y = y if self.known.all() else np.ma.masked_array(y, ~self.known[train])
+        y = self.labels(train) if self.known.all() else np.ma.masked_array(self.labels(train), ~self.known[train])
         return lambda model, context: _fitted(self.inputs(train, train), y, self.weights(train), model, context)
 
     def inputs(self, test: Array, train: Array) -> Any:

@@ -18,8 +18,8 @@ from svmkit.estimators.model import Model
 from svmkit.estimators.record import FitContext
 from svmkit.parts import spec
 from svmkit.parts.base import Part
+from svmkit.workflows.metrics import Confusion, Metric
 from svmkit.workflows.tuning.folds import Folds
-from svmkit.workflows.tuning.metrics import Metric, metric_for, weighs_rows_alike
 from svmkit.workflows.tuning.ranges import Axis, axes_of
 from svmkit.workflows.tuning.rows import ArrayRows, TableRows, TrainingRows
 from svmkit.workflows.tuning.search import Reading, climb
@@ -69,9 +69,9 @@ def tune(
     sample_weight: Any = None,
     *,
     groups: Any = None,
-    metric: str | None = None,
+    metric: Any = None,
     grid: Grid | None = None,
-    folds: int = 5,
+    folds: Any = 5,
     random_state: Any = 0,
     watch: Watch | None = None,
     scheduler: Any = None,
@@ -79,10 +79,13 @@ def tune(
     """Choose a composed model's hyperparameters by cross-validation, and fit a copy with them.
 
     Each field that declares a range is searched, unless it was given a value. `grid` maps any parameters to values
-    of which every combination is tried. `metric` is the name of a scikit-learn scorer, or rmse, mae or pinball; it
-    defaults to balanced accuracy or rmse, or to pinball for a loss that aims at a quantile. Unless it counts all rows
-    alike, as accuracy does, balanced class weights are tried too. Rows with equal `groups` share a fold. `watch` is
-    given a line before each trial.
+    of which every combination is tried. `folds` is their number, or any scikit-learn splitter. Rows with equal
+    `groups` share a fold. `watch` is given a line before each trial.
+
+    `metric` is a scikit-learn scorer or its name, or rmse, mae or pinball. It defaults to balanced accuracy or rmse,
+    or to pinball for a loss that aims at a quantile. Unless it counts all rows alike, as accuracy does, balanced class
+    weights are tried too.
+
     With `scheduler`, a Dask scheduler's address or a `distributed.Client`, the folds are fitted on its workers.
 
     >>> tuned = tune(compose(kernel="rbf"), X, y)
@@ -98,9 +101,9 @@ def tune_dataset(
     dataset: Dataset,
     scale: bool = True,
     *,
-    metric: str | None = None,
+    metric: Any = None,
     grid: Grid | None = None,
-    folds: int = 5,
+    folds: Any = 5,
     random_state: Any = 0,
     watch: Watch | None = None,
     scheduler: Any = None,
@@ -137,9 +140,9 @@ def parts_in(model: Model, grid: Grid) -> Iterator[Part]:
 def _tune(
     model: Model,
     rows: TrainingRows,
-    metric: str | None,
+    metric: Any,
     grid: Grid,
-    folds: int,
+    folds: Any,
     seed: Any,
     watch: Watch | None,
     scheduler: Any,
@@ -149,38 +152,30 @@ def _tune(
         split = Folds(rows, folds, seed) if client is None else backend().RemoteFolds(rows, folds, seed, client)
         # The folds' kernel caches go before the last fit needs its own.
         with closing(split):
-            tuner = Tuner(model, split, Metric(metric_for(metric, models_in(model, grid)), rows), watch)
+            tuner = Tuner(model, split, Metric.of(metric, models_in(model, grid)), watch)
             tuner.search(grid)
     return tuner.conclude(lambda best: rows.fitter(None)(best, FitContext()))
 
 
 class Validation(Protocol):
-    """Folds, wherever their rows are. What `predict` gives has `finished`, `flat` and `iterations`."""
+    """Folds, wherever their rows are. `predict` gives an `Outcome`, or one with only the `sums` of its rows."""
 
     def __len__(self) -> int: ...
     def numbers(self) -> tuple[Matrix, Array, Array]: ...
-    def predict(self, model: Model, values: Mapping[str, Any]) -> Any: ...
-
-
-class Measure(Protocol):
-    """A `Metric` of what such folds predict."""
-
-    name: str
-    sign: int
-    baseline: float
-    class_totals: dict[Any, float]
-
-    def merit(self, outcome: Any) -> float: ...
-    def recall(self, outcome: Any) -> dict[Any, float]: ...
+    def trivial(self, metric: Metric) -> Any: ...
+    def predict(self, model: Model, values: Mapping[str, Any], *, metric: Metric) -> Any: ...
 
 
 class Tuner:
     """The trials of one search, and the best so far. Of equals, that is the first."""
 
-    def __init__(self, model: Model, folds: Validation, metric: Measure, watch: Watch | None) -> None:
+    def __init__(self, model: Model, folds: Validation, metric: Metric, watch: Watch | None) -> None:
         self._given = model
         self.model = clone(model).set_params(tol=_TRIAL_TOL) if model.tol == _DEFAULT_TOL else model
         self.folds, self.metric, self.watch = folds, metric, watch
+        trivial = folds.trivial(metric)
+        self.baseline = metric.baseline(trivial)
+        self._totals = trivial.sums.totals if isinstance(trivial.sums, Confusion) else {}
         self._usual_effort: dict[str, int] = {}
         self.trials: list[Trial] = []
         self._best: tuple[dict[str, Any], float, Any] | None = None
@@ -192,15 +187,15 @@ class Tuner:
             numbers = self.folds.numbers()
         # A bad value in the grid is refused before any time goes into the others.
         plans = [(given, axes_of(clone(self.model).set_params(**given), *numbers)) for given in _combinations(grid)]
-        totals = self.metric.class_totals.values()
-        if totals and max(totals) > _ABOUT_EQUAL * min(totals) and not weighs_rows_alike(self.metric.name):
+        totals = self._totals.values()
+        if totals and max(totals) > _ABOUT_EQUAL * min(totals) and not self.metric.weighs_rows_alike:
             # The weights move the best C and gamma far, so each has a search of its own.
             plans += [(given | {"class_weight": "balanced"}, axes) for given, axes in plans if self._may_weigh(given)]
         for given, axes in plans:
             climb(axes, lambda values, given=given: self._measure(given | values), self._gains)  # type: ignore[misc]
         for given, axes in plans:
             for values in self._last_resorts(given, axes):
-                if self._best and self._best[1] < self.metric.baseline:
+                if self._best and self._best[1] < self.baseline:
                     self._measure(values)
         if self._best is None:
             raise self._errors[0] if self._errors else InputError(f"The metric {self.metric.name} has no value here.")
@@ -218,7 +213,7 @@ class Tuner:
             if axis.name == "C":
                 yield (values := values | {"C": float(f"{axis.values[0] / 1e3:.3g}")})
         if self._may_weigh(given):
-            totals = self.metric.class_totals
+            totals = self._totals
             yield values | {"class_weight": {max(totals, key=totals.__getitem__): 1000}}
 
     def conclude(self, fit: Callable[[Model], Any]) -> Tuning:
@@ -228,13 +223,17 @@ class Tuner:
         if self.watch:
             self.watch(f"Fitting all rows with {written(values)}")
         fitted = fit(clone(self._given).set_params(**values))
-        if not self._gains(merit, metric.baseline):
+        if isfinite(self.baseline) and not self._gains(merit, self.baseline):
             warn(
                 f"No trial does better in {metric.name} than giving all rows one answer, so this model has learnt "
                 "nothing. Try another kernel, or other columns.",
                 stacklevel=4,
             )
-        scores = metric.sign * merit, metric.sign * metric.baseline, metric.recall(outcome)
+        scores = (
+            metric.sign * merit,
+            metric.sign * self.baseline,
+            outcome.sums.by_class("recall") if self._totals else {},
+        )
         return Tuning(fitted, values, metric.name, *scores, len(self.folds), self.trials)
 
     def _measure(self, values: dict[str, Any]) -> Reading:
@@ -242,7 +241,7 @@ class Tuner:
             best = f"; best {self.metric.name} {self.metric.sign * self._best[1]:.4g}" if self._best else ""
             self.watch(f"Trial {len(self.trials) + 1}: {written(values)}{best}")
         try:
-            outcome = self.folds.predict(self.model, values)
+            outcome = self.folds.predict(self.model, values, metric=self.metric)
         except SvmkitError as error:
             if isinstance(error, ClusterFailure):
                 raise
@@ -260,7 +259,8 @@ class Tuner:
         return Reading(merit if isfinite(merit) else -inf, outcome.flat, costly)
 
     def _gains(self, new: float, old: float) -> bool:
-        return isfinite(new) and new - old > _LEAST_GAIN * abs(new - self.metric.baseline)
+        lead = abs(new - self.baseline) if isfinite(self.baseline) else 0
+        return isfinite(new) and new - old > _LEAST_GAIN * lead
 
 
 def written(values: Mapping[str, Any]) -> str:

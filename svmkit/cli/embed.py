@@ -61,7 +61,7 @@ def embed(
 
 def _report(found: "Embedding", output: Path, json: bool) -> None:
     from svmkit.data.cells import EMPTY
-    from svmkit.images.labelling import PATIENT
+    from svmkit.data.embedding import PATIENT
 
     notes = list(found.notes)
     if found.categorical and (splits := sorted(name for name in set(found.y) if name.lower() in _SPLITS)):
@@ -69,7 +69,7 @@ def _report(found: "Embedding", output: Path, json: bool) -> None:
     if doubtful := sorted(EMPTY.intersection(found.y.tolist()) - {""}):
         notes.append(f"Other commands read {', '.join(doubtful)} as no label. Rename that subfolder, and embed again.")
     if patient := next(filter(PATIENT.fullmatch, found.columns), None):
-        notes.append(f"Pass --group {patient!r} to fit, compare and audit, to keep each one's images in one fold.")
+        notes.append(f"Cross-validation will keep the images of each {patient!r} in one fold.")
     for note in notes:
         say("Note", note)
     classes, (rows, width) = dict(sorted(Counter(found.y.tolist()).items())), found.X.shape

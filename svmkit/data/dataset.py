@@ -12,6 +12,7 @@ from svmkit.base.errors import InputError, suggestion
 from svmkit.data import remarks
 from svmkit.data.cells import SPREADSHEET_ERRORS
 from svmkit.data.column import Column
+from svmkit.data.embedding import PATIENT
 from svmkit.data.identifiers import identifiers_among
 from svmkit.data.limits import MAX_CATEGORIES
 from svmkit.data.table import Table, row_index
@@ -88,7 +89,11 @@ class Dataset:
 
         task = task or infer_task(table.column(target))
         y, notes = np.zeros(len(table)), [*table.notes, *remarks.on_features(numeric, text, unused, numbering, wanted)]
-        if spare := [column.name for column in free if column.name in table.aside and not column.empty.all()]:
+        spare = [column.name for column in free if column.name in table.aside and not column.empty.all()]
+        if group is None and table.backbone and (group := next(filter(PATIENT.fullmatch, spare), None)):
+            spare.remove(group)
+            notes.append(f"The images of each {group!r} stay in one fold. To split them, pass --ignore {group!r}.")
+        if spare:
             notes.append(f"Not inputs, but there for --target, --weight, --group and --keep: {', '.join(spare)}.")
         if answers and target is None and table.sparse is None and not table.target:
             notes += remarks.on_default_target(answers, inputs, task)

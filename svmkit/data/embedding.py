@@ -21,6 +21,11 @@ FORMAT = 1
 DOCUMENT = "svmkit_images"
 FILE = "file"
 _TAKEN = re.compile(rf"X|y|{FILE}|{DOCUMENT}|feature\d+")
+# The whole name counts, as a patient's age or status tells nobody apart.
+PATIENT = re.compile(
+    r"(.*[\W_])?(patient|subject|person|participant)[\W_]*(u?id|identifier|no|nr|num|number|code|name)?\W*|pid",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True, eq=False)

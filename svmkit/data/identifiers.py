@@ -12,6 +12,8 @@ from svmkit.data.table import Table, default_name
 _ROWS_JUDGED = 1000
 """A cluster's tally knows so many, and so comes to the same verdict."""
 _FEWEST_NAMED, _FEWEST_COUNTED, _FEWEST_CODES = 4, 20, 50
+_FIRST_NUMBERS, _LONG_NUMBER = (0, 1, 101, 1000, 1001), 10_000
+_WIDE_GAP = 10
 
 _THING = (
     "row|line|record|rec|entry|obs|observation|case|sample|specimen|subject|participant|patient|person|respondent|"
@@ -23,6 +25,7 @@ _ID_NAME = re.compile(
     r"(.* )?(id|ids|uid|uuid|guid|identifier|key|pk)( \d+)?|id .*|.+ (no|nr)|(no|nr|num|number|#|№|nº|n°)"
     rf"|(.* )?({_THING}) ?(id|no|nr|num|number|code|index|idx|#)|{_THING}|index|idx|row ?names?|sno|seqn|mrn|.*nummer"
 )
+_AMOUNT_OR_ID = re.compile("claim|loan|order|invoice|ticket|transaction|policy|account|product|item|sample")
 _SAVED_INDEX = re.compile(r"unnamed 0( \d+)?|index level \d+|level 0")
 _MEASURE = re.compile(
     r"[a-hj-mo-z]|(?:[a-z]|feat|feature|var|col) ?\d+|(.* )?(time|second|sec|minute|min|hour|day|week|month|quarter|"
@@ -53,14 +56,31 @@ def _identifies(column: Column, table: Table, alone: bool) -> bool:
     if index:
         return distinct or bool(counts)  # frames that were joined count again from 0
     if named:
-        return distinct and len(values) >= _FEWEST_NAMED
+        return (
+            distinct and len(values) >= _FEWEST_NAMED and not (_AMOUNT_OR_ID.fullmatch(name) and _are_amounts(values))
+        )
     # A bare matrix is all features.
     if alone or not distinct or not (table.has_header or column.cells.dtype == object):
         return False
-    measure = _MEASURE.fullmatch(name) and column.name != "X"  # R's name for row names that were saved
-    if counts and len(values) == rows >= _FEWEST_COUNTED:
-        return not measure and "(" not in column.name
+    if _number_the_rows(values) and len(values) == rows >= _FEWEST_COUNTED:
+        return not names_a_measurement(column.name)
     return nameless and _are_serial_codes(values, repeats=len(values) < 0.98 * rows)
+
+
+def names_a_measurement(name: str) -> bool:
+    """By its words, or by a unit in brackets. `X` is R's name for row names that were saved."""
+    return "(" in name or (bool(_MEASURE.fullmatch(_words(name))) and name != "X")
+
+
+def _number_the_rows(values: Array) -> bool:
+    """Whether the values count by one, up or down, from a usual first number. Years count too, but start elsewhere."""
+    steps = set(np.diff(values))
+    return steps in ({1}, {-1}) and (values.min() in _FIRST_NUMBERS or values.min() >= _LONG_NUMBER)
+
+
+def _are_amounts(values: Array) -> bool:
+    """Amounts differ in their number of digits, and leave wide gaps. Numbers that were issued do not do both."""
+    return len(str(int(values.min()))) != len(str(int(values.max()))) and np.ptp(values) > _WIDE_GAP * len(values)
 
 
 def _are_serial_codes(values: Array, repeats: bool) -> bool:

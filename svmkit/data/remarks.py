@@ -10,6 +10,7 @@ import numpy as np
 
 from svmkit.data.cells import is_date, meaning
 from svmkit.data.column import Column
+from svmkit.data.identifiers import names_a_measurement
 from svmkit.data.targets import TARGET_NAMES
 
 _FEWEST_IDS = 20
@@ -38,9 +39,8 @@ def resemblance(column: Column, is_text: bool) -> str | None:
     if ((values // 10**6 >= 19) & (values // 10**6 <= 20) & (values // 100 % 100 <= 12) & (values % 100 <= 31)).all():
         return "dates"  # such as 20240131
     distinct = np.unique(values)
-    if len(distinct) >= max(_FEWEST_IDS, 0.9 * column.filled_count) and (
-        distinct[-1] - distinct[0] < 1.1 * len(distinct) or distinct[0] >= 50_000
-    ):
+    unique = len(distinct) >= max(_FEWEST_IDS, 0.9 * column.filled_count) and not names_a_measurement(column.name)
+    if unique and (distinct[-1] - distinct[0] < 1.1 * len(distinct) or distinct[0] >= 50_000):
         return "IDs"
     return "IDs" if _ID_NAME.search(column.name) and len(distinct) > 2 else None
 

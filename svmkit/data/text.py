@@ -67,6 +67,8 @@ def _decode(content: bytes, source: str) -> str:
     """The text, by its byte-order mark, or else as UTF-8, or else as Excel writes it in Western Europe and America."""
     from bs4.dammit import UnicodeDammit
 
+    if not content:  # UnicodeDammit would log that it cannot decode it
+        raise InputError(f"{source} is empty.")
     decoded = UnicodeDammit(content, user_encodings=_ENCODINGS)
     text = (decoded.unicode_markup or "").replace("\r\n", "\n").replace("\r", "\n")
     if "\0" in text or decoded.original_encoding == "latin-1":

@@ -10,17 +10,12 @@ from unicodedata import normalize
 from svmkit.base.errors import InputError, warn
 from svmkit.data import CheckTheFile, Table
 from svmkit.data.column import Column
-from svmkit.data.embedding import free_name
+from svmkit.data.embedding import PATIENT, free_name
 from svmkit.data.reading import load_table
 from svmkit.images.folders import folder_class, held_back, is_image, some
 
 _LABEL_NAMES = ("label", "labels", "class", "target", "y", "diagnosis", "finding")
 _FILE_NAMES = re.compile(r"(file|image|img|picture|photo)[\W_]*(name|path|id)?|name|path", re.IGNORECASE)
-# The whole name counts, as a patient's age or status tells nobody apart.
-PATIENT = re.compile(
-    r"(.*[\W_])?(patient|subject|person|participant)[\W_]*(u?id|identifier|no|nr|num|number|code|name)?\W*|pid",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)

@@ -54,8 +54,10 @@ def test_unlabelled_images_get_labels_under_their_names(features):
 
 
 def test_compare_keeps_patients_together_and_an_image_without_one_apart(features):
-    groups = Dataset.from_table(read_table("train.npz"), group="patient_id").groups
-    assert np.bincount(groups).tolist() == [2] * 8 + [1, 1]
+    table = read_table("train.npz")
+    for roles in ({}, {"group": "patient_id"}):
+        assert np.bincount(Dataset.from_table(table, **roles).groups).tolist() == [2] * 8 + [1, 1]
+    assert Dataset.from_table(table, ignore=["patient_id"]).groups is None
     options = ["--variant", "svm", "--group", "patient_id", "--folds", "2", "--jobs", "1", "--no-cache", "--json"]
     assert json.loads(run("compare", "train.npz", *options).stdout)["scores"][0]["mean"] == 1
 

@@ -185,6 +185,9 @@ def test_a_model_that_knows_two_spellings_keeps_them_apart():
         ("#", ROWS + 1),
         ("X", ROWS + 1),
         ("Lfd", ROWS + 1),
+        ("Lfd", ROWS + 1001),
+        ("Lfd", 60 - ROWS),
+        ("claim", 70_000 + 31 * ROWS),
     ],
 )
 def test_numbered_ids_are_left_out_unless_used(name, cells):
@@ -199,6 +202,8 @@ def test_numbered_ids_are_left_out_unless_used(name, cells):
     ("name", "cells"),
     [
         ("year", 1960 + ROWS),
+        ("Jahr", 1960 + ROWS),
+        ("claim", 200 + ROWS**3),
         ("age", ROWS),
         ("dose (g)", ROWS),
         ("thickness", 5 * ROWS),

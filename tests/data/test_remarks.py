@@ -42,6 +42,7 @@ def test_a_doubtful_column_is_used_and_pointed_out(name, cells, note):
 
 def test_measurements_are_not_pointed_out():
     assert not dataset(age=RANDOM.integers(18, 90, 60), paid=RANDOM.integers(0, 10**5, 60), valid=ROWS % 3).notes
+    assert not dataset(year=1960 + ROWS).notes
 
 
 def test_text_that_never_recurs_is_left_out():

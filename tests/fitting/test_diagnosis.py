@@ -56,3 +56,12 @@ def test_a_model_that_suits_the_units_is_silent(unit):
     for variant in ("ls_svr", "robust_svr"):
         compose(variant, kernel="rbf", C=1e-3).fit(LINE, unit * noise)
     svmkit.SVR(C=unit or 1, epsilon=0.1 * unit).fit(LINE, unit * WAVE)
+
+
+@pytest.mark.parametrize(
+    "model", [svmkit.compose("one_class_svm", kernel="linear"), svmkit.OneClassSVM(kernel="linear")]
+)
+def test_a_linear_one_class_model_around_the_origin_says_so_and_flags_no_row(model):
+    X = np.random.default_rng(0).normal(size=(60, 3))
+    with pytest.warns(UserWarning, match="surround the origin.*rbf"):
+        assert (model.fit(X).predict(X) == 1).all()

@@ -136,7 +136,7 @@ def test_embed_suggests_the_patient_and_warns_of_a_class_that_reads_as_none(tmp_
     write(tmp_path / "folder" / "ill" / "b.png")
     (table := tmp_path / "labels.csv").write_text("file,Patient Age,Patient ID,label\nb.png,40,7,ill\n")
     told = run("embed", tmp_path / "folder", "--labels", table, "--backbone", "pixels", "-o", tmp_path / "x.npz")
-    assert "--group 'Patient ID'" in told.stderr
+    assert "each 'Patient ID' in one fold" in told.stderr
     assert "read NA as no label" in told.stderr
 
 

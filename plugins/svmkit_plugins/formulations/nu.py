@@ -27,6 +27,10 @@ from svmkit import (
 
 # The largest feasible nu is a ratio of sums of weights, so it is allowed their rounding.
 _ROUNDING = 1e-12
+_AROUND_THE_ORIGIN = (
+    "The rows surround the origin, as centred columns do, so no plane separates them from it and every row is an "
+    "inlier. Use the rbf kernel, or columns that are not centred."
+)
 
 Nu = Annotated[float, Rule("above 0 and at most 1", lambda nu: 0 < nu <= 1)]
 TunedNu = Annotated[Nu, Search([0.001, 0.003, 0.01, 0.03, 0.06, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9])]
@@ -53,6 +57,9 @@ class OneClass(Formulation):
         return [Risk([term], costs={"rho": -1}, lowest=True)]
 
     def finish(self, plane: Plane) -> Plane:
+        if not plane.norm:
+            warn(_AROUND_THE_ORIGIN, stacklevel=2)
+            return replace(plane, intercept=max(plane.slack, _ROUNDING))
         # Rows on the boundary are inliers, whichever way rounding takes them.
         return replace(plane, intercept=plane.slack - plane.scalars["rho"])
 

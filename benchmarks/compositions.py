@@ -198,7 +198,9 @@ def compositions() -> Iterator[str]:
     for kind in [*sorted({case[:2] for _, case, *_ in results}), ()]:
         some = [(ratio, report) for ratio, case, _, report, _ in results if case[: len(kind)] == kind]
         ratios, certified = [ratio for ratio, _ in some], sum(report.status == "optimal" for _, report in some)
-        yield row(", ".join(kind) or "all", len(some), certified, f"{np.exp(np.log(ratios).mean()):.1f}", f"{min(ratios):.1f}")
+        yield row(
+            ", ".join(kind) or "all", len(some), certified, f"{np.exp(np.log(ratios).mean()):.1f}", f"{min(ratios):.1f}"
+        )
     yield ""
     yield from heading("the worst cases", "solver", "status", "svmkit", "Clarabel ÷ svmkit", "its objective")
     for place, (ratio, case, spent, report, optimum) in enumerate(sorted(results, key=lambda result: result[0])):

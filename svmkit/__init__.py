@@ -15,11 +15,12 @@ from svmkit.base.medians import median
 from svmkit.base.memory import memory_shortage
 from svmkit.base.passes import Rows
 from svmkit.base.sample import Columns, Sample
-from svmkit.base.threads import blas_threads, spread
+from svmkit.base.threads import blas_threads, each, spread
 from svmkit.linalg.design import FeatureDesign, KernelDesign
 from svmkit.linalg.gram import Gram
 from svmkit.linalg.interruptible import OutOfTime, check_time, cholesky, in_steps
 from svmkit.linalg.lazy import LazyDesign
+from svmkit.optim.batch import Batch
 from svmkit.optim.certificate import Certificate
 from svmkit.optim.dual_variables import DualVariables
 from svmkit.optim.monitor import Monitor
@@ -42,6 +43,7 @@ from svmkit.parts.formulation import Form, Formulation, Plane, Ratio, Risk, Semi
 from svmkit.parts.kernel import Basis, ExplicitKernel, InputKernel, Kernel
 from svmkit.parts.label_noise import LabelEvidence, LabelNoise
 from svmkit.parts.loss import ConvexLoss, DifferenceLoss, Loss, PiecewiseLoss, RescaledLoss
+from svmkit.parts.multiclass import Multiclass
 from svmkit.parts.pieces import Piece
 from svmkit.parts.registry import Registry, hookimpl, registry
 from svmkit.parts.regularizer import GroupNorm, Norm, PiecewiseRegularizer, Regularizer, SquaredNorm
@@ -53,13 +55,14 @@ if TYPE_CHECKING:
     from svmkit.estimators.drop_in import SVC, SVR, NuSVC, NuSVR, OneClassSVM
     from svmkit.estimators.paths import path
     from svmkit.estimators.table import TableModel
+    from svmkit.linalg.loops import add_rows
     from svmkit.storage.model_file import load, save
     from svmkit.workflows.auditing import audit
     from svmkit.workflows.comparison import Comparison, compare
     from svmkit.workflows.noise import add_noise
     from svmkit.workflows.tuning import tune
 
-# These import scikit-learn, which takes several times as long as listing the parts does.
+# These import scikit-learn or numba, which takes several times as long as listing the parts does.
 _ON_FIRST_USE = {
     **dict.fromkeys(["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"], "estimators.drop_in"),
     **dict.fromkeys(["Classifier", "OutlierDetector", "Regressor", "compose"], "estimators.composed"),
@@ -67,6 +70,7 @@ _ON_FIRST_USE = {
     **dict.fromkeys(["load", "save"], "storage.model_file"),
     "TableModel": "estimators.table",
     "add_noise": "workflows.noise",
+    "add_rows": "linalg.loops",
     "audit": "workflows.auditing",
     "path": "estimators.paths",
     "tune": "workflows.tuning",
@@ -80,6 +84,7 @@ __all__ = [
     "Ball",
     "BallConstraint",
     "Basis",
+    "Batch",
     "BoundConstraint",
     "Bounds",
     "Certificate",
@@ -113,6 +118,7 @@ __all__ = [
     "Loss",
     "Matrix",
     "Monitor",
+    "Multiclass",
     "NonNegative",
     "Norm",
     "NuSVC",
@@ -154,6 +160,7 @@ __all__ = [
     "Variant",
     "Weighting",
     "add_noise",
+    "add_rows",
     "audit",
     "blas_threads",
     "check_time",
@@ -162,6 +169,7 @@ __all__ = [
     "compose",
     "dense",
     "dense_if_faster",
+    "each",
     "hookimpl",
     "in_steps",
     "load",

@@ -8,6 +8,7 @@ from svmkit_plugins import (
     kernels,
     label_noise,
     losses,
+    multiclass,
     regularizers,
     solvers,
     variants,
@@ -23,6 +24,7 @@ _MODULES = (
     kernels,
     weightings,
     label_noise,
+    multiclass,
     formulations,
     solvers,
 )

@@ -8,6 +8,7 @@ thread meanwhile, since its idle threads spin and would take the cores from ours
 # scikit-learn needs this module, which cannot be imported once the main thread has returned.
 import concurrent.futures.process  # noqa: F401
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +18,7 @@ from functools import cache, partial
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+S = TypeVar("S")
 
 # Below this many arithmetic operations, waking a thread costs more than it saves.
 _WORTH_A_THREAD = 4e6
@@ -24,6 +26,7 @@ _LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_N
 
 _threads = ContextVar("svmkit_threads", default=1)
 _available = ContextVar("svmkit_available", default=0)
+_abandoned: ContextVar[threading.Event | None] = ContextVar("svmkit_abandoned", default=None)
 
 
 class _Process:
@@ -142,6 +145,46 @@ def spread(function: Callable[[slice], T], count: int, work: float) -> list[T]:
     first, *others = (slice(count * k // shares, count * (k + 1) // shares) for k in range(shares))
     pending = [_started(partial(function, share)) for share in others]
     return [function(first), *(result() for result in pending)]
+
+
+def each(function: Callable[[S], T], items: Sequence[S], work: float, most: int = sys.maxsize) -> list[T]:
+    """The function's result for each item. If `work` pays for it, up to `most` threads take the next item in turn."""
+    if (count := int(min(_threads.get(), len(items), most, work / _WORTH_A_THREAD))) < 2:
+        return [(check_abandoned(), function(item))[1] for item in items]
+    results: list[Any] = [None] * len(items)
+    queue, failures, abandoned = iter(range(len(items))), {}, threading.Event()
+
+    def drain() -> None:
+        _threads.set(1)
+        _abandoned.set(abandoned)
+        while not (failures or abandoned.is_set()) and (k := next(queue, None)) is not None:
+            try:
+                results[k] = function(items[k])
+            except Exception as error:
+                failures[k] = error
+
+    try:
+        pending = [_started(drain) for _ in range(count - 1)]
+        copy_context().run(drain)
+        for result in pending:
+            result()
+    finally:
+        abandoned.set()
+    # The first item that fails is always tried, so the error does not depend on the threads.
+    if failures:
+        raise failures[min(failures)]
+    return results
+
+
+def thread_count() -> int:
+    """The threads that `spread` and `each` may use here."""
+    return _threads.get()
+
+
+def check_abandoned() -> None:
+    """Only the main thread hears Ctrl-C. End this thread's item of `each` if nobody waits for it any more."""
+    if (abandoned := _abandoned.get()) and abandoned.is_set():
+        raise KeyboardInterrupt
 
 
 def _started(job: Callable[[], T]) -> Callable[[], T]:

@@ -17,8 +17,7 @@ from svmkit.estimators.model import Model, blockwise
 from svmkit.estimators.record import FitContext, FitRecord
 from svmkit.fitting import conformal, held_out
 from svmkit.fitting.diagnosis import flattened_target, missed_classes
-from svmkit.fitting.multiclass import class_scores, winners
-from svmkit.fitting.predictor import Predictor
+from svmkit.fitting.pipeline import Trained
 from svmkit.fitting.recipe import Recipe, split_variant, task_of
 from svmkit.optim.solver import choose
 
@@ -33,7 +32,7 @@ class NoUnlabelledRows(UserWarning):
 
 
 class Classifier(ClassifierMixin, Model):
-    """A composed classifier. More classes are fitted one against one, or with unlabelled rows against the rest.
+    """A composed classifier. More than two classes are fitted by its `multiclass` scheme.
 
     A transductive one has `transduction_`: each training row's own label, or else the one that the model gives it.
     Of two classes, `positive_` is the one that `recall` and `threshold_` refer to. With `recall`, `tradeoff_` has the
@@ -55,7 +54,7 @@ class Classifier(ClassifierMixin, Model):
     @blockwise
     def decision_function(self, X: Any) -> Array:
         """For two classes one score, positive for `classes_[1]`; otherwise a column for each class."""
-        return self._by_class(self._fitted_predictor(), self.problem_scores(X))
+        return self.problem_scores(X, then=self._fitted_predictor().class_scores)
 
     @available_if(lambda model: model.probability)
     @blockwise
@@ -69,7 +68,7 @@ class Classifier(ClassifierMixin, Model):
     @blockwise
     def predict(self, X: Any) -> Array:
         """The class with the highest score."""
-        return self._winners(self._by_class(self._fitted_predictor(), self.problem_scores(X, only_winners=True)))
+        return self._labels(self.problem_scores(X, only_winners=True, then=self._fitted_predictor().winners))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy on the labelled rows."""
@@ -84,11 +83,8 @@ class Classifier(ClassifierMixin, Model):
     def threshold_(self, value: float) -> None:
         self.__dict__ = vars(self.with_record(deciding.at_threshold(self.record(), value)))
 
-    def _winners(self, scores: Array) -> Array:
-        return np.asarray(self.classes_)[winners(scores)]
-
-    def _by_class(self, predictor: Predictor, scores: Array) -> Array:
-        return class_scores(scores, len(self.classes_), predictor.one_vs_rest)
+    def _labels(self, winners: Array) -> Array:
+        return np.asarray(self.classes_)[winners]
 
     def _checked(self, X: Any, y: Any, recipe: Recipe) -> tuple[Matrix, Array]:
         """Unlabelled rows are masked in the y that this returns."""
@@ -111,17 +107,22 @@ class Classifier(ClassifierMixin, Model):
         record = replace(self.record(), calibration=held_out.sigmoids(sample, folds))
         return deciding.at_recall(record, sample, folds, self.recall) if self.recall else record
 
-    def _fault(self, recipe: Recipe, sample: Sample) -> str | None:
+    def _fault(self, trained: Trained, sample: Sample) -> str | None:
         if self.recall:  # which has judged the model on held-out rows
             return None
-        return missed_classes(recipe, self._predictor, sample, self.classes_, self.class_weight is not None)
+        # The planes know nothing of a threshold, or of rows that were dropped or relabelled.
+        same = trained.landmarks is sample and np.array_equal(trained.job.sample.y, sample.y)
+        lost = trained.planes.lost if same and self._predictor is trained.predictor else None
+        return missed_classes(
+            trained.recipe, self._predictor, sample, self.classes_, self.class_weight is not None, lost
+        )
 
     def _transduce(self, X: Matrix, y: Array, recipe: Recipe) -> None:
         if recipe.formulation.transductive:
             self.transduction_, rows = np.array(y), np.flatnonzero(np.ma.getmaskarray(y))
             if len(rows):
-                scores = self._predictor.scores(X[rows], only_winners=True)
-                self.transduction_[rows] = self._winners(self._by_class(self._predictor, scores))
+                winners = self._predictor.scores(X[rows], only_winners=True, then=self._predictor.winners)
+                self.transduction_[rows] = self._labels(winners)
 
     def _targets(self, sample: Sample, label_order: Callable[[Any], Any] | None) -> tuple[Sample, Array]:
         places, (labels, totals, weightless) = sample.bare.update(census, sample.partitioned)
@@ -168,8 +169,8 @@ class Regressor(RegressorMixin, Model):
         assert self.interval
         return replace(self.record(), half_width_=conformal.half_width(sample, folds, self.interval))
 
-    def _fault(self, recipe: Recipe, sample: Sample) -> str | None:
-        return flattened_target(recipe, self._predictor, sample)
+    def _fault(self, trained: Trained, sample: Sample) -> str | None:
+        return flattened_target(trained.recipe, self._predictor, sample)
 
     def _targets(self, sample: Sample, label_order: Callable[[Any], Any] | None) -> tuple[Sample, None]:
         return _of_some_weight(sample.bare.derive(_numeric_targets)), None

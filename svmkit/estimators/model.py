@@ -30,7 +30,6 @@ from svmkit.fitting.warm_start import WarmStart
 from svmkit.optim.monitor import Progress
 
 F = TypeVar("F", bound=Callable[..., Any])
-_TILE = 2**22
 NO_ROWS = object()
 """In place of X, to get a result of the right type and width."""
 
@@ -68,6 +67,7 @@ class Model(Composed):
         kernel: Any = None,
         weighting: Any = None,
         label_noise: Any = None,
+        multiclass: Any = None,
         solver: Any = None,
         intercept: str | None = None,
         class_weight: Any = None,
@@ -93,6 +93,7 @@ class Model(Composed):
         self.kernel = kernel
         self.weighting = weighting
         self.label_noise = label_noise
+        self.multiclass = multiclass
         self.solver = solver
         self.intercept = intercept
         self.class_weight = class_weight
@@ -145,7 +146,7 @@ class Model(Composed):
                 folds = out_of_fold(sample, fit, budget.seed, context.groups, context.times)
                 vars(draft).update(draft._calibrated(sample, folds).state())
             draft._transduce(whole.X, whole.y, recipe)
-            fault = trained.report.finished and draft._fault(recipe, sample)
+            fault = trained.report.finished and draft._fault(trained, sample)
         if not trained.report.finished:
             warn(unfinished(trained.report, sample), exceptions.ConvergenceWarning, stacklevel=3)
         if fault:
@@ -272,7 +273,7 @@ class Model(Composed):
         """The fit, with what it learns from held-out scores."""
         raise NotImplementedError
 
-    def _fault(self, recipe: Recipe, sample: Sample) -> str | None:
+    def _fault(self, trained: Trained, sample: Sample) -> str | None:
         """What makes the fitted model useless on its own training rows, if anything does."""
 
     def _transduce(self, X: Matrix, y: Array, recipe: Recipe) -> None:
@@ -306,10 +307,7 @@ class Model(Composed):
             raise InputError(f"X has {X.shape[1]} columns, but the model needs {predictor.columns}.")
         with threads(self.n_jobs):
             validation.check_values(X)
-            if then is None:
-                return predictor.scores(X, only_winners)
-            step = 1 + _TILE // predictor.intercept.size
-            return np.vstack([then(predictor.scores(X[start : start + step])) for start in range(0, X.shape[0], step)])
+            return predictor.scores(X, only_winners, then or np.asarray)
 
 
 def blockwise(method: F) -> F:

@@ -68,7 +68,7 @@ class FitRecord:
         """A column for each class, from a column of scores for each problem."""
         if self.calibration is None:
             raise NotFitted("This model was fitted without probability=True. Fit it again.")
-        return self.calibration.probabilities(scores, len(self.classes_), self.predictor.one_vs_rest)
+        return self.calibration.probabilities(scores, self.predictor)
 
 
 def _variable(field: str) -> str:

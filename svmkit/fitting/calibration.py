@@ -12,7 +12,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import expit, log_expit
 
 from svmkit.base.arrays import Array
-from svmkit.fitting.multiclass import class_scores
+from svmkit.fitting.predictor import Predictor
 
 # In log-odds for each standard deviation of the scores. It keeps the rows in their order where the scores say nothing.
 _LEAST_SLOPE = 1e-3
@@ -51,15 +51,19 @@ class Sigmoids:
             offset[pair] += fitted - np.log(held[j] / held[i])
         if classes == 2 or not len(y):
             return cls(slope, offset)
-        return cls(slope, offset, _best_stretch(cls(slope, offset).probabilities(scores, classes), y, weight))
+        chances = [cls(slope, offset).of_pairs(tile, classes) for tile in _tiles(scores, classes)]
+        return cls(slope, offset, _best_stretch(np.vstack(chances), y, weight))
 
-    def probabilities(self, scores: Array, classes: int, one_vs_rest: bool = False) -> Array:
+    def probabilities(self, scores: Array, predictor: Predictor) -> Array:
+        classes = max(predictor.classes, 2)
+        tiles = [scores] if classes == 2 else _tiles(scores, classes)
+        chances = [self.of_pairs(predictor.pair_scores(tile), classes) for tile in tiles]
+        return chances[0] if len(chances) == 1 else np.vstack(chances)
+
+    def of_pairs(self, scores: Array, classes: int) -> Array:
         if classes == 2:
             return expit((self.slope * scores + self.offset) * [-1, 1])
-        if isinstance(scores, np.ndarray) and len(scores) > (step := 1 + _TILE // classes**2):
-            tiles = np.split(scores, range(step, len(scores), step))
-            return np.vstack([self.probabilities(tile, classes, one_vs_rest) for tile in tiles])
-        chances = coupled(expit(self.slope * pair_scores(scores, one_vs_rest) + self.offset), classes)
+        chances = coupled(expit(self.slope * scores + self.offset), classes)
         return _softmax(np.log(chances) + self.stretch * _excess(chances))
 
     def sigmoid(self) -> "Sigmoids":
@@ -81,8 +85,8 @@ class Softmax:
 
     sharpness: float
 
-    def probabilities(self, scores: Array, classes: int, one_vs_rest: bool = False) -> Array:
-        logits = scores * [0, 1] if classes == 2 else class_scores(scores, classes, one_vs_rest)
+    def probabilities(self, scores: Array, predictor: Predictor) -> Array:
+        logits = predictor.class_scores(scores) if predictor.multiclass else scores * [0, 1]
         return _softmax(self.sharpness * logits)
 
     def sigmoid(self) -> Sigmoids:
@@ -94,12 +98,10 @@ class Softmax:
             raise ValueError("its calibration is not positive")
 
 
-def pair_scores(scores: Array, one_vs_rest: bool) -> Array:
-    """A predictor's scores, with a column for each pair. Of classes against the rest, that is their difference."""
-    if not one_vs_rest:
-        return scores
-    first, second = np.triu_indices(scores.shape[1], 1)
-    return scores[:, second] - scores[:, first]
+def _tiles(scores: Array, classes: int) -> list[Array]:
+    """Coupling takes a matrix for each row. An export has no rows to split."""
+    step = 1 + _TILE // classes**2
+    return np.split(scores, range(step, len(scores), step)) if isinstance(scores, np.ndarray) else [scores]
 
 
 def platt(scores: Array, positive: Array, weight: Array) -> tuple[float, float]:

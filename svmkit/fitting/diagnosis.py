@@ -4,7 +4,6 @@ import numpy as np
 
 from svmkit.base.arrays import Array, dense, squared_norms
 from svmkit.base.sample import Sample
-from svmkit.fitting.multiclass import class_scores, winners
 from svmkit.fitting.predictor import Predictor
 from svmkit.fitting.recipe import Recipe
 from svmkit.optim.report import Report
@@ -58,9 +57,14 @@ def _column_scales(block: Sample) -> list[tuple[Array, Array]]:
     return [(spreads, np.ravel(dense(abs(X).max(axis=0))))]
 
 
-def missed_classes(recipe: Recipe, predictor: Predictor, sample: Sample, classes: Array, weighted: bool) -> str | None:
-    """A warning if some class is not predicted for any of its own rows. `weighted` is whether class_weight is set."""
-    missed = classes[sample.total(_found, predictor, len(classes)) == 0].tolist()
+def missed_classes(
+    recipe: Recipe, predictor: Predictor, sample: Sample, classes: Array, weighted: bool, lost: Array | None
+) -> str | None:
+    """A warning if some class is not predicted for any of its own rows. `weighted` is whether class_weight is set.
+
+    A row that is not `lost` is known to be predicted right.
+    """
+    missed = classes[sample.total(_found, predictor, len(classes), lost) == 0].tolist()
     if not missed:
         return None
     remedies = ["set class_weight='balanced'"] * (recipe.formulation.weighs_classes and not weighted)
@@ -71,13 +75,15 @@ def missed_classes(recipe: Recipe, predictor: Predictor, sample: Sample, classes
     return f"The model never predicts the {subject} own training rows. {remedy[0].upper()}{remedy[1:]}."
 
 
-def _found(block: Sample, predictor: Predictor, classes: int) -> Array:
+def _found(block: Sample, predictor: Predictor, classes: int, lost: Array | None) -> Array:
     """1 for each class that is predicted for some row of its own. The first few rows of each mostly settle it."""
     found, members = np.zeros(classes, int), [np.flatnonzero(block.y == k) for k in range(classes)]
+    if lost is not None:
+        found[block.y[~lost & (block.y >= 0)]] = 1
     start, stop = 0, _FIRST_ROWS
     while len(rows := np.concatenate([own[start : 0 if found[k] else stop] for k, own in enumerate(members)])):
-        scores = class_scores(predictor.scores(block.X[rows], only_winners=True), classes, predictor.one_vs_rest)
-        found[block.y[rows][winners(scores) == block.y[rows]]] = 1
+        winners = predictor.scores(block.X[rows], only_winners=True, then=predictor.winners)
+        found[winners[winners == block.y[rows]]] = 1
         start, stop = stop, stop + min(16 * stop, _MOST_ROWS)
     return found
 

@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from svmkit.base.arrays import Array, dense
 from svmkit.base.errors import quietly, warn
 from svmkit.base.sample import UNLABELLED, Sample
-from svmkit.fitting.calibration import Sigmoids, pair_scores
+from svmkit.fitting.calibration import Sigmoids
 from svmkit.fitting.pipeline import Trained
 from svmkit.fitting.predictor import Predictor
 
@@ -57,7 +57,7 @@ def held_rows(sample: Sample, done: Sequence[Fold]) -> tuple[Array, Array]:
 def sigmoids(sample: Sample, done: Sequence[Fold]) -> Sigmoids:
     totals = _totals(sample)[1:]
     none = np.empty((0, len(totals) * (len(totals) - 1) // 2))
-    scores = np.vstack([none, *(pair_scores(fold.scores, fold.predictor.one_vs_rest) for fold in done)])
+    scores = np.vstack([none, *(fold.predictor.pair_scores(fold.scores) for fold in done)])
     return Sigmoids.fit(scores, *held_rows(sample, done), totals)
 
 

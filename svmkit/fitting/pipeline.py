@@ -1,9 +1,10 @@
-"""Fitting a recipe to a sample: the weights, each pair of classes, and the predictor that their planes make."""
+"""Fitting a recipe to a sample, or to several parts of one: the weights, the problems, and the predictor."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from time import monotonic
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -12,27 +13,78 @@ from svmkit.base.arrays import Array
 from svmkit.base.backend import backend
 from svmkit.base.errors import warn
 from svmkit.base.sample import Sample
-from svmkit.fitting import multiclass, weights
+from svmkit.fitting import weights
+from svmkit.fitting.batching import Batches
 from svmkit.fitting.diagnosis import kernel_trouble
+from svmkit.fitting.jobs import Job
+from svmkit.fitting.planes import Planes
 from svmkit.fitting.predictor import Predictor
 from svmkit.fitting.recipe import Recipe, Space
-from svmkit.fitting.solving import FittedPlane, fit_planes
+from svmkit.fitting.solving import fit_planes
 from svmkit.fitting.warm_start import WarmStart
 from svmkit.optim.monitor import Budget
 from svmkit.optim.report import Report
-from svmkit.optim.solver import choose
-from svmkit.parts.kernel import ExplicitKernel, Kernel
+from svmkit.optim.solver import Solver, choose
+from svmkit.parts.kernel import Basis, ExplicitKernel, Kernel
 
 
 @dataclass(frozen=True, eq=False)
 class Trained:
-    """A fit's outcome. `support` indexes the caller's X, and `weights` has an entry for each of its rows."""
+    """A fit's outcome. With a kernel, its `planes` have a coefficient for each row of `landmarks`.
 
-    predictor: Predictor
+    `support` indexes the caller's X, and `weights` has an entry for each of its `rows`.
+    """
+
+    recipe: Recipe
+    kernel: Kernel
+    landmarks: Sample
+    job: Job
+    planes: Planes
     report: Report
-    support: Array
-    weights: Array
-    planes: Sequence[FittedPlane]
+    rows: int
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        """The planes over the centres that any of them uses."""
+        if self._centres is None:
+            return self._bare_predictor
+        coef, centres = self.planes.coef, self._centres
+        columns = np.cumsum(np.bincount(centres, minlength=coef.shape[1]))[coef.indices] - 1
+        coef = sparse.csr_array((coef.data, columns, coef.indptr), shape=(coef.shape[0], len(centres)), copy=True)
+        coef.sort_indices()
+        return replace(self._bare_predictor, centres=self.kernel.centres(self.landmarks)[centres], coef=coef)
+
+    @property
+    def support(self) -> Any:
+        return self._on_rows[1] if self._centres is None else self.landmarks.origin[self._centres]
+
+    @property
+    def weights(self) -> Any:
+        return self._on_rows[0]
+
+    def scores(self, sample: Sample, rows: Array) -> Array:
+        """The predictor's scores of some rows of the sample that `train_each` was given, such as held-out ones."""
+        planes = self.planes
+        if planes.products is None or self.landmarks is not sample:
+            return self.predictor.scores(sample.X[rows])
+        return self._bare_predictor.decide(planes.products(planes.coef, rows).T + planes.intercept.ravel())
+
+    @property
+    def _bare_predictor(self) -> Predictor:
+        planes, job = self.planes, self.job
+        fitted = planes.coef, planes.intercept, planes.norms
+        return Predictor(self.recipe.formulation, self.kernel, None, *fitted, job.multiclass, job.classes)
+
+    @cached_property
+    def _centres(self) -> Array | None:
+        coef = self.planes.coef
+        return None if self.recipe.space is Space.INPUTS else np.flatnonzero(np.bincount(coef.indices))
+
+    @cached_property
+    def _on_rows(self) -> tuple[Any, Any]:
+        if self.job.sample.partitioned:
+            return backend().weights_and_support(self.job.sample, self.planes.on_rows)
+        return weights.final(self.job.sample, 0, self.rows, *self.planes.on_rows)
 
 
 def train(
@@ -47,61 +99,76 @@ def train(
 
     With a `warm_start` from these rows, the fit starts from that, and adds to it.
     """
-    started = monotonic()
-    sizes = np.array([0, len(sample)])
-    if class_weights is not None:
-        sizes = sample.bare.total(weights.group_sizes, len(class_weights))
-    pooled = bool(sizes[0])
-    largest = len(sample) if pooled else int(np.sort(sizes)[-2:].sum())
-    outline = recipe.outline(largest, sample.X.shape[1], sparse.issparse(sample.X))
+    return train_each(recipe, sample, [(sample, class_weights)], rows, budget, warm_start)[0]
+
+
+def train_each(
+    recipe: Recipe,
+    sample: Sample,
+    parts: Sequence[tuple[Sample, Array | None]],
+    rows: int,
+    budget: Budget,
+    warm_start: WarmStart | None = None,
+    kernels: Sequence[Kernel] | None = None,
+) -> list[Trained]:
+    """As `train`, for each of some parts of a sample and its class weights. Those of one kernel share its matrix.
+
+    A part has some of the sample's rows, and its own y and weights. `kernels` are the parts' own, if they are fitted.
+    """
+    started, kept = monotonic(), warm_start or WarmStart()
+    jobs = [Job.of(recipe, part, class_weights) for part, class_weights in parts]
+    outline = recipe.outline(max(job.largest for job in jobs), sample.X.shape[1], sparse.issparse(sample.X))
     solver = choose(recipe.solver, replace(outline, partitioned=sample.partitioned))
-    kernel = weights.fitted_kernel(recipe, sample)
-    if recipe.space not in (Space.INPUTS, Space.FEATURES) and (trouble := kernel_trouble(kernel, sample)):
-        warn(trouble, stacklevel=4)
-    shared, landmarks = None, sample
-    if isinstance(kernel, ExplicitKernel) and sample.partitioned:
-        shared, landmarks, sample = backend().shared_basis(kernel, sample, budget.seed)
-    elif isinstance(kernel, ExplicitKernel):
-        build = partial(kernel.basis, sample, np.random.default_rng(budget.seed))
-        shared = (warm_start or WarmStart()).reuse((kernel, budget.seed, sample.weight.tobytes()), build)
-    weighted = weights.weighted(recipe, kernel, shared, sample, class_weights)
-    split = multiclass.against_the_rest if pooled else multiclass.pairs
-    subsets = [lambda: weighted] if class_weights is None else split(weighted, len(class_weights))
+    kernels = kernels or [weights.fitted_kernel(recipe, part) for part, _ in parts]
+    if recipe.space not in (Space.INPUTS, Space.FEATURES) and (trouble := kernel_trouble(kernels[0], sample)):
+        warn(trouble, stacklevel=5)
+
+    def outcome(kernel: Kernel, landmarks: Sample, job: Job, planes: Planes, solver: Solver) -> Trained:
+        report = Report.total(planes.reports, str(solver), monotonic() - started)
+        return Trained(recipe, kernel, landmarks, job, planes, report, rows)
+
+    def weighted(k: int, basis: Basis | None = None, part: Sample | None = None) -> Job:
+        part = jobs[k].sample if part is None else part
+        return replace(jobs[k], sample=weights.weighted(recipe, kernels[k], basis, part, parts[k][1]))
+
+    def together(chosen: Sequence[int], shared: Sample, budget: Budget, own: WarmStart | None) -> list[Trained]:
+        kernel, landmarks, basis, part = kernels[chosen[0]], shared, None, None
+        if isinstance(kernel, ExplicitKernel) and shared.partitioned:
+            basis, landmarks, part = backend().shared_basis(kernel, shared, budget.seed)
+        elif isinstance(kernel, ExplicitKernel):
+            build = partial(kernel.basis, shared, np.random.default_rng(budget.seed))
+            basis = (own or WarmStart()).reuse((kernel, budget.seed, shared.weight.tobytes()), build)
+        ready = [weighted(k, basis, part) for k in chosen]
+        batches = Batches.plan(recipe, kernel, outline, shared, ready, budget.cache_bytes, own is not None)
+        if batches and (planes := batches.fit(budget, own)):
+            return [outcome(kernel, shared, *pair, batches.solver) for pair in zip(ready, planes, strict=True)]
+        share = replace(budget, cache_bytes=budget.cache_bytes / len(chosen)) if own else budget
+        fit = partial(_one_at_a_time, recipe, kernel, basis, solver, landmarks, share)
+        fitted = [fit(job, own and own.within(("job", k))) for k, job in enumerate(ready)]
+        kernel = basis.kernel if basis else kernel
+        return [outcome(kernel, landmarks, *pair, solver) for pair in zip(ready, fitted, strict=True)]
+
+    # An explicit kernel draws its centres from the rows, which must be the part's own.
+    if len(parts) == 1 or (all(each == kernels[0] for each in kernels) and not isinstance(kernels[0], ExplicitKernel)):
+        return together(range(len(parts)), parts[0][0] if len(parts) == 1 else sample, budget, warm_start)
+    share = replace(budget, cache_bytes=budget.cache_bytes / len(parts)) if warm_start else budget
+    owns = [warm_start and kept.within(("part", k)) for k in range(len(parts))]
+    return [together([k], part, share, own)[0] for k, ((part, _), own) in enumerate(zip(parts, owns, strict=True))]
+
+
+def _one_at_a_time(
+    recipe: Recipe, kernel: Kernel, basis: Basis | None, solver: Solver, landmarks: Sample, budget: Budget, job: Job,
+    warm_start: WarmStart | None,
+) -> Planes:  # fmt: skip
+    """A job's planes, where each problem has a design of its own."""
     # The designs that are kept share the cache. Each also has its own copies of its rows, in both precisions.
-    copies = 32 * len(subsets) * largest * sample.X.size / len(sample)
-    keep_designs = warm_start is not None and (len(subsets) == 1 or copies < budget.cache_bytes)
-    share, problems = replace(budget, cache_bytes=budget.cache_bytes / len(subsets)) if keep_designs else budget, []
-    for index, make in enumerate(subsets):
-        subset = make()
-        own = warm_start.problem(index, subset) if warm_start else WarmStart()
-        problems.append(list(fit_planes(recipe, kernel, shared, solver, subset, share, own)))
+    copies = 32 * job.problems * job.largest * job.sample.X.size / len(job.sample) if warm_start else 0
+    keep_designs = warm_start is not None and (job.problems == 1 or copies < budget.cache_bytes)
+    share, problems = replace(budget, cache_bytes=budget.cache_bytes / job.problems) if keep_designs else budget, []
+    for index in range(job.problems):
+        subset = job.problem(index)
+        own = warm_start.within(index, subset.origin) if warm_start else WarmStart()
+        problems.append(fit_planes(recipe, kernel, basis, solver, subset, share, own))
         if not keep_designs:
             own.forget_built()
-
-    planes = [plane for planes in problems for plane in planes]
-    predictor, used = _predictor(recipe, shared.kernel if shared else kernel, landmarks, planes, len(problems))
-    predictor = replace(predictor, one_vs_rest=pooled and len(problems) > 1)
-    if sample.partitioned:
-        final, support = backend().weights_and_support(weighted, [plane.on_rows for plane in planes])
-    else:
-        final, support = weights.final(weighted, 0, rows, *(plane.on_rows for plane in planes))
-    report = Report.of([plane.result for plane in planes], str(solver), monotonic() - started)
-    return Trained(predictor, report, support if used is None else used, final, planes)
-
-
-def _predictor(
-    recipe: Recipe, kernel: Kernel, sample: Sample, fits: Sequence[FittedPlane], problems: int
-) -> tuple[Predictor, Array | None]:
-    """The planes over the centres that any of them uses, and those centres' rows, if there are any."""
-    intercept = np.reshape([fit.plane.intercept for fit in fits], (problems, -1))
-    norms = np.reshape([fit.plane.norm for fit in fits], (problems, -1))
-    if recipe.space is Space.INPUTS:
-        coef = np.array([fit.plane.coef for fit in fits])
-        return Predictor(recipe.formulation, kernel, None, coef, intercept, norms), None
-    origins = [fit.centres[fit.plane.coef != 0] for fit in fits]
-    used, columns = np.unique(np.concatenate(origins), return_inverse=True)
-    values = np.concatenate([fit.plane.coef[fit.plane.coef != 0] for fit in fits])
-    rows = np.repeat(np.arange(len(fits)), list(map(len, origins)))
-    coef = sparse.csr_array((values, (rows, columns)), shape=(len(fits), len(used)))
-    centres = kernel.centres(sample)[np.searchsorted(sample.origin, used)]
-    return Predictor(recipe.formulation, kernel, centres, coef, intercept, norms), used
+    return Planes.of(problems, landmarks, linear=recipe.space is Space.INPUTS)

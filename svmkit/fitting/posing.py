@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import zip_longest
 from math import inf
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from svmkit.base.arrays import Array
 from svmkit.base.errors import IncompatibleParts
 from svmkit.base.sample import Sample
 from svmkit.linalg.design import Design, FeatureDesign
+from svmkit.linalg.stored import BatchDesign
+from svmkit.optim.batch import Batch
 from svmkit.optim.equalities import ROUNDING_OF_A_SUM
 from svmkit.optim.feasibility import is_feasible
 from svmkit.optim.problem import Problem, spans
@@ -66,14 +69,15 @@ class Assembler:
 
     def __init__(
         self,
-        design: Design,
+        design: Design | BatchDesign,
         sample: Sample,
         regularizer: Regularizer,
         constraints: Sequence[Constraint],
         intercept: str,
         trust: Callable[[Weighting], Array] | None = None,
     ) -> None:
-        self.design, self.constraints = design, constraints
+        self.design: Any = design
+        self.constraints = constraints
         self._count, self._free = len(sample), intercept == "free"
         self._regularizer = regularizer.bind(sample.columns)
         self._hard = self._add_rows(sample)
@@ -111,12 +115,17 @@ class Assembler:
         vectors = {f: np.concatenate([getattr(s, f) for s in stretches]) for f in ("rows", "weight", "target", "sign")}
         vectors["target"] -= all_offsets.dot(origin)
         all_offsets, to_named = (all_offsets, np.eye(len(names))) if whole else _untangled(all_offsets, vectors["sign"])
-        problem = Problem(
+        # A batch has a row of costs for each member.
+        kind, members = (Batch, self.design.sizes.shape) if isinstance(self.design, BatchDesign) else (Problem, ())
+        costs = np.zeros((*members, len(names)))
+        for k, name in enumerate(names):
+            costs[..., k] = risk.costs.get(name, 0.0)
+        problem = kind(
             self.design,
             self._regularizer,
             terms=[(stretch.loss, span) for stretch, span in zip(stretches, where, strict=True)],
             offsets=all_offsets,
-            costs=np.array([risk.costs.get(name, 0.0) for name in names]) @ to_named,
+            costs=costs @ to_named,
             constant=risk.constant,
             lowest=risk.lowest,
             floor=risk.floor,
@@ -128,7 +137,12 @@ class Assembler:
         )
         if not is_feasible(problem):
             raise self._infeasible()
-        return problem, lambda scalars: dict(zip(names, map(float, origin + to_named @ scalars), strict=True))
+
+        def by_name(scalars: Array) -> dict[str, Any]:
+            values = origin + scalars @ to_named.T
+            return dict(zip(names, values.T if members else values.tolist(), strict=True))
+
+        return problem, by_name
 
     def _stretch(self, term: Term) -> _Stretch:
         rows = np.flatnonzero(term.weight > 0)

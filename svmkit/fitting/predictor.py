@@ -1,5 +1,6 @@
 """What a fitted model needs in order to score new rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -7,13 +8,20 @@ import numpy as np
 from scipy import sparse
 
 from svmkit.base.arrays import Array, Matrix, dense, squared_norms
-from svmkit.fitting.multiclass import is_decided, sides
+from svmkit.base.threads import each
 from svmkit.linalg.gram import Gram
 from svmkit.parts.formulation import Formulation
 from svmkit.parts.kernel import Kernel
+from svmkit.parts.multiclass import Multiclass, checked_coding
 
 # Operations, below which a prediction is all in double precision.
 _WORTH_SINGLE = 1e8
+# The operations that it takes to bound the error of one score. A score nearer 0 than `_TIE` is always in doubt.
+_BOUND_COST, _TIE = 2000, 1e-8
+# Rows are scored in tiles of about so many scores.
+_TILE, _FEWEST_ROWS = 2**20, 32
+# A block of `coef` with fewer entries is not worth a call of BLAS.
+_SMALLEST_BLOCK = 4000
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,8 +30,8 @@ class Predictor:
 
     `coef` has a row for each plane of each two-class problem in turn. With centres it is sparse,
     since each pair of classes uses few of them. `intercept` and `norms` are problems × planes.
-    The problems are pairs of classes, unless they are `one_vs_rest`. `shift` is added to the score of a formulation
-    that has a decision rule of its own.
+    More than two `classes` have the problems of a `multiclass` scheme. `shift` is added to the score of a
+    formulation that has a decision rule of its own.
     """
 
     formulation: Formulation
@@ -32,26 +40,45 @@ class Predictor:
     coef: Matrix
     intercept: Array
     norms: Array
-    one_vs_rest: bool = False
+    multiclass: Multiclass | None = None
+    classes: int = 2
     shift: float = 0.0
 
-    def scores(self, X: Matrix, only_winners: bool = False) -> Array:
-        """The formulation's score, in a column for each problem.
+    def scores(self, X: Matrix, only_winners: bool = False, then: Callable[[Array], Array] = np.asarray) -> Array:
+        """The formulation's score, in a column for each problem; or what `then` makes of those, a tile at a time.
 
         If `only_winners` matter, a row's scores may be in single precision where that cannot change its class.
         """
+        count, step = X.shape[0], max(_FEWEST_ROWS, _TILE // self.intercept.size)
         if self.centres is None or not self.centres.shape[0]:
-            return self._decide(self._products(X))
-        gram, rows = self.kernel.gram(X, self.centres), np.arange(X.shape[0])
-        large = len(rows) * gram.shape[1] * gram.entry_cost > _WORTH_SINGLE
-        if not (only_winners and large and gram.rounding is not None and self._is_plain):
-            return self._decide(self._expand(gram, rows, False))
-        scores = self._decide(self._expand(gram, rows, True))
-        # A product with several planes adds its terms in one run, and rounds worse than one with a vector.
-        error = np.outer(4 * np.sqrt(squared_norms(self.coef)), gram.rounding).T
-        doubtful = np.flatnonzero(~is_decided(scores, error, self.one_vs_rest))
-        scores[doubtful] = self._decide(self._expand(gram, doubtful, False))
-        return scores
+            work = 2.0 * count * self.coef.size
+
+            def tile(start: int) -> Array:
+                return then(self._decide(self._products(X if count <= step else X[start : start + step])))
+        else:
+            gram = self.kernel.gram(X, self.centres)
+            work = count * (gram.shape[1] * gram.entry_cost + 2.0 * self.coef.size)
+            # With many problems, bounding their errors would cost more than single precision saves.
+            dear = count * gram.shape[1] * gram.entry_cost > max(_WORTH_SINGLE, _BOUND_COST * count * len(self.norms))
+            single = only_winners and dear and gram.rounding is not None and self._is_plain
+
+            def tile(start: int) -> Array:
+                return then(self._tile(gram, np.arange(start, min(start + step, count)), single))
+
+        tiles = each(tile, range(0, max(count, 1), step), work * (count > 3 * step))
+        return tiles[0] if len(tiles) == 1 else np.concatenate(tiles)
+
+    def class_scores(self, scores: Array) -> Array:
+        """For two classes their one score, and otherwise a column for each class."""
+        return self.multiclass.class_scores(scores, self.classes) if self.multiclass else scores[:, 0]
+
+    def pair_scores(self, scores: Array) -> Array:
+        """A column for each pair of classes, high for the later one."""
+        return self.multiclass.pair_scores(scores, self.classes) if self.multiclass else scores
+
+    def winners(self, scores: Array) -> Array:
+        """Each row's class, by its index."""
+        return self.class_scores(scores).argmax(axis=1) if self.multiclass else (scores[:, 0] > 0).astype(int)
 
     def planes(self, X: Matrix) -> Array:
         """f(x) in a column for each plane, before the formulation makes one score of a problem's planes."""
@@ -83,7 +110,9 @@ class Predictor:
 
     def check(self, columns: int, classes: int) -> None:
         """Raise ValueError unless the arrays fit each other and X's columns. Compiled loops do not check."""
-        problems = classes if self.one_vs_rest else classes * (classes - 1) // 2
+        if classes != max(self.classes, 2) or (classes > 2) != isinstance(self.multiclass, Multiclass):
+            raise ValueError("its multiclass scheme does not fit its classes")
+        problems = checked_coding(self.multiclass, classes).shape[0]
         width = columns if self.centres is None else self.centres.shape[0]
         planes_fit = self.norms.ndim == 2 and self.norms.shape == self.intercept.shape and len(self.norms) == problems
         if not (planes_fit and self.coef.shape == (self.intercept.size, width) and self.takes(columns)):
@@ -95,6 +124,23 @@ class Predictor:
     def _is_plain(self) -> bool:
         """Whether each problem's score is that of its only plane."""
         return self.intercept.shape[1] == 1 and type(self.formulation).decide is Formulation.decide
+
+    def _tile(self, gram: Gram, rows: Array, single: bool) -> Array:
+        scores = self._decide(self._expand(gram, rows, single))
+        if single:
+            assert gram.rounding is not None
+            error = np.outer(self._error_factors, gram.rounding[rows]).T
+            if self.multiclass:
+                doubtful = np.flatnonzero(~self.multiclass.is_decided(scores, error, self.classes))
+            else:
+                doubtful = np.flatnonzero((np.abs(scores) <= error + _TIE).any(axis=1))
+            scores[doubtful] = self._decide(self._expand(gram, rows[doubtful], False))
+        return scores
+
+    @cached_property
+    def _error_factors(self) -> Array:
+        # A product with several planes adds its terms in one run, and rounds worse than one with a vector.
+        return 4 * np.sqrt(squared_norms(self.coef))
 
     def _decide(self, products: Array) -> Array:
         """The scores, from products in a row for each plane."""
@@ -109,21 +155,31 @@ class Predictor:
 
     def _expand(self, gram: Gram, rows: Array, single: bool) -> Array:
         products = np.zeros((self.coef.shape[0], len(rows)))
+        for start in range(0, 0 if self._blocks else len(rows), step := 1 + _TILE // gram.shape[1]):
+            some = slice(start, start + step)
+            products[:, some] = self.coef @ gram.block(rows[some], np.arange(gram.shape[1])).T
         for planes, centres, coef in self._blocks:
             products[planes] += gram.dot(rows, centres, coef[:, 0] if len(planes) == 1 else coef, single).T
         return products
 
     @cached_property
     def _blocks(self) -> list[tuple[Array, Array, Array]]:
-        """`coef` as dense blocks of some planes and some centres. A class's centres serve only its own pairs."""
-        problems, planes = self.intercept.shape
-        if self.one_vs_rest or problems <= 3:
-            return [
-                (np.arange(problems * planes), np.arange(self.coef.shape[1]), np.ascontiguousarray(dense(self.coef).T))
-            ]
-        coef, own = sparse.csr_array(self.coef), list(np.repeat(sides(problems) != 0, planes, axis=0).T)
+        """`coef` as dense blocks of some planes and some centres, or none if they would be tiny.
+
+        A class's centres serve only its own problems.
+        """
+        coding, (problems, planes) = checked_coding(self.multiclass, self.classes), self.intercept.shape
+        if problems <= 3 or coding.nnz == np.prod(coding.shape):
+            everything = np.arange(problems * planes), np.arange(self.coef.shape[1])
+            return [(*everything, np.ascontiguousarray(dense(self.coef).T))]
+        if self.coef.shape[1] * coding.nnz * planes < _SMALLEST_BLOCK * self.classes**2:
+            return []
+        coef, by_class = sparse.csr_array(self.coef), coding.tocsc()
+        own = (
+            np.ravel(planes * k[:, None] + np.arange(planes)) for k in np.split(by_class.indices, by_class.indptr[1:-1])
+        )
         blocks, uses = [], np.bincount(coef.indices, minlength=coef.shape[1])
-        for chosen in map(np.flatnonzero, (*own, np.ones(coef.shape[0]))):
+        for chosen in (*own, np.arange(coef.shape[0])):
             some = coef[chosen]
             centres = np.flatnonzero((np.bincount(some.indices, minlength=len(uses)) == uses) & (uses > 0))
             uses[centres] = 0

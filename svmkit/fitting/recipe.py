@@ -16,16 +16,19 @@ from svmkit.parts.formulation import Formulation, Risk
 from svmkit.parts.kernel import ExplicitKernel, InputKernel, Kernel
 from svmkit.parts.label_noise import LabelNoise
 from svmkit.parts.loss import Loss
+from svmkit.parts.multiclass import Multiclass
 from svmkit.parts.registry import registry
 from svmkit.parts.regularizer import Regularizer, SquaredNorm
 from svmkit.parts.variant import Variant
 from svmkit.parts.weighting import Weighting
 
 SLOTS: Mapping[str, type[Part]] = {
-    kind.kind: kind for kind in (Formulation, Loss, Regularizer, Kernel, Weighting, LabelNoise, Solver)
+    kind.kind: kind for kind in (Formulation, Loss, Regularizer, Kernel, Weighting, LabelNoise, Multiclass, Solver)
 }
 CHOICES = (*SLOTS, "constraints", "intercept")
 OPTIONS = ("tol", "max_iter", "time_limit", "n_jobs", "cache_size", "warm_start", "random_state", "verbose")
+# A row without a label may be of neither class of a pair.
+_SCHEME, _SCHEME_WITH_POOL = "ovo", "ovr"
 _INTERCEPTS = ("free", "penalized", "none")
 
 
@@ -50,6 +53,7 @@ class Recipe:
     kernel: Kernel
     constraints: tuple[Constraint, ...] = ()
     weighting: Weighting | None = None
+    multiclass: Multiclass | None = None
     solver: Solver = Auto()  # noqa: RUF009 (parts are frozen)
     intercept: str = "free"
     label_noise: LabelNoise | None = None
@@ -123,6 +127,10 @@ class Recipe:
         """The names of the variant's own constraints, each of which `name=False` drops."""
         return {constraint.name for constraint in _constraints(self.variant.parts.get("constraints", ()))}
 
+    def scheme(self, unlabelled: bool) -> Multiclass:
+        """How more than two classes are fitted. `unlabelled` says that some rows have no label."""
+        return self.multiclass or Multiclass.of(_SCHEME_WITH_POOL if unlabelled else _SCHEME)
+
     @property
     def space(self) -> Space:
         if isinstance(self.kernel, InputKernel):
@@ -136,6 +144,8 @@ class Recipe:
     def objections(self) -> Iterator[Objection]:
         """Why these parts make no sense together, whatever the solver."""
         yield from self.formulation.objections(self.loss, self.regularizer)
+        if self.multiclass and self.formulation.task != "classification":
+            yield Objection(self.multiclass, f"is for classes, which {self.formulation.name} has none of", "drop it")
         if self.intercept not in self.formulation.intercepts:
             remedy = f"use {' or '.join(self.formulation.intercepts)}"
             yield Objection(self.formulation, f"cannot have intercept={self.intercept}", remedy)

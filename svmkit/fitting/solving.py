@@ -1,7 +1,7 @@
 """Fitting the planes of one two-class, regression or one-class problem."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,6 +12,7 @@ from svmkit.base.backend import backend
 from svmkit.base.errors import IncompatibleParts
 from svmkit.base.memory import memory_shortage
 from svmkit.base.sample import Sample
+from svmkit.fitting.planes import FittedPlane
 from svmkit.fitting.posing import INTERCEPT, Assembler
 from svmkit.fitting.recipe import Recipe, Space
 from svmkit.fitting.warm_start import WarmStart
@@ -19,7 +20,7 @@ from svmkit.fitting.weights import PlaneRows, trust_in
 from svmkit.linalg.definiteness import is_semidefinite
 from svmkit.linalg.design import Design, FeatureDesign, KernelDesign
 from svmkit.linalg.interruptible import in_steps, pivoted_cholesky, until, whole_block
-from svmkit.optim.monitor import Budget, Result, solve
+from svmkit.optim.monitor import Budget, solve
 from svmkit.optim.problem import Problem
 from svmkit.optim.ratio import solve_ratio
 from svmkit.optim.solver import RatioSolver, Solver
@@ -28,9 +29,9 @@ from svmkit.parts.kernel import Basis, Kernel
 from svmkit.parts.regularizer import SquaredNorm
 
 # Scores or weights that differ by this share of their terms are equal but for rounding.
-_ALIKE = 1e-12
+ALIKE = 1e-12
 # The score that settles a tie: enough for a whole vote among several classes, and too little to show in an objective.
-_TIE_BREAK = 1e-7
+TIE_BREAK = 1e-7
 # A multiplier within this share of its bound is at it.
 _AT_BOUND = 1e-9
 # As shares of the largest score: what rounding can add to a residual, and the most that a solver's error can.
@@ -39,16 +40,6 @@ _ROUNDING, _INEXACT = 1e-10, 1e-3
 _MOST_ROWS_IN_ONE_STEP = 1500
 # The operations that a kernel value takes beside its inner product.
 _KERNEL_VALUE = 200
-
-
-@dataclass(frozen=True, eq=False)
-class FittedPlane:
-    """`centres` are the rows of the caller's X that the coefficients belong to. On partitions, `on_rows` is kept."""
-
-    result: Result
-    plane: Plane
-    centres: Array
-    on_rows: PlaneRows
 
 
 def fit_planes(
@@ -65,11 +56,11 @@ def fit_planes(
         fits, levels = zip(*_fits(recipe, kernel, basis, solver, sample, budget, warm_start), strict=True)
     if recipe.formulation.task != "classification" or None in levels:
         return list(fits)
-    planes = _for_the_heavier_class(recipe.formulation, [fit.plane for fit in fits], np.array(levels), sample)
+    planes = for_the_heavier_class(recipe.formulation, [fit.plane for fit in fits], np.array(levels), sample)
     return [replace(fit, plane=plane) for fit, plane in zip(fits, planes, strict=True)]
 
 
-def _for_the_heavier_class(formulation: Formulation, planes: list[Plane], levels: Array, sample: Sample) -> list[Plane]:
+def for_the_heavier_class(formulation: Formulation, planes: list[Plane], levels: Array, sample: Sample) -> list[Plane]:
     """Planes that score all rows alike, at these levels, shifted if need be so that the heavier class wins."""
     lead, weight, unlabelled = sample.bare.total(
         lambda block: (block.weight @ block.y, block.weight.sum(), int((block.y == 0).sum()))
@@ -79,10 +70,10 @@ def _for_the_heavier_class(formulation: Formulation, planes: list[Plane], levels
         return float(np.sign(lead) * formulation.decide(levels[None], norms)[0])
 
     norms = np.array([plane.norm for plane in planes])
-    if unlabelled or abs(lead) <= _ALIKE * weight or margin(levels, norms) >= _TIE_BREAK / 2:
+    if unlabelled or abs(lead) <= ALIKE * weight or margin(levels, norms) >= TIE_BREAK / 2:
         return planes
     # Only the formulation knows which plane to move, and which way, so try each.
-    step = _TIE_BREAK + max(-margin(levels, 0 * norms), 0)
+    step = TIE_BREAK + max(-margin(levels, 0 * norms), 0)
     moves = step * np.vstack([np.eye(len(planes)), -np.eye(len(planes))])
     best = max(levels + moves, key=lambda moved: margin(moved, 0 * norms))
     return [replace(p, coef=0 * p.coef, intercept=float(b), norm=0.0) for p, b in zip(planes, best, strict=True)]
@@ -101,8 +92,8 @@ def _level(design: Design, sample: Sample, coef: Array) -> float | None:
         # Nearly always a few rows differ already, which saves a pass.
         few = design.matrix[: min(rows, 8)]
         size = (abs(few) @ np.abs(coef)).max()
-        scores = few @ coef if np.ptp(few @ coef) > _ALIKE * size else design.scores(coef)[:rows]
-    return float(scores[0]) if np.ptp(scores) <= _ALIKE * max(size, abs(scores[0])) else None
+        scores = few @ coef if np.ptp(few @ coef) > ALIKE * size else design.scores(coef)[:rows]
+    return float(scores[0]) if np.ptp(scores) <= ALIKE * max(size, abs(scores[0])) else None
 
 
 def _fits(
@@ -133,13 +124,13 @@ def _fits(
             assert isinstance(design, FeatureDesign)
             ridge = recipe.regularizer.strength * isinstance(recipe.regularizer, SquaredNorm)
             result = solve_ratio(risk, design, ridge, basis is None, solver, budget.tol)
-            scalars, slack, unit, on_rows = {}, 0.0, 1.0, PlaneRows(origin, *np.ones((2, len(sample))))
+            scalars, error, unit, kept = {}, 0.0, 1.0, PlaneRows(origin, *np.ones((2, len(sample))))
         else:
             problem, by_name = assembler.problem(risk)
             result = solve(problem, solver, budget, warm_start.start(index, problem))
             warm_start.record(index, problem, point := result.point)
-            on_rows, inexact = problem.bare.update(_on_rows, origin, point.multipliers, point.residuals, problem.convex)
-            scalars, slack, unit = by_name(point.scalars), _slack(inexact, point.scalars), risk.unit
+            kept, inexact = problem.bare.update(on_rows, origin, point.multipliers, point.residuals, problem.convex)
+            scalars, error, unit = by_name(point.scalars), slack(inexact, point.scalars), risk.unit
 
         solved = result.point.coef
         coef, implied = design.plane(solved)
@@ -152,30 +143,30 @@ def _fits(
         if basis is not None and basis.mixing is not None:
             coef = basis.mixing @ coef
         intercept, norm = implied + scalars.pop(INTERCEPT, 0.0), float(np.sqrt(abs(squared_norm)))
-        plane = Plane(unit * coef, unit * intercept, unit * norm, scalars, slack)
+        plane = Plane(unit * coef, unit * intercept, unit * norm, scalars, error)
         finished, level = recipe.formulation.finish(plane), _level(design, sample, solved)
         if level is not None:
             # `finish` may have rescaled the plane.
             level = finished.intercept + (level - implied) * (finished.norm / norm if norm else 0)
-        yield FittedPlane(result, finished, centres, on_rows), level
+        yield FittedPlane(result, finished, centres, kept, finished.norm / norm if norm else 1.0), level
 
 
-def _on_rows(
+def on_rows(
     block: Problem, origin: Array | None, a: Array, u: Array, convex: bool
 ) -> tuple[PlaneRows, list[tuple[float, float]]]:
     """Also, in a convex problem, the largest score, and the largest residual whose multiplier puts it at or below 0."""
     origin = np.empty(0, int) if origin is None else origin
     real = block.rows < len(origin)
     discounts = block.each(lambda loss, u: loss.discount(u), u)
-    on_rows = PlaneRows(origin[block.rows[real]], (block.sign * a)[real], discounts[real])
+    kept = PlaneRows(origin[block.rows[real]], (block.sign * a)[real], discounts[real])
     if not convex:
-        return on_rows, []
+        return kept, []
     error = block.design.product.error() if isinstance(block.design, KernelDesign) else None
     worst = (u if error is None else u + error[block.rows])[a < (1 - _AT_BOUND) * block.box[1]].max(initial=0)
-    return on_rows, [(np.abs(block.target - u).max(initial=0), worst)]
+    return kept, [(np.abs(block.target - u).max(initial=0), worst)]
 
 
-def _slack(inexact: list[tuple[float, float]], scalars: Array) -> float:
+def slack(inexact: list[tuple[float, float]], scalars: Array) -> float:
     """How far above 0 inexactness has left the residuals of rows whose multipliers put them at or below it."""
     if not inexact:
         return 0.0

@@ -11,6 +11,7 @@ import numpy as np
 from svmkit.base.arrays import Array, Matrix
 from svmkit.base.sample import Sample
 from svmkit.linalg.design import KernelDesign
+from svmkit.optim.batch import Batch
 from svmkit.optim.certificate import Certificate
 from svmkit.optim.problem import Problem, Solution
 
@@ -34,7 +35,7 @@ class WarmStart:
     _matrices: list[weakref.ref[Matrix]] = field(default_factory=list)
     _built: tuple[Any, Any] | None = None
     _endings: dict[int, _Ending] = field(default_factory=dict)
-    _problems: dict[int, "WarmStart"] = field(default_factory=dict)
+    _parts: dict[Any, "WarmStart"] = field(default_factory=dict)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle or a copy starts afresh, as caches are large."""
@@ -57,9 +58,10 @@ class WarmStart:
             vars(self).update(vars(WarmStart()))
             raise
 
-    def problem(self, index: int, subset: Sample) -> "WarmStart":
-        self._problems[index] = self._problems.get(index, WarmStart())._if_same(subset.origin)
-        return self._problems[index]
+    def within(self, key: Any, *rows: Array) -> "WarmStart":
+        """What is kept of one part of the fit, if that had the same rows."""
+        self._parts[key] = (self._parts.get(key) or WarmStart())._if_same(*rows)
+        return self._parts[key]
 
     def reuse(self, key: Any, build: Callable[[], T]) -> T:
         """What was last built, if that was under an equal key."""
@@ -78,6 +80,8 @@ class WarmStart:
         if last is None or not (problem.convex and _fits(last, problem)):
             return None
         growth = problem.weight / last.weight
+        if isinstance(problem, Batch):
+            return _batch_start(problem, last.point, growth)
         start = replace(last.point.as_start(), multipliers=np.clip(last.point.multipliers * growth, *problem.box))
         if not isinstance(problem.design, KernelDesign):
             return start
@@ -91,6 +95,19 @@ class WarmStart:
     def _if_same(self, *rows: Array) -> "WarmStart":
         same = len(rows) == len(self._rows) and all(map(np.array_equal, rows, self._rows))
         return self if same else WarmStart(rows)
+
+
+def _batch_start(batch: Batch, last: Certificate, growth: Array) -> Solution:
+    """A member's multipliers grow with the weights only if its losses hold them back, as where many are at a bound."""
+    assert last.grades is not None
+    own = np.ones(batch.members)
+    own[batch.owner] = growth
+    # Without bounds, the dual would be highest at this multiple of the multipliers.
+    squared = batch.ridge * batch.design.squared_norms(last.coef)
+    grows = last.grades.objective + squared / 2 >= np.sqrt(np.maximum(own, 1 / own)) * squared
+    batch.design.rescale(np.where(grows, own, 1))
+    multipliers = np.clip(last.multipliers * np.where(grows[batch.owner], growth, 1), *batch.box)
+    return Solution(multipliers, scalars=last.scalars)
 
 
 def _probe(X: Matrix) -> Array:

@@ -149,6 +149,20 @@ class ShiftedGram(Gram):
         return self.gram.tile_dot(rows, columns, vector, single) + vector.sum(axis=0)
 
 
+class SubGram(Gram):
+    """Some rows of a square matrix, and the same columns."""
+
+    def __init__(self, gram: Gram, chosen: Array) -> None:
+        self.gram, self.chosen, self.shape, self.entry_cost = gram, chosen, (len(chosen), len(chosen)), gram.entry_cost
+        self.rounding = None if gram.rounding is None else gram.rounding[chosen]
+
+    def tile(self, rows: Array, columns: Array, out: Array) -> Array:
+        return self.gram.tile(self.chosen[rows], self.chosen[columns], out)
+
+    def tile_dot(self, rows: Array, columns: Array, vector: Array, single: bool) -> Array:
+        return self.gram.tile_dot(self.chosen[rows], self.chosen[columns], vector, single)
+
+
 class BorderedGram(Gram):
     """A square K, with a further row and column for each given combination of its rows."""
 

@@ -7,6 +7,7 @@ a wider allowance accepts counts as solved, but not as proved.
 
 from dataclasses import dataclass
 from math import inf
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,7 +30,7 @@ _NO_SCORE = 1e-6
 # Alternating projections end when a round moves w by this share of its length, or after so many rounds.
 _PROJECTED, _MOST_PROJECTIONS = 1e-13, 20
 # Where rounding in the kernel's values is worth this share of the objective, the gap is noise.
-_SWAMPED = 1e-3
+SWAMPED = 1e-3
 _SAMPLED_ROWS = 32
 
 
@@ -39,7 +40,7 @@ class Certificate:
 
     `gap` is (P − D)/min(|P|, |D|). Unless `proved`, D is only an estimate. `solved` says that the
     gap and the violation of the constraints are both within the tolerance. `explicit` is w in
-    the design's explicit features, where that is known.
+    the design's explicit features, where that is known. A batch has the sum or the worst of its members' `grades`.
     """
 
     multipliers: Array
@@ -54,9 +55,25 @@ class Certificate:
     proved: bool
     solved: bool
     explicit: Array | None = None
+    grades: "Grades | None" = None
 
     def as_start(self) -> Solution:
         return Solution(self.multipliers, self.explicit, self.scalars, self.normals)
+
+
+class Grades(NamedTuple):
+    """What a certificate says, for each member of a batch."""
+
+    objective: Array
+    lower_bound: Array
+    gap: Array
+    proved: Array
+    solved: Array
+
+    def certificate(self, multipliers: Array, coef: Array, scalars: Array, residuals: Array) -> Certificate:
+        sums = float(self.objective.sum()), float(self.lower_bound.sum())
+        worst = float(self.gap.max()), 0.0, bool(self.proved.all()), bool(self.solved.all())
+        return Certificate(multipliers, coef, scalars, [], residuals, *sums, *worst, grades=self)
 
 
 def certify(problem: Problem, solution: Solution, tol: float) -> Certificate:
@@ -103,7 +120,7 @@ def certify(problem: Problem, solution: Solution, tol: float) -> Certificate:
         gap, proved = 0.0, False
     solved = gap <= tol and feasible
     if solved and proved and isinstance(design, KernelDesign):
-        proved = problem.ridge * _rounding_of_norm(design, w) <= _SWAMPED * abs(point.objective)
+        proved = problem.ridge * _rounding_of_norm(design, w) <= SWAMPED * abs(point.objective)
     grade = point.objective, bound, gap, violation, proved, solved
     return Certificate(a, w, point.scalars, normals, point.u, *grade, None if implicit else w)
 

@@ -8,8 +8,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from svmkit.base.arrays import Array
 from svmkit.base.errors import FitError
+from svmkit.base.threads import check_abandoned
 from svmkit.linalg.interruptible import OutOfTime, until
+from svmkit.optim.batch import Batch
 from svmkit.optim.certificate import Certificate, appraise, certify
 from svmkit.optim.problem import Problem, Solution
 
@@ -43,28 +46,33 @@ class Budget:
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """The best point that a solver reached, with its status as in `report_`."""
+    """The best point that a solver reached, with its status as in `report_`, and each member's iterations."""
 
     point: Certificate
     status: str
-    iterations: int
+    spent: Array
     history: list[float]
+
+    @property
+    def iterations(self) -> int:
+        return int(self.spent.sum())
 
 
 class Monitor:
     """A solver's link to the core. It counts iterations, keeps the time, and certifies solutions.
 
-    Loop with `for _ in monitor`, or with `remaining` and `advance` to take many iterations at once.
+    Loop with `for _ in monitor`, or with `remaining` and `advance` to take many iterations at once. In a batch, each
+    member has the whole limit on iterations, and `iterations` is the most that any has spent.
     """
 
     def __init__(self, problem: Problem, solver: "Solver", budget: Budget) -> None:
         self.problem, self.tol, self.seed = problem, budget.tol, budget.seed
-        self.iterations = 0
+        self.iterations, self._spent = 0, np.zeros(problem.members, np.int64)
         self.history: list[float] = []
         self.best: Certificate | None = None
         self.limit_reached: str | None = None
         self._name, self._budget = solver.name, budget
-        self._max_iter = budget.max_iter or solver.default_max_iter
+        self._max_iter = solver.default_max_iter if budget.max_iter is None else budget.max_iter
         self._gap: float | None = None
         self.settled = False
         self._last: tuple[Solution, Certificate] | None = None
@@ -76,6 +84,7 @@ class Monitor:
 
     def remaining(self) -> int:
         """The iterations that are left: none once the time is up. Ask only if you want to go on."""
+        check_abandoned()
         if monotonic() > self._budget.deadline:
             self.limit_reached = "time_limit"
         elif self.iterations >= self._max_iter:
@@ -87,9 +96,10 @@ class Monitor:
         """The time to allow a library that runs by itself. It is infinite without a limit."""
         return max(self._budget.deadline - monotonic(), 0.0)
 
-    def advance(self, iterations: int) -> None:
-        """Count iterations as done."""
-        self.iterations += iterations
+    def advance(self, iterations: int | Array) -> None:
+        """Count iterations as done: for every member of a batch alike, or in an array for each."""
+        self._spent += iterations
+        self.iterations = int(self._spent.max())
         if self._budget.watch:
             self._budget.watch(Progress(self._name, self.iterations, self._gap))
 
@@ -101,9 +111,10 @@ class Monitor:
         """Grade a solution of a convex problem. The best one graded is the fit's result."""
         if self._last and self._last[0] is solution:
             return self._last[1]
-        point = certify(self.problem, self._finite(solution), self.tol)
+        grade = Batch.certify if isinstance(self.problem, Batch) else certify
+        point = grade(self.problem, self._finite(solution), self.tol)  # type: ignore[arg-type]
         self._last, self._gap = (solution, point), point.gap
-        if self.best is None or _rank(point) <= _rank(self.best):
+        if self.best is None or point.grades or _rank(point) <= _rank(self.best):
             self.best = point
         return point
 
@@ -120,6 +131,25 @@ class Monitor:
                 budget.watch(Progress(f"{self._name}, round {self.iterations}: {inner.solver}", *inner[1:]))
 
         return solve(problem, solver, replace(budget, tol=tol, max_iter=None, watch=watch), start)
+
+    def solve_each(self, solver: "Solver", start: Solution) -> None:
+        """Give a batch's members to the solver's `solve`, one at a time. It skips those that are solved."""
+        batch, parts, results = self.problem, [], []
+        assert isinstance(batch, Batch)
+        left = self.best.grades.solved == 0 if self.best and self.best.grades else np.ones(batch.members, bool)
+        for k in np.flatnonzero(left):
+            member, rows = batch.member(k)
+            own = Solution(start.multipliers[rows], None, None if start.scalars is None else start.scalars[k])
+            budget = replace(self._budget, max_iter=self._max_iter - int(self._spent[k]))
+            results.append(solve(member, solver, budget, own if own.multipliers.any() or self._spent[k] else None))
+            parts.append((k, rows, results[-1].point))
+            self._spent[k] += results[-1].iterations
+        if parts:
+            statuses = {result.status for result in results}
+            self.best, self.iterations = batch.joined(self.best, parts), int(self._spent.max())
+            self.limit_reached = next((limit for limit in ("time_limit", "iteration_limit") if limit in statuses), None)
+            self.settled = "converged" in statuses
+            self.history = summed([result.history for result in results]) if left.all() else []
 
     def conclude(self, point: Certificate, history: Sequence[float]) -> None:
         """Offer where a descent through other problems ended, and its objectives on the way. The lowest end is kept."""
@@ -145,7 +175,10 @@ def solve(problem: Problem, solver: "Solver", budget: Budget, start: Solution | 
         start = Solution(problem.bare.keep(lambda block: np.zeros(block.count)))
     try:
         with until(budget.deadline):
-            solution = solver.solve(problem, start, monitor)
+            if isinstance(problem, Batch):
+                solution = solver.solve_many(problem, start, monitor)
+            else:
+                solution = solver.solve(problem, start, monitor)
     except OutOfTime:
         if cold and monitor.best is None:
             raise
@@ -162,7 +195,14 @@ def solve(problem: Problem, solver: "Solver", budget: Budget, start: Solution | 
         # A solver that gives up on a convex problem has run out of useful iterations.
         rested = "stationary" if not problem.convex else "converged" if monitor.settled else "iteration_limit"
         status = monitor.limit_reached or rested
-    return Result(point, status, monitor.iterations, monitor.history or [point.objective])
+    # A solver may have set its count directly.
+    spent = monitor._spent if problem.members > 1 else np.array([monitor.iterations])
+    return Result(point, status, spent, monitor.history or [point.objective])
+
+
+def summed(histories: Sequence[list[float]]) -> list[float]:
+    """The sum of the objectives after each round. A problem that has ended keeps its last."""
+    return [sum(own[min(k, len(own) - 1)] for own in histories) for k in range(max(map(len, histories)))]
 
 
 def _rank(point: Certificate) -> tuple[bool, float, float]:

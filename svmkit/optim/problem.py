@@ -65,6 +65,15 @@ class Problem(Rows):
         """The number of rows, over all partitions."""
         return len(self.rows)
 
+    @property
+    def members(self) -> int:
+        """The number of independent problems that this is the sum of. Only a `Batch` has several."""
+        return 1
+
+    def inner(self, a: Array, b: Array, rows: slice = slice(None)) -> Any:
+        """a·b over some of the rows. A `Batch` gives one for each member."""
+        return a[rows] @ b[rows]
+
     @cached_property
     def convex(self) -> bool:
         """Whether every loss is."""

@@ -47,7 +47,7 @@ def solve_ratio(
     theta = theta / np.linalg.norm(theta) * np.sign(theta[np.argmax(np.abs(theta))])
     everyone, none = np.ones(design.rows), np.empty(0)
     point = Certificate(everyone, theta, none, [], none, objective, -inf, gap, 0.0, proved, gap <= tol)
-    return Result(point, status, 1, [objective])
+    return Result(point, status, np.ones(1, int), [objective])
 
 
 def _gap(A: Array, B: Array, theta: Array, objective: float, tol: float, has_units: bool) -> tuple[float, bool]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from svmkit.optim.monitor import Result
+from svmkit.optim.monitor import Result, summed
 
 _BEST_TO_WORST = ("optimal", "converged", "stationary", "iteration_limit", "time_limit")
 
@@ -29,17 +29,22 @@ class Report:
     seconds: float
 
     @classmethod
-    def of(cls, results: Sequence[Result], solver: str, seconds: float) -> Self:
-        points = [result.point for result in results]
-        rounds = max(len(result.history) for result in results)
+    def of(cls, result: Result) -> Self:
+        """The report of one problem or batch, which has yet to be given its solver and time by `total`."""
+        point, gap = result.point, float(result.point.gap) if result.point.proved else None
+        return cls(result.status, point.objective, gap, point.violation, result.history, "", result.iterations, 0.0)
+
+    @classmethod
+    def total(cls, reports: Sequence[Self], solver: str, seconds: float) -> Self:
+        gaps = [report.gap for report in reports if report.gap is not None]
         return cls(
-            status=max((result.status for result in results), key=_BEST_TO_WORST.index),
-            objective=sum(point.objective for point in points),
-            gap=float(max(point.gap for point in points)) if all(point.proved for point in points) else None,
-            violation=max(point.violation for point in points),
-            history=[sum(r.history[min(k, len(r.history) - 1)] for r in results) for k in range(rounds)],
+            status=max((report.status for report in reports), key=_BEST_TO_WORST.index),
+            objective=sum(report.objective for report in reports),
+            gap=max(gaps) if len(gaps) == len(reports) else None,
+            violation=max(report.violation for report in reports),
+            history=summed([report.history for report in reports]),
             solver=solver,
-            iterations=sum(result.iterations for result in results),
+            iterations=sum(report.iterations for report in reports),
             seconds=seconds,
         )
 

@@ -20,6 +20,7 @@ from svmkit.parts.registry import registry
 from svmkit.parts.regularizer import PiecewiseRegularizer, Regularizer, SquaredNorm
 
 if TYPE_CHECKING:
+    from svmkit.optim.batch import Batch
     from svmkit.optim.monitor import Monitor
     from svmkit.optim.problem import Problem, Solution
 
@@ -107,6 +108,20 @@ class Solver(Part, ABC):
 
         Return the last solution, unless the monitor has seen it.
         """
+
+    def solve_many(self, batch: Batch, start: Solution, monitor: Monitor) -> Solution | None:
+        """As `solve`, for many problems on one kernel matrix. By default `solve` takes them one at a time.
+
+        Override this to solve them together. Give the solution `scalars`, and leave any member that it does not solve
+        to `monitor.solve_each`.
+        """
+        monitor.solve_each(self, start)
+        return None
+
+    @property
+    def takes_batches(self) -> bool:
+        """Whether `solve_many` is more than a loop. If so, even one small problem comes as a batch."""
+        return type(self).solve_many is not Solver.solve_many
 
     def priority(self, outline: Outline) -> float:
         """`auto` takes the highest among the solvers that do not object. The built-ins are from 1 to 110."""

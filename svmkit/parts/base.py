@@ -11,7 +11,18 @@ from svmkit.base.errors import InputError, suggestion
 from svmkit.parts import spec
 from svmkit.parts.fields import Mismatch, Search, conform, describe
 
-KINDS = ("variant", "loss", "regularizer", "constraint", "kernel", "weighting", "label_noise", "formulation", "solver")
+KINDS = (
+    "variant",
+    "loss",
+    "regularizer",
+    "constraint",
+    "kernel",
+    "weighting",
+    "label_noise",
+    "multiclass",
+    "formulation",
+    "solver",
+)
 
 
 @dataclass(frozen=True)

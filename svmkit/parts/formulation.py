@@ -91,7 +91,9 @@ class Formulation(Part, ABC):
     `formula` is the objective as `svmkit explain` prints it. With `kernel_columns`, a kernel's columns are the
     features under any regularizer. `weighs_classes` is False where a factor on a class would change nothing.
     A field `C` is taken for the cost of an error, and is tuned as one. Set `on_partitions` if a row's terms depend on
-    the other rows only through `stand_ins`. A `transductive` formulation also takes rows without a label.
+    the other rows only through `stand_ins`. Set `row_wise`, beside `risks`, if they do not depend on those at all, and
+    there is no cost or constant: many problems are then posed in one call. A `transductive` formulation also takes
+    rows without a label.
     """
 
     kind = "formulation"
@@ -101,6 +103,7 @@ class Formulation(Part, ABC):
     kernel_columns: ClassVar[bool] = False
     weighs_classes: ClassVar[bool] = True
     on_partitions: ClassVar[bool] = False
+    row_wise: ClassVar[bool] = False
     transductive: ClassVar[bool] = False
     searches: ClassVar[Mapping[str, Search]] = {"formulation__C": Search.decades(-4, 5, "cost")}
 
@@ -108,6 +111,10 @@ class Formulation(Part, ABC):
     def marker(self) -> float | str | None:
         """The label that stands for none, besides NaN and None."""
         return None
+
+    def __init_subclass__(cls) -> None:
+        if "risks" in vars(cls) and "row_wise" not in vars(cls):
+            cls.row_wise = False
 
     def objections(self, loss: Loss, regularizer: Regularizer) -> Iterable[Objection]:
         """Why this formulation makes no sense with these parts."""

@@ -27,6 +27,7 @@ from svmkit.fitting.calibration import Sigmoids, Softmax
 from svmkit.fitting.predictor import Predictor
 from svmkit.optim.report import Report
 from svmkit.optim.solver import Auto
+from svmkit.parts.multiclass import Multiclass
 from svmkit.storage import codec, libsvm_file, soundness
 
 FORMAT = 2
@@ -188,6 +189,9 @@ def _upgraded(content: dict[str, Any]) -> dict[str, Any]:
         content["calibration"] = None if sharpness is None else {"kind": "softmax", "sharpness": sharpness}
     elif content["format"] != FORMAT:
         raise ValueError(f"there is no format {content['format']}")
+    if "one_vs_rest" in (machine := content["machine"]):
+        scheme, classes = "ovr" if machine.pop("one_vs_rest") else "ovo", len(content["fitted"].get("classes_", ()))
+        machine |= {"multiclass": Multiclass.of(scheme), "classes": classes} if classes > 2 else {}
     return content
 
 

@@ -17,7 +17,7 @@ from svmkit.parts.definition import fault_in
 from svmkit.parts.fields import search_of
 from svmkit.parts.loss import DifferenceLoss, RescaledLoss
 from svmkit.parts.registry import registry
-from svmkit.testing import cases, coefficients, fits, losses, rows
+from svmkit.testing import cases, coefficients, fits, losses, rows, schemes
 from svmkit.testing.compositions import hosts
 from svmkit.testing.law import BrokenLaw, Draws, Law, require
 
@@ -28,6 +28,7 @@ _INPUTS = {
     "other": cases.vectors,
     "X": rows.matrices,
     "task": rows.tasks,
+    "classes": schemes.classes,
     "data": cases.data_sets,
 }
 
@@ -94,7 +95,7 @@ def is_rebuilt(part: Part) -> None:
 
 def _own_laws(part: Part, quick: bool) -> Iterator[Law]:
     varied, count = cases.varied(part), 12 if quick else 100
-    functions: list[Any] = [is_rebuilt, *losses.LAWS, *coefficients.LAWS, *rows.LAWS]
+    functions: list[Any] = [is_rebuilt, *losses.LAWS, *coefficients.LAWS, *rows.LAWS, *schemes.LAWS]
     if getattr(part, "pairwise", False):
         functions = [function for function in functions if function not in rows.KERNEL_LAWS]
     for function in functions:

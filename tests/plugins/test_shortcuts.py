@@ -10,11 +10,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
+from svmkit.fitting.multiclass import class_scores, is_decided
 
 import svmkit
 from support import data_for, make_data, results_of, variants
 from svmkit.fitting import predictor
-from svmkit.fitting.multiclass import class_scores, is_decided
 from svmkit_plugins.solvers.coordinate import sweeps
 from svmkit_plugins.solvers.newton import folded
 from svmkit_plugins.solvers.newton import rounds as newton_rounds

@@ -15,7 +15,7 @@ class Margin(Formulation):
     name = "margin"
     task = "classification"
     formula = "strength·R(w) + C·Σ sᵢ·L(uᵢ),  uᵢ = 1 − yᵢ·f(xᵢ)"
-    on_partitions = True
+    on_partitions = row_wise = True
 
     C: Positive = 1.0
 
@@ -30,7 +30,7 @@ class Residual(Formulation):
     name = "residual"
     task = "regression"
     formula = "strength·R(w) + C·Σ sᵢ·L(uᵢ),  uᵢ = yᵢ − f(xᵢ)"
-    on_partitions = True
+    on_partitions = row_wise = True
 
     C: Positive = 1.0
 

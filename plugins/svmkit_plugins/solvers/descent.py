@@ -28,7 +28,8 @@ class Descent:
         self.start, self.slopes = start, problem.bare.keep(lambda block, a: a / block.weight, start.multipliers)
         # A rough round can put a row on the other side of a cap for good. Where exact rounds are cheap, that
         # should not depend on the inner solver.
-        exact = problem.design.rows <= _FEW_ROWS and any(isinstance(loss, DifferenceLoss) for loss, _ in problem.terms)
+        few = problem.design.rows <= _FEW_ROWS * problem.members
+        exact = few and any(isinstance(loss, DifferenceLoss) for loss, _ in problem.terms)
         self.tol = monitor.tol if exact or problem.convex else max(monitor.tol, min(100 * monitor.tol, _ROUGH))
 
     def run(self, weighting: Weighting | None) -> None:
@@ -51,8 +52,8 @@ class Descent:
         history, before, streak = [objective], u, 0
         while not problem.convex:
             touching, (terms, weighted) = problem.bare.update(_touching, u, self.by_tangents, self.surrogate)
-            # The mean squared change in the surrogate, in the term where that is largest.
-            change = max(change / (size or 1) for change, size in terms) if problem is self.stage else np.inf
+            # The mean squared change in the surrogate, in the term and the member where that is largest.
+            change = np.max(terms[:, 0] / np.where(terms[:, 1], terms[:, 1], 1)) if problem is self.stage else np.inf
             settled = change <= _SETTLED * tol
             if (settled and self.tol <= tol) or not weighted or not self._next_round():
                 break

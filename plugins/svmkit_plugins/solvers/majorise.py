@@ -6,6 +6,7 @@ from typing import ClassVar, Literal
 
 from svmkit import (
     Auto,
+    Batch,
     ConvexLoss,
     DifferenceLoss,
     InputError,
@@ -51,6 +52,17 @@ class _MajoriseMinimise(Solver):
         for each in starts[:1] if problem.convex else starts:
             weighting = each if isinstance(each, Weighting) else None
             Descent(problem, start, monitor, self.inner, self.by_tangents).run(weighting)
+
+    def solve_many(self, batch: Batch, start: Solution, monitor: Monitor) -> None:
+        """One descent on the members' sum, so that each round is a batch. Of several starts, each keeps its best."""
+        if self.takes_batches:
+            self.solve(batch, start, monitor)
+        else:
+            monitor.solve_each(self, start)
+
+    @property
+    def takes_batches(self) -> bool:
+        return self.inner.takes_batches and not (isinstance(self.start, tuple) and len(self.start) > 1)
 
 
 class HalfQuadratic(_MajoriseMinimise):

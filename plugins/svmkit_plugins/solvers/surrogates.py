@@ -96,7 +96,9 @@ class Surrogate:
             terms.append((line, rows, size[rows]))
         # A surrogate lies above a loss that is never negative, though its tangents alone have no floor.
         floor = problem.floor if problem.costs.any() else problem.constant
-        return replace(problem.with_terms(terms), constant=problem.constant + weight @ self.lift, floor=floor)
+        return replace(
+            problem.with_terms(terms), constant=problem.constant + problem.inner(weight, self.lift), floor=floor
+        )
 
     def multipliers(self, weight: Array, slopes: Array) -> Array:
         """The multipliers of the convex problem at which the bases have these slopes."""
@@ -111,8 +113,8 @@ class Surrogate:
 
     def distance(self, other: "Surrogate", problem: Problem) -> Array:
         """For each term, the squared change in the rows' factors and tilts, and the factors' own squares."""
-        change = problem.weight * ((self.factor - other.factor) ** 2 + (self.tilt - other.tilt) ** 2)
-        size = problem.weight * np.maximum(self.factor, other.factor) ** 2
+        change = (self.factor - other.factor) ** 2 + (self.tilt - other.tilt) ** 2
+        size = np.maximum(self.factor, other.factor) ** 2
         # Hard constraints come last and never change, and only one of the blocks has them.
         terms = [(loss, rows) for loss, rows in problem.terms if not np.isfinite(loss.domain).any()]
-        return np.array([[change[rows].sum(), size[rows].sum()] for _, rows in terms])
+        return np.array([[problem.inner(problem.weight, x, rows) for x in (change, size)] for _, rows in terms])

@@ -13,6 +13,7 @@ import numpy as np
 
 from svmkit.base.arrays import Array
 from svmkit.linalg.design import FeatureDesign
+from svmkit.optim.batch import Batch
 from svmkit.optim.certificate import Certificate
 from svmkit.optim.monitor import Monitor, solve
 from svmkit.optim.problem import Problem, Solution
@@ -51,10 +52,10 @@ class WithinViolation(Solver):
         return replace(self, inner=self.inner.resolve(outline))
 
     def solve(self, problem: Problem, start: Solution, monitor: Monitor) -> None:
-        gap, patience, certified = monitor.tol, 100 * len(problem.rows) + 10_000, None
+        gap, patience, certified = monitor.tol, 100 * problem.count // problem.members + 10_000, None
         while most := min(patience, monitor.remaining()):
             result = solve(problem, self.inner, replace(monitor._budget, tol=gap, max_iter=most), start)
-            monitor.iterations += result.iterations
+            monitor.advance(result.spent)
             point, found = result.point, violation(problem, result.point)
             # A point that missed a narrower gap may still be within the first.
             solved = point.solved or (certified is not None and point.gap <= certified.gap)
@@ -67,12 +68,19 @@ class WithinViolation(Solver):
                 # Near the optimum the gap falls at most as the square of the violation.
                 gap, certified = max(gap * min((self.allowed / found) ** 2, 0.1), _FINEST_GAP), point
                 monitor.best = replace(point, solved=False)
-            elif point.solved or result.iterations < most:
+            elif point.solved or result.spent.max() < most:
                 # The solver can do no better. Once a gap is certified, that is rounding and no failure.
                 monitor.best = replace(point, solved=True) if solved else certified or point
                 return
             else:
                 patience *= 2
+
+    def solve_many(self, batch: Batch, start: Solution, monitor: Monitor) -> None:
+        self.solve(batch, start, monitor)
+
+    @property
+    def takes_batches(self) -> bool:
+        return self.inner.takes_batches
 
     def __str__(self) -> str:
         return str(self.inner)
@@ -86,10 +94,15 @@ def violation(problem: Problem, point: Certificate) -> float:
         residuals.append(problem.residuals(problem.pull(point.multipliers) / problem.ridge, point.scalars))
     least, greatest = problem.each(_admitted_residuals, point.multipliers / problem.weight).T
     offset, worst = problem.offsets.sum(axis=1), 0.0
+    owner = problem.owner if isinstance(problem, Batch) else np.zeros(problem.count, int)
     for u in residuals:
         ends = (u - least) / offset, (u - greatest) / offset
         low, high = np.minimum(*ends), np.maximum(*ends)
-        worst = max(worst, *(low[rows].max() - high[rows].min() for rows in problem.offsets.T != 0))
+        for rows in problem.offsets.T != 0:
+            highest, lowest = np.full((2, problem.members), -inf)
+            np.maximum.at(highest, owner[rows], low[rows])
+            np.maximum.at(lowest, owner[rows], -high[rows])
+            worst = max(worst, (highest + lowest).max())
     return worst
 
 

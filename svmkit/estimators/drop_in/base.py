@@ -19,7 +19,7 @@ from svmkit.estimators.composed import MODELS
 from svmkit.estimators.drop_in import arguments
 from svmkit.estimators.drop_in.accuracy import stopping_arguments
 from svmkit.estimators.drop_in.attributes import delegated, derived
-from svmkit.estimators.drop_in.fitted import Fitted, linear_duals
+from svmkit.estimators.drop_in.fitted import Fitted
 from svmkit.estimators.drop_in.layout import Layout
 from svmkit.estimators.record import FitContext
 from svmkit.estimators.validation import NotFitted
@@ -71,15 +71,15 @@ class DropIn(BaseEstimator):
             scaled = replace(predictor, coef=scale * predictor.coef, intercept=scale * predictor.intercept)
             model = model.with_record(replace(model.record(), predictor=scaled))
         if predictor.centres is None:
-            factors = [scale * self._dual_factor(fit.plane) for fit in trained.planes]
-            duals, model.support_ = linear_duals(trained.planes, factors)
+            model.support_ = trained.landmarks.origin[used := np.unique(trained.planes.duals.indices)]
+            duals = scale * trained.planes.duals[:, used]
             rows = check_array(X, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False)
             vectors = validation.canonical(rows[model.support_])
         fitted = Fitted(
             sparse.issparse(X) and not predictor.kernel.pairwise,
             duals,
             vectors,
-            iterations=np.array([fit.result.iterations for fit in trained.planes], np.int32),
+            iterations=trained.planes.iterations.ravel().astype(np.int32),
             shape=getattr(X, "shape", (count,)) if function else (count, model.n_features_in_),
             class_weight=self._class_weights(model, y, sample_weight),
         )

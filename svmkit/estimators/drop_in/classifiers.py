@@ -13,8 +13,7 @@ from svmkit.estimators.drop_in.attributes import delegated, derived
 from svmkit.estimators.drop_in.base import DropIn
 from svmkit.estimators.drop_in.layout import pairs_in_order
 from svmkit.estimators.labels import class_weights
-from svmkit.fitting.multiclass import sides
-from svmkit.parts.formulation import Plane
+from svmkit.parts.multiclass import Multiclass, checked_coding
 
 
 def _has_probabilities(model: "_Classifier") -> bool:
@@ -40,29 +39,34 @@ class _Classifier(ClassifierMixin, DropIn):
 
     def decision_function(self, X: Any) -> Array:
         """For two classes one score, positive for `classes_[1]`. Otherwise a column for each class or each pair."""
-        scores, classes = self._scores(X), self._classes
-        if classes == 2:
-            return scores[:, 0]
-        if self.decision_function_shape == "ovo":
-            return -scores
-        margins = scores @ sides(scores.shape[1])
-        return _votes(scores > 0, classes) + margins / (3 * (1 + np.abs(margins)))
+        return self._scores(X, then=self._decisions)
 
     def predict(self, X: Any) -> Array:
         """The class that wins most pairs. Of several, the first; or with `break_ties`, the one of highest score."""
-        classes, order = np.asarray(self.classes_), self._fitted.class_order
+        classes = np.asarray(self.classes_)
         if self.break_ties and self.decision_function_shape == "ovo":
             raise InputError("break_ties must be False when decision_function_shape is 'ovo'. Change one of them.")
         if self.break_ties and len(classes) > 2:
             return classes[self.decision_function(X).argmax(axis=1)]
-        scores = self._scores(X, only_winners=True)
-        if order is not None:
+        return classes[self._scores(X, only_winners=True, then=self._winners)]
+
+    def _decisions(self, scores: Array) -> Array:
+        if (classes := self._classes) == 2:
+            return scores[:, 0]
+        if self.decision_function_shape == "ovo":
+            return -scores
+        margins = _margins(scores, classes)
+        return _votes(scores > 0, classes) + margins / (3 * (1 + np.abs(margins)))
+
+    def _winners(self, scores: Array) -> Array:
+        if (order := self._fitted.class_order) is not None:
             pairs, signs = pairs_in_order(order)
-            classes, scores = classes[order], scores[:, pairs] * signs
+            scores = scores[:, pairs] * signs
         later_wins = scores >= 0
-        if len(classes) == 2:
-            return classes[later_wins[:, 0].astype(np.intp)]
-        return classes[_votes(later_wins, len(classes)).argmax(axis=1)]
+        first = (
+            later_wins[:, 0].astype(np.intp) if self._classes == 2 else _votes(later_wins, self._classes).argmax(axis=1)
+        )
+        return first if order is None else order[first]
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> Array:
@@ -165,11 +169,11 @@ class NuSVC(_Classifier):
         self.break_ties = break_ties
         self.random_state = random_state
 
-    def _dual_factor(self, plane: Plane) -> float:
-        margin = plane.scalars["rho"]
-        return 1 / margin if abs(margin) > plane.slack and plane.norm else 1.0
+
+def _margins(scores: Array, classes: int) -> Array:
+    return scores @ checked_coding(Multiclass.of("ovo"), classes)
 
 
 def _votes(later_wins: Array, classes: int) -> Array:
     # Each class starts with the pairs in which it is the earlier, and a win of the later moves that vote.
-    return np.arange(classes)[::-1] + later_wins @ sides(later_wins.shape[1])
+    return np.arange(classes)[::-1] + _margins(later_wins, classes)

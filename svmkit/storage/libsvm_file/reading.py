@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from svmkit.estimators.drop_in.layout import Layout, pairs_in_order
 from svmkit.estimators.record import FitRecord
 from svmkit.fitting.calibration import Sigmoids
 from svmkit.fitting.predictor import Predictor
+from svmkit.parts.multiclass import Multiclass
 
 _KERNEL_FIELDS = {"polynomial": ("degree", "gamma", "coef0"), "rbf": ("gamma",), "sigmoid": ("gamma", "coef0")}
 _KEYS = {"svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho", "label", "nr_sv"}
@@ -152,6 +154,8 @@ def _estimator(header: _Header, lines: Iterator[tuple[int, str]]) -> DropIn:
     centres, coef = (None, dense_if_faster(planes @ vectors, speedup=3)) if linear else (vectors, planes)
     intercept = intercept[:, None]
     predictor = Predictor(recipe.formulation, recipe.kernel, centres, coef, intercept, np.ones_like(intercept))
+    if len(intercept) > 1:
+        predictor = replace(predictor, multiclass=Multiclass.of("ovo"), classes=len(labels))
     duals, vectors = (planes, vectors) if linear else (None, None)
     record = FitRecord(predictor, calibration, n_features_in_=width, classes_=labels, support_=support)
     fitted = Fitted(kernel != "precomputed", duals, vectors, first_index=first_index, class_order=order)

@@ -19,6 +19,7 @@ from svmkit.estimators.model import Model
 from svmkit.estimators.table import TableModel
 from svmkit.fitting.calibration import Sigmoids
 from svmkit.parts.formulation import Formulation
+from svmkit.parts.multiclass import Multiclass
 from svmkit.parts.registry import registry
 
 # Within a task, the type only says how a model was trained: all score alike.
@@ -49,7 +50,7 @@ def _obstacles(estimator: Model | DropIn, model: Any) -> Iterator[str]:
         yield f"it has two planes for each decision, and LIBSVM has one. Use a variant such as svm, {_OTHERWISE}"
     if type(predictor.formulation).decide is not Formulation.decide:
         yield f"the formulation {predictor.formulation.name} has a decision rule of its own. Use another, {_OTHERWISE}"
-    if predictor.one_vs_rest:
+    if predictor.multiclass not in (None, Multiclass.of("ovo")):
         yield f"it sets each class against the rest, and LIBSVM votes over pairs. Fit two classes, {_OTHERWISE}"
     if isinstance(estimator, DropIn) and estimator.has_kernel_function:
         yield "its kernel is a function. Fit it on the function's matrix, with kernel='precomputed'"

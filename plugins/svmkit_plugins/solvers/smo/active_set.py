@@ -4,7 +4,7 @@
             if one met its bound, fix it there, and else free the worst violators.
 
 The Cholesky factor R of the free variables' Hessian is updated, so a step costs their number squared, however
-ill-conditioned Q is. Along a flat direction the step simply runs to a bound. The symbols are those of `dual`.
+ill-conditioned Q is. Along a flat direction the step simply runs to a bound. The symbols are those of `variables`.
 """
 
 import numpy as np
@@ -24,6 +24,7 @@ _WORK_PER_CALL = 3e8
 _MOST_FREED = 8
 
 
+@compiled
 def cost(free: int, size: int) -> float:
     """About how many entries the method reads, if it takes a step for every fourth free variable."""
     return free / 4 * (free**2 + free * size / _MOST_FREED)
@@ -52,7 +53,7 @@ class ActiveSet:
     def advance(self, goal: float, most: int) -> tuple[int, bool]:
         """Take at most so many steps. Count them, and say whether no violation is above `goal` or above rounding."""
         most = min(most, 1 + int(_WORK_PER_CALL / ((self._count + _MOST_FREED) * len(self._free))))
-        self._count, steps = _steps(*self._block, self._R, self._free, self._count, self._solved, goal, most)
+        self._count, steps = take_steps(*self._block, self._R, self._free, self._count, self._solved, goal, most)
         return steps, steps < most
 
 
@@ -67,7 +68,28 @@ def _scaled_hessian(Q: Array, free: Array, group: Array, equalities: int, rho: f
 
 
 @compiled
-def _steps(
+def factor_free(
+    Q: Array, x: Array, lo: Array, hi: Array, group: Array, equalities: int, damping: Array, R: Array, free: Array
+) -> tuple[float, int]:
+    """Begin as `ActiveSet` does, but a variable at a time, which suits few. Return ρ, and the number of those in R."""
+    rho, m, column, nothing = 0.0, 0, np.empty(len(x)), np.empty((0, len(x)))
+    for j in range(len(x)):
+        rho += abs(Q[j, j]) / len(x)
+    rho = rho if rho > 0 else 1.0
+    for j in range(len(x)):
+        damping[j] = _DAMPING * (abs(Q[j, j]) + rho)
+        Q[j, j] += damping[j]
+        if lo[j] < x[j] < hi[j]:
+            free[m] = j
+            for i in range(m + 1):
+                column[i] = Q[j, free[i]] + rho * (group[j] == group[free[i]] and group[j] < equalities)
+            _append(R, m, column, damping[j], nothing)
+            m += R[m, m] ** 2 > _DEPENDENT * column[m]
+    return rho, m
+
+
+@compiled
+def take_steps(
     Q: Array, F: Array, x: Array, lo: Array, hi: Array, group: Array, rho: float, damping: Array,
     R: Array, free: Array, m: int, solved: Array, goal: float, most: int,
 ) -> tuple[int, int]:  # fmt: skip

@@ -13,7 +13,7 @@ from itertools import pairwise
 import numpy as np
 
 from svmkit import Array, Monitor, Problem, Solution
-from svmkit_plugins.solvers.smo import active_set, rows
+from svmkit_plugins.solvers.smo import active_set
 from svmkit_plugins.solvers.smo.dual import Dual, Kkt, largest
 
 # A block of this size stays in the second-level cache. The largest still fits the index of `pairs`, when stretched.
@@ -60,14 +60,7 @@ def solve(problem: Problem, start: Solution, monitor: Monitor) -> Solution:
     # The certificate accounts for the errors of single precision, which pays only on large problems.
     may_round = dual.gram.rounding is not None and monitor.tol >= _FINEST_IN_SINGLE
     rounds = _Rounds(dual, monitor, single=may_round and count > _WHOLE)
-    if rows.suits(dual):
-        if rows.approach(dual, monitor, aim, np.float32 if may_round and count > _BLOCK else np.float64):
-            # Few columns are left to multiply, so double precision costs little.
-            solution, rounds.single = dual.solution(), False
-            if monitor.certify(solution).solved:
-                return solution
-        rounds.count_moves(monitor.iterations, np.count_nonzero(dual.x))
-    elif not dual.x.any():
+    if not dual.x.any():
         for sample in _samples(dual):
             rounds.sketch(sample)
     ceiling = monitor.tol

@@ -1,20 +1,14 @@
-"""The dual as SMO sees it:
-
-    maximise  linear·x − xᵀQx/2,   lo ≤ x ≤ hi,   Σ x = cost within each group,
-
-where Q = s·K·s/λ + diag(curvature). A group holds the variables of one free scalar, each scaled by
-its coefficient there. With F the gradient, x is optimal when each group has a level β that no F
-exceeds where x can rise, and that none is below where x can fall. That level is the scalar.
-"""
+"""One problem's dual and its gradient F, on a kernel matrix that is never held. The symbols are those of `variables`."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from svmkit import Array, DualVariables, IncompatibleParts, Monitor, Problem, Solution
-from svmkit_plugins.compiled import aligned, compiled
+from svmkit import Array, Monitor, Problem, Solution
+from svmkit_plugins.compiled import aligned
 from svmkit_plugins.solvers.smo.active_set import ActiveSet
 from svmkit_plugins.solvers.smo.pairs import VECTOR, move_pairs
+from svmkit_plugins.solvers.smo.variables import Variables, measure
 
 # Single precision is too coarse once the bound on a step's error is this many times the violation that the step set
 # out to mend. The bound is about twenty times the usual error.
@@ -34,54 +28,18 @@ class Kkt(NamedTuple):
     gap: float
 
 
-class Dual:
-    """The dual's variables in the order of their groups. The last group has no equality."""
-
+class Dual(Variables):
     def __init__(self, problem: Problem, start: Solution) -> None:
-        self.problem, self.variables = problem, DualVariables(problem)
+        super().__init__(problem, start)
         self.product, self.gram = problem.design.kernel.product, problem.design.kernel.gram
-        V, scalars = self.variables, len(problem.costs)
-        touched = problem.offsets != 0
-        if scalars > 1 and touched.sum(axis=1).max() > 1:
-            raise IncompatibleParts("The solver smo cannot fit rows that have two free scalars. Use the solver newton.")
-        group = np.where(touched.any(axis=1), touched @ np.arange(scalars), scalars)[V.row]
-        self.order = np.argsort(group, kind="stable")
-        self.starts = np.searchsorted(group[self.order], np.arange(scalars + 2))
-        row = V.row[self.order]
-        self.factor = e = np.where(touched.any(axis=1), problem.offsets.sum(axis=1), problem.sign)[row]
-        self.point, self.s = problem.rows[row], problem.sign[row] / e
-        ends = V.lo[self.order] * e, V.hi[self.order] * e
-        self.lo, self.hi = np.minimum(*ends), np.maximum(*ends)
-        self.linear, self.curvature = V.linear[self.order] / e, V.curvature[self.order] / e**2
-        self.x = V.split(start.multipliers)[self.order] * e
-        # A hard constraint's variable has no bound, and no curvature to say how far it would go.
-        self.reach = np.where(self.curvature > 0, np.inf, 2 * problem.weight[row] * np.abs(e))
-        self.reach = np.where(np.isfinite(self.hi - self.lo), np.inf, self.reach)
         self.scaled, self.curved = (self.s != 1).any(), self.curvature.any()
-        self.F, self.margin = np.zeros((2, len(row)))
+        self.F, self.value = np.zeros(len(self.x)), 0.0
         self._rounding = 0 if self.gram.rounding is None else self.gram.rounding.mean() * np.abs(self.s).max()
-        self._meet_equalities()
-        self.value = 0.0
-
-    def _meet_equalities(self) -> None:
-        """Fill variables one by one, free ones first, so that few leave their bounds."""
-        for cost, a, b in zip(self.problem.costs, self.starts, self.starts[1:], strict=False):
-            x, lo, hi = self.x[a:b], self.lo[a:b], self.hi[a:b]
-            missing = cost - x.sum()
-            if abs(missing) > 1e-13 * np.abs(x).sum():
-                order = np.lexsort((x == 0, (x == lo) | (x == hi)))
-                room = np.minimum((hi - x if missing > 0 else x - lo)[order], abs(missing))
-                x[order] += np.sign(missing) * np.clip(abs(missing) - (np.cumsum(room) - room), 0, room)
-                np.clip(x, lo, hi, out=x)
-
-    def solution(self) -> Solution:
-        a = np.empty(len(self.x))
-        a[self.order] = self.x / self.factor
-        return Solution(self.variables.merge(a))
+        self.meet_equalities()
 
     def refresh(self, active: Array, single: bool) -> None:
         """Bring F up to date on the active variables."""
-        coef = np.bincount(self.point, self.s * self.x, self.gram.shape[0]) / self.problem.ridge
+        coef = self.coef()
         points, wanted = self.point[active], None
         if len(active) < len(self.x):
             wanted = np.zeros(len(coef), bool)
@@ -133,8 +91,8 @@ class Dual:
         if slack:
             Q[n] = Q[:, n] = 0
             lo[n], hi[n] = -np.inf, np.inf
-        unit = self.problem.ridge * violation
-        moves = move_pairs(Q, F, x, lo, hi, np.array(sorted(set(starts))), unit, goal, most, *work)
+        unit, work[0][:] = self.problem.ridge * violation, Q.diagonal()
+        moves = move_pairs(Q, F, x, lo, hi, np.array(sorted(set(starts))), unit, goal, most, *work, None)
         if single and self.error(x[:n] - self.x[chosen]) > _COARSE * violation:
             return moves, False
         self._accept(chosen, x[:n], slope, violation * F[:n])
@@ -172,39 +130,3 @@ def largest(values: Array, among: Array, count: int) -> Array:
     """The places of the largest values within a mask."""
     places = np.flatnonzero(among)
     return places[np.argpartition(values[places], -count)[-count:]] if len(places) > count else places
-
-
-@compiled
-def measure(
-    variables: tuple[Array, ...], active: Array, starts: Array, slope: Array, can_rise: Array, can_fall: Array
-) -> tuple[float, float]:
-    """Fill in a Kkt's arrays, and return its violation and gap."""
-    F, x, lo, hi, curvature, reach, margin = variables
-    violation = gap = 0.0
-    for group in range(len(starts) - 1):
-        top, bottom, free_sum, free = -np.inf, np.inf, 0.0, 0
-        for k in range(starts[group], starts[group + 1]):
-            v = active[k]
-            rises, falls = x[v] < hi[v], x[v] > lo[v]
-            can_rise[k], can_fall[k] = rises, falls
-            top, bottom = max(top, F[v] if rises else -np.inf), min(bottom, F[v] if falls else np.inf)
-            free_sum, free = free_sum + F[v] * (rises & falls), free + (rises & falls)
-        if group == len(starts) - 2:
-            level, top, bottom = 0.0, max(top, 0.0), min(bottom, 0.0)
-        elif free:
-            level = free_sum / free
-        elif top > -np.inf and bottom < np.inf:
-            level = (top + bottom) / 2
-        else:
-            level = top if top > -np.inf else bottom if bottom < np.inf else 0.0
-        violation = max(violation, top - bottom)
-        # A variable's share of the duality gap is what it would gain alone, with w and β held still.
-        for k in range(starts[group], starts[group + 1]):
-            v = active[k]
-            slope[k] = F[v] - level
-            rise = slope[k] - margin[v]
-            move = min(hi[v] - x[v] if rise > 0 else x[v] - lo[v], reach[v])
-            if curvature[v] > 0:
-                move = min(move, abs(rise) / curvature[v])
-            gap += move * (abs(rise) - curvature[v] * move / 2)
-    return violation, gap

@@ -1,4 +1,4 @@
-"""SMO's own step, on a dense block: move the two variables that gain most. The symbols are those of `dual`."""
+"""SMO's own step, on a dense block: move the two variables that gain most. The symbols are those of `variables`."""
 
 import numpy as np
 
@@ -27,20 +27,30 @@ def _key(value: float, index: int) -> np.int32:
 
 
 @compiled
+def _gather(Q: Array, i: int, diagonal: Array, source: tuple) -> None:
+    K, slots, columns, scales, shift, gathered = source
+    if not gathered[i]:
+        row, values, gathered[i] = Q[i], K[slots[i]], True
+        for k in range(len(row)):
+            row[k] = scales[i] * scales[k] * values[columns[k]] - shift
+        row[i] = diagonal[i]
+
+
+@compiled
 def move_pairs(
     Q: Array, F: Array, x: Array, lo: Array, hi: Array, starts: Array, unit: float, goal: float, steps: int,
-    diagonal: Array, cannot_rise: Array, cannot_fall: Array, centres: Array,
+    diagonal: Array, cannot_rise: Array, cannot_fall: Array, centres: Array, source: tuple | None,
 ) -> int:  # fmt: skip
     """Move pairs of variables of one group, until no group's violation is above `goal`; count the moves.
 
     F is in multiples of `unit`, which keeps it within single precision's range. The second variable
-    of a pair is the one that gains most (Fan, Chen and Lin, 2005). The last four arrays are scratch space.
+    of a pair is the one that gains most (Fan, Chen and Lin, 2005). The three arrays after `diagonal` are scratch space.
+    With a `source`, each row of Q is gathered from there when it is first needed.
     """
     real = Q.dtype.type
     scale = real(0)
     for k in range(len(x)):
-        diagonal[k] = Q[k, k]
-        scale = max(scale, abs(Q[k, k]))
+        scale = max(scale, abs(diagonal[k]))
         cannot_rise[k] = 0 if x[k] < hi[k] else _BARRED
         cannot_fall[k] = 0 if x[k] > lo[k] else _BARRED
     scale = scale if scale > 0 else real(1)
@@ -61,6 +71,8 @@ def move_pairs(
             continue
         centres[group] = (f[i] + f[j]) / 2
 
+        if source is not None:
+            _gather(Q, a + i, diagonal, source)
         row, d, top, own, best = Q[a + i, a:b], diagonal[a:b], f[i], diagonal[a + i], np.int32(0)
         for k in range(len(f)):
             drop, curvature = top - f[k] - no_fall[k], own + d[k] - real(2) * row[k]
@@ -69,6 +81,8 @@ def move_pairs(
             best = max(best, np.int32(np.int32(gain.view(np.int32) & ~_INDEX) | np.int32(k)))
         i, j = a + i, a + (best & _INDEX if best > _INDEX else j)
 
+        if source is not None:
+            _gather(Q, j, diagonal, source)
         curvature = max(diagonal[i] + diagonal[j] - real(2) * Q[i, j], tau)
         room_i, room_j = hi[i] - x[i], x[j] - lo[j]
         move = min(unit * (F[i] - F[j]) / curvature, room_i, room_j)

@@ -1,0 +1,65 @@
+"""SMO on a batch. Compiled loops take one member after another, on a kernel matrix that all of them share.
+
+    repeat: solve each member as far as the kernel rows that are held allow;
+            compute the rows that they ask for.
+
+Members on which pairs crawl go on by the active-set method. Any that is still left is solved alone, by `blocks`.
+"""
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from svmkit import Array, Batch, Monitor, Solution, each
+from svmkit_plugins.solvers.smo import members as loops
+from svmkit_plugins.solvers.smo.variables import Variables
+
+# The last digits are cheap, as few variables are active by then, so aim at this share of the tolerance.
+_AIM = 0.05
+# At a looser tolerance than this, the caller wants speed, and the aim is most of the tolerance.
+_USUAL_TOL, _LAX_AIM = 1e-4, 0.5
+# So few variables are solved to this gap if that comes easily, so that row order does not show.
+_FEW_VARIABLES, _ROUNDING_GAP = 2048, 1e-11
+# Threads take a batch in at most so many shares, which evens out their work.
+_SHARES = 8
+# A member takes about this many operations for each pair of its variables, and each variable.
+_WORK_PER_ENTRY, _WORK_PER_VARIABLE = 10.0, 3e4
+
+
+def solve(batch: Batch, start: Solution, monitor: Monitor) -> Solution:
+    V, design, count = Variables(batch, start), batch.design, batch.members
+    F, seen = V.linear - V.curvature * V.x - V.s * design.scores(V.coef())[V.point], V.x.copy()
+    V.meet_equalities()
+    enough = monitor.tol * (_AIM if monitor.tol <= _USUAL_TOL else _LAX_AIM)
+    aim = min(enough, _ROUNDING_GAP) if len(F) <= _FEW_VARIABLES and monitor.tol <= _USUAL_TOL else enough
+    state = np.zeros(count, loops.STATE)
+    state["gap"], state["constant"], state["left"] = np.inf, batch.constant, monitor.remaining()
+    gram, groups = design.gram, batch.costs.shape[1] + 1
+    wanted, sizes = np.zeros(len(gram.slot), bool), np.diff(V.starts[::groups])
+    variables = F, V.x, V.lo, V.hi, V.curvature, V.reach, V.margin
+    shared = variables, (seen, V.linear, V.s, design.points[V.point]), (gram.values, gram.slot, wanted)
+
+    def run(method: Callable[..., Any], stage: int) -> None:
+        def advance(members: Array) -> None:
+            scratch = loops.scratch(int(sizes[members].max()), groups, method is loops.by_pairs)
+            method(members, state, V.starts, groups, *shared, batch.ridge, aim, enough, scratch)
+
+        while len(members := np.flatnonzero(state["stage"] == stage)) and monitor.seconds_left:
+            left, own = state["left"].copy(), sizes[members]
+            ends = np.linspace(0, len(members), 1 + min(len(members), _SHARES)).astype(int)
+            work = own @ (_WORK_PER_ENTRY * own + _WORK_PER_VARIABLE)
+            each(advance, [members[a:b] for a, b in pairwise(ends)] if work > 1e7 else [members], work)
+            monitor.estimate(float(state["gap"].max()))
+            monitor.advance(left - state["left"])
+            if wanted.any():
+                gram.hold(wanted)
+                wanted[:] = False
+
+    run(loops.by_pairs, loops.PAIRS)
+    if design.definite is not False:
+        run(loops.by_active_set, loops.ACTIVE_SET)
+    levels = np.empty(batch.costs.shape)
+    loops.find_levels(F, V.x, V.lo, V.hi, V.starts, batch.lowest, levels)
+    return V.solution(levels)

@@ -1,0 +1,108 @@
+"""The fitted planes of several problems, stacked."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from svmkit.base.arrays import Array, Matrix
+from svmkit.base.sample import Sample
+from svmkit.fitting.weights import PlaneRows
+from svmkit.optim.monitor import Result
+from svmkit.optim.report import Report
+from svmkit.parts.formulation import Plane
+
+
+@dataclass(frozen=True, eq=False)
+class FittedPlane:
+    """`centres` are the rows of the caller's X that the coefficients belong to. On partitions, `on_rows` is kept.
+
+    `scale` is the factor from the solver's w to the finished plane's.
+    """
+
+    result: Result
+    plane: Plane
+    centres: Array
+    on_rows: PlaneRows
+    scale: float
+
+
+@dataclass(frozen=True, eq=False)
+class Planes:
+    """`intercept`, `norms` and `iterations` are problems × planes, and `coef` has a row for each plane in turn.
+
+    With a kernel, `coef` is sparse, and has a column for each of the sample's rows. So has `duals`, which holds the
+    multipliers on the scale of the finished planes. `lost` marks the rows that are not on their own side in
+    every problem, where that is known. If the kernel matrix is at hand, `products(coef, rows)` is coef·K(sample, rows).
+
+    `on_rows` and `reports` are of the whole fit, and stay so in a part of it.
+    """
+
+    coef: Matrix
+    intercept: Array
+    norms: Array
+    iterations: Array
+    on_rows: Sequence[PlaneRows]
+    reports: Sequence[Report]
+    duals: Any = None
+    lost: Array | None = None
+    products: Callable[[Matrix, Array], Array] | None = None
+
+    @classmethod
+    def of(cls, problems: Sequence[Sequence[FittedPlane]], sample: Sample, linear: bool) -> Self:
+        fits, duals = [fit for planes in problems for fit in planes], None
+        if not linear:
+            coef = _over_rows(sample, [(fit.centres, fit.plane.coef) for fit in fits])
+        else:
+            coef = np.array([fit.plane.coef for fit in fits])
+            if not sample.partitioned:
+                duals = _over_rows(sample, [(fit.on_rows.rows, fit.scale * fit.on_rows.duals) for fit in fits])
+        numbers = zip(*((fit.plane.intercept, fit.plane.norm, fit.result.iterations) for fit in fits), strict=True)
+        intercept, norms, iterations = (np.reshape(values, (len(problems), -1)) for values in numbers)
+        reports = [Report.of(fit.result) for fit in fits]
+        return cls(coef, intercept, norms, iterations, [fit.on_rows for fit in fits], reports, duals)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
+
+        def stacked(name: str) -> Any:
+            values = [getattr(part, name) for part in parts]
+            if values[0] is None:
+                return None
+            return sparse.vstack(values, format="csr") if sparse.issparse(values[0]) else np.concatenate(values)
+
+        coef = stacked("coef")
+        return cls(
+            coef,
+            *map(stacked, ("intercept", "norms", "iterations")),
+            on_rows=[each for part in parts for each in part.on_rows],
+            reports=[each for part in parts for each in part.reports],
+            duals=coef if parts[0].duals is parts[0].coef else stacked("duals"),
+            lost=None if parts[0].lost is None else np.any([part.lost for part in parts], axis=0),
+        )
+
+    def take(self, problems: Array | slice) -> Self:
+        """The planes of some problems."""
+        chosen = np.arange(self.norms.size).reshape(self.norms.shape)[problems].ravel()
+        if np.array_equal(chosen, np.arange(self.norms.size)):
+            return self
+        coef = self.coef[chosen]
+        duals = coef if self.duals is self.coef else None if self.duals is None else self.duals[chosen]
+        own = {name: getattr(self, name)[problems] for name in ("intercept", "norms", "iterations")}
+        return replace(self, coef=coef, duals=duals, **own)
+
+
+def _over_rows(sample: Sample, planes: Sequence[tuple[Array, Array]]) -> Any:
+    """A sparse matrix with a column for each of the sample's rows, from each plane's origins and their values."""
+    kept = [(origin[nonzero := np.flatnonzero(values)], values[nonzero]) for origin, values in planes]
+    origin, values = map(np.concatenate, zip(*kept, strict=True))
+    ends = np.cumsum([0, *(len(own) for own, _ in kept)])
+    columns = origin if sample.origin[-1] == len(sample) - 1 else sample.origin.searchsorted(origin)
+    matrix = sparse.csr_array((values, columns, ends), shape=(len(planes), len(sample)))
+    # In a tube of variable width a row has a multiplier for each side.
+    matrix.sum_duplicates()
+    return matrix

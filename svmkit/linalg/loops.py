@@ -1,0 +1,54 @@
+"""Compiled products with the rows of a stored kernel matrix. Importing this imports numba."""
+
+from svmkit.base.arrays import Array
+from svmkit.base.compiled import compiled
+
+# After a change of scale, equal coefficients differ in their last bit.
+_LAST_BIT = 5e-16
+
+
+@compiled
+def add_rows(K: Array, rows: Array, weights: Array, count: int, columns: Array, out: Array) -> None:
+    """Add weights[:count]·K[rows[:count]][:, columns] to `out`. The columns are unsigned, which spares a test."""
+    whole = count - count % 4
+    for k in range(0, whole, 4):
+        A, B, C, D = K[rows[k]], K[rows[k + 1]], K[rows[k + 2]], K[rows[k + 3]]
+        a, b, c, d = weights[k], weights[k + 1], weights[k + 2], weights[k + 3]
+        for j in range(len(columns)):
+            at = columns[j]
+            out[j] += (a * A[at] + b * B[at]) + (c * C[at] + d * D[at])
+    for k in range(whole, count):
+        A, a = K[rows[k]], weights[k]
+        for j in range(len(columns)):
+            out[j] += a * A[columns[j]]
+
+
+@compiled
+def update_scores(
+    K: Array, slot: Array, starts: Array, points: Array, coef: Array, seen: Array, scores: Array, rows: Array,
+    weights: Array,
+) -> None:  # fmt: skip
+    """Turn each problem's scores at `seen` into those at `coef`. The last two arrays are scratch space."""
+    for problem in range(len(starts) - 1):
+        first, last = starts[problem], starts[problem + 1]
+        new, old, own, out = coef[first:last], seen[first:last], points[first:last], scores[first:last]
+        changed = support = 0
+        for j in range(len(new)):
+            changed += abs(new[j] - old[j]) > _LAST_BIT * abs(new[j])
+            support += new[j] != 0
+        # Starting afresh then costs little more, and forgets the rounding errors so far.
+        afresh, count = changed > 0 and 2 * changed >= support, 0
+        for j in range(len(new) if changed else 0):
+            step = new[j] if afresh else new[j] - old[j]
+            rows[count], weights[count] = slot[own[j]], step
+            count += abs(step) > _LAST_BIT * abs(new[j])
+            out[j], old[j] = 0 if afresh else out[j], new[j]
+        add_rows(K, rows, weights, count, own, out)
+
+
+@compiled
+def multiply(K: Array, ends: Array, rows: Array, weights: Array, columns: Array, out: Array) -> None:
+    """Add to `out` the product of a CSR matrix with K[:, columns]."""
+    for k in range(len(out)):
+        first, last = ends[k], ends[k + 1]
+        add_rows(K, rows[first:last], weights[first:last], last - first, columns, out[k])

@@ -40,11 +40,8 @@ class Batch(Problem):
             return np.add.reduceat(a * b, self.design.starts[:-1])
         return np.bincount(self.owner[rows], a[rows] * b[rows], self.members)
 
-    def residuals(self, coef: Array, scalars: Array) -> Array:
-        u = self.target - self.apply(coef)
-        for offsets, own in zip(self.offsets.T, scalars.T, strict=True):
-            u -= offsets * own[self.owner]
-        return u
+    def offset(self, scalars: Array) -> Any:
+        return sum(offsets * own[self.owner] for offsets, own in zip(self.offsets.T, scalars.T, strict=True))
 
     def objective(self, coef: Array, scalars: Array, u: Array | None = None) -> float:
         u = self.residuals(coef, scalars) if u is None else u

@@ -139,7 +139,11 @@ class Problem(Rows):
         return values if self._all_rows else np.bincount(self.rows, values, self.design.rows)
 
     def residuals(self, coef: Array, scalars: Array) -> Array:
-        return self.target - self.apply(coef) - self.offsets.dot(scalars)
+        return self.target - self.apply(coef) - self.offset(scalars)
+
+    def offset(self, scalars: Array) -> Array:
+        """E·β."""
+        return self.offsets.dot(scalars)
 
     def objective(self, coef: Array, scalars: Array, u: Array | None = None) -> float:
         """The objective at a point, whose residuals may be known."""

@@ -1,6 +1,7 @@
 """Probabilities are calibrated, whatever the classes' number, sizes and weights."""
 
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -94,8 +95,10 @@ def test_classes_against_the_rest_are_calibrated():
 
 def test_many_classes_are_coupled_in_bounded_memory():
     scores = np.random.default_rng(0).normal(size=(2000, 100))
+    against_the_rest = svmkit.compose().fit([[0], [1]], [0, 1]).record().predictor
+    against_the_rest = replace(against_the_rest, multiclass=svmkit.Multiclass.of("ovr"), classes=100)
     tracemalloc.start()
-    chances = Sigmoids(np.ones(4950), np.zeros(4950)).probabilities(scores, 100, one_vs_rest=True)
+    chances = Sigmoids(np.ones(4950), np.zeros(4950)).probabilities(scores, against_the_rest)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * 2000 * 100**2 / 2
@@ -105,7 +108,7 @@ def test_many_classes_are_coupled_in_bounded_memory():
 def test_tiles_of_rows_change_nothing(monkeypatch):
     X, y = make_data(classes=4)
     whole = (model := svmkit.SVC(probability=True).fit(X, y)).predict_proba(X)
-    monkeypatch.setattr("svmkit.estimators.model._TILE", 40)
+    monkeypatch.setattr("svmkit.fitting.predictor._TILE", 40)
     assert_allclose(model.predict_proba(X), whole, atol=1e-9)
 
 

@@ -10,7 +10,6 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
-from svmkit.fitting.multiclass import class_scores, is_decided
 
 import svmkit
 from support import data_for, make_data, results_of, variants
@@ -94,7 +93,9 @@ def test_half_of_a_symmetric_block_gives_its_product():
 
 
 @pytest.mark.parametrize("variant", ["svm", "ls_svm", "twin_svm"])
-def test_scores_by_class_blocks_are_those_of_the_attributes(variant):
+@pytest.mark.parametrize("smallest_block", [0, 10**6])
+def test_scores_by_class_blocks_are_those_of_the_attributes(variant, smallest_block, monkeypatch):
+    monkeypatch.setattr(predictor, "_SMALLEST_BLOCK", smallest_block)
     X, y = make_data(rows=100, classes=5)
     model = svmkit.compose(variant, kernel="rbf(0.2)").fit(X, y)
     products = model.dual_coef_ @ rbf_kernel(model.support_vectors_, X, gamma=0.2)
@@ -115,7 +116,7 @@ def test_predictions_on_the_boundary_are_those_of_double_precision(classes, gamm
     model = svmkit.compose(kernel="rbf", gamma=gamma, C=100).fit(X[y.argsort()], np.sort(y))
 
     def exact(rows):
-        return model._winners(model.decision_function(rows))
+        return model.classes_[model._predictor.winners(model._predictor.scores(rows))]
 
     # Bisection between rows of different classes ends far closer to a boundary than single precision resolves.
     apart = exact(X) != exact(X[::-1])
@@ -125,22 +126,9 @@ def test_predictions_on_the_boundary_are_those_of_double_precision(classes, gamm
         same = (exact(middle) == exact(low))[:, None]
         low, high = np.where(same, middle, low), np.where(same, high, middle)
     rows = np.vstack([low, high, X, X])
-    decided = results_of(monkeypatch, predictor, "is_decided")
-    np.testing.assert_array_equal(model.predict(rows), exact(rows))
-    assert 0 < decided[0].mean() < 1
-
-
-@pytest.mark.parametrize(("problems", "classes", "one_vs_rest"), [(1, 2, False), (6, 4, False), (4, 4, True)])
-def test_a_decided_row_keeps_its_winner_within_its_errors(problems, classes, one_vs_rest):
-    random = np.random.default_rng(0)
-    scores, error = random.normal(size=(2000, problems)), np.full((2000, problems), 0.3)
-    decided = is_decided(scores, error, one_vs_rest)
-    first, moved = (
-        class_scores(s, classes, one_vs_rest) for s in (scores, scores + random.choice([-1, 1], error.shape) * error)
-    )
-    same = (first > 0) == (moved > 0) if classes == 2 else first.argmax(axis=1) == moved.argmax(axis=1)
-    assert same[decided].all()
-    assert 0.2 < decided.mean() < same.mean()
+    expected, products = exact(rows), results_of(monkeypatch, predictor.Predictor, "_expand")
+    np.testing.assert_array_equal(model.predict(rows), expected)
+    assert 0 < products[1].shape[1] < products[0].shape[1] == len(rows)
 
 
 def test_the_rounding_bound_covers_repeated_rows():

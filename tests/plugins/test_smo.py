@@ -10,7 +10,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 import svmkit
 from support import build, make_data
 from svmkit.linalg.product import RunningProduct
-from svmkit_plugins.solvers.smo import rows as smo_rows
+from svmkit_plugins.solvers.smo import many
 from svmkit_plugins.solvers.smo.active_set import ActiveSet
 
 
@@ -94,10 +94,10 @@ def test_smo_never_allocates_the_kernel_matrix():
 def test_smo_ends_where_it_would_without_holding_rows(loss, separation, monkeypatch):
     X, y = make_data(rows=1600)
     X, model = X + separation * y[:, None], svmkit.compose(kernel="rbf", loss=loss, C=5)
-    approach, calls = smo_rows.approach, []
-    monkeypatch.setattr(smo_rows, "approach", lambda *given: calls.append(1) or approach(*given))
+    solve, calls = many.solve, []
+    monkeypatch.setattr(many, "solve", lambda *given: calls.append(1) or solve(*given))
     quick = model.fit(X, y).report_
-    monkeypatch.setattr(smo_rows, "_MOST_VARIABLES", 0)
+    model.set_params(cache_size=1)
     assert calls
     assert quick.status == "optimal"
     assert quick.objective == pytest.approx(model.fit(X, y).report_.objective, rel=1e-4)

@@ -3,7 +3,6 @@
 import json
 import shutil
 import subprocess
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -264,11 +263,7 @@ def test_a_model_of_another_form_is_refused_with_the_cause():
     X, y = make_data(classes=3)
     dump("train", X, y)
     cli("fit train -o table.svmkit")
-    against_the_rest = svmkit.compose().fit(X, y)
-    record = against_the_rest.record()
-    against_the_rest = against_the_rest.with_record(
-        replace(record, predictor=replace(record.predictor, one_vs_rest=True))
-    )
+    against_the_rest = svmkit.compose(multiclass="ovr").fit(X, y)
     for model, cause in [
         (svmkit.compose("twin_svm").fit(X, y), "two planes"),
         (svmkit.compose(kernel="laplacian").fit(X, y), "lacks the kernel laplacian"),

@@ -189,8 +189,8 @@ def _upgraded(content: dict[str, Any]) -> dict[str, Any]:
         content["calibration"] = None if sharpness is None else {"kind": "softmax", "sharpness": sharpness}
     elif content["format"] != FORMAT:
         raise ValueError(f"there is no format {content['format']}")
-    if "one_vs_rest" in (machine := content["machine"]):
-        scheme, classes = "ovr" if machine.pop("one_vs_rest") else "ovo", len(content["fitted"].get("classes_", ()))
+    if "multiclass" not in (machine := content["machine"]):
+        scheme, classes = "ovr" if machine.pop("one_vs_rest", False) else "ovo", len(content["fitted"].get("classes_", ()))
         machine |= {"multiclass": Multiclass.of(scheme), "classes": classes} if classes > 2 else {}
     return content
 

@@ -1,4 +1,4 @@
-"""One problem's dual and its gradient F, on a kernel matrix that is never held. The symbols are those of `variables`."""
+"""One problem's dual and its gradient F, on a kernel matrix that is never held. The symbols are in `variables`."""
 
 from typing import NamedTuple
 

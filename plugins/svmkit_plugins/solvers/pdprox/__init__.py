@@ -15,11 +15,9 @@ import numpy as np
 
 from svmkit import Array, ConvexLoss, Monitor, Objection, Outline, Problem, Solution, Solver
 from svmkit_plugins.solvers.pdprox.game import Game, Point
+from svmkit_plugins.solvers.pdprox.restarts import is_due
 
 _BETWEEN_CHECKS = 64
-# PDLP's restarts: when the error has fallen to the first share; or to the second, and rises again; or when the run
-# has taken the third share of all iterations.
-_SUFFICIENT, _NECESSARY, _OVERDUE = 0.2, 0.8, 0.36
 
 
 @dataclass(frozen=True)
@@ -47,6 +45,12 @@ class Pdprox(Solver):
         return 20
 
     def solve(self, problem: Problem, start: Solution, monitor: Monitor) -> None:
+        from svmkit_plugins.solvers.pdprox import radial
+
+        if self.restarts and self.variant == "dual" and radial.applies(problem):
+            if (handed_over := radial.solve(problem.on_features(), start, monitor)) is None:
+                return None
+            start = handed_over
         game = Game(problem.on_features(), scaled=self.restarts)
         if self.restarts:
             return self._restarted(game, game.point(start), monitor)
@@ -73,8 +77,7 @@ class Pdprox(Solver):
                 if monitor.certify(game.solution(x, y)).solved:
                     return
                 escaped = (np.abs(y - frozen) > 1e-12 * np.abs(frozen))[~active].any()
-                overdue = monitor.iterations - began >= _OVERDUE * monitor.iterations
-                if error <= _SUFFICIENT * anchor_error or last_error < error <= _NECESSARY * anchor_error or overdue:
+                if is_due(error, last_error, anchor_error, monitor.iterations - began, monitor.iterations):
                     game.rebalance(x - anchor[0], y - anchor[1], trust=0.5)
                 elif not escaped:
                     last_error = error

@@ -13,6 +13,7 @@ from typing import Self
 import numpy as np
 
 from svmkit import Array, FeatureDesign, Problem, Solution, check_time
+from svmkit_plugins.solvers.pdprox.restarts import rebalanced
 
 Point = tuple[Array, Array]
 _MOST_ROTATED, _WORST_CONDITION = 2000, 1e4
@@ -102,9 +103,8 @@ class Game:
     def rebalance(self, dx: Array, dy: Array, trust: float) -> None:
         """Give the longer steps to the player that had farther to go."""
         primal, dual = np.sqrt(dx**2 @ (1 / self.x_scale)), np.sqrt(dy**2 @ (1 / self.y_scale))
-        if primal > 0 and dual > 0:
-            self.balance *= float(np.clip(dual / primal / self.balance, 1e-2, 1e2)) ** trust
-            self._set_steps(self.gamma)
+        self.balance = rebalanced(self.balance, primal, dual, trust)
+        self._set_steps(self.gamma)
 
     def active_set(self, earlier_x: Array, x: Array, y: Array) -> Array:
         """The entries of y that would move if the residuals drifted again as they have since `earlier_x`."""

@@ -20,7 +20,7 @@ from svmkit_plugins.solvers.pdprox.loops import gap_of_losses, iterate
 # A run has this many iterations, or this share of those so far.
 _BETWEEN_CHECKS, _RUN, _RUN_SHARE = 32, 64, 1 / 32
 # Steps that keep changing have no proof of convergence, so after so many runs the general method takes over.
-_MOST_RUNS = 200
+_MOST_RUNS = 100
 # The stored numbers that the iterations between two checks may visit, so that Ctrl-C is heard.
 _BATCH = 1e8
 # So many times as many variables are active as can move now, and some more.

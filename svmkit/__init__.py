@@ -15,6 +15,7 @@ from svmkit.base.medians import median
 from svmkit.base.memory import memory_shortage
 from svmkit.base.passes import Rows
 from svmkit.base.sample import Columns, Sample
+from svmkit.base.tasks import Task
 from svmkit.base.threads import blas_threads, each, spread
 from svmkit.linalg.design import FeatureDesign, KernelDesign
 from svmkit.linalg.gram import Gram
@@ -39,9 +40,10 @@ from svmkit.parts.constraint import (
     ScoreConstraint,
 )
 from svmkit.parts.fields import Column, Count, Finite, Fraction, NonNegative, Positive, Rule, Search
-from svmkit.parts.formulation import Form, Formulation, Plane, Ratio, Risk, SemiSupervised, Term
-from svmkit.parts.kernel import Basis, ExplicitKernel, InputKernel, Kernel
+from svmkit.parts.formulation import Form, Formulation, Graded, NormBound, Plane, Ratio, Risk, SemiSupervised, Term
+from svmkit.parts.kernel import Basis, ExplicitKernel, FeatureMap, InputKernel, Kernel
 from svmkit.parts.label_noise import LabelEvidence, LabelNoise
+from svmkit.parts.legend import Feature, Legend
 from svmkit.parts.loss import ConvexLoss, DifferenceLoss, Loss, PiecewiseLoss, RescaledLoss
 from svmkit.parts.multiclass import Multiclass
 from svmkit.parts.pieces import Piece
@@ -53,6 +55,7 @@ from svmkit.parts.weighting import Weighting
 if TYPE_CHECKING:
     from svmkit.estimators.composed import Classifier, OutlierDetector, Regressor, compose
     from svmkit.estimators.drop_in import SVC, SVR, NuSVC, NuSVR, OneClassSVM
+    from svmkit.estimators.ordered import OrdinalClassifier, Ranker
     from svmkit.estimators.paths import path
     from svmkit.estimators.table import TableModel
     from svmkit.linalg.loops import add_rows
@@ -66,6 +69,7 @@ if TYPE_CHECKING:
 _ON_FIRST_USE = {
     **dict.fromkeys(["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"], "estimators.drop_in"),
     **dict.fromkeys(["Classifier", "OutlierDetector", "Regressor", "compose"], "estimators.composed"),
+    **dict.fromkeys(["OrdinalClassifier", "Ranker"], "estimators.ordered"),
     **dict.fromkeys(["Comparison", "compare"], "workflows.comparison"),
     **dict.fromkeys(["load", "save"], "storage.model_file"),
     "TableModel": "estimators.table",
@@ -98,12 +102,15 @@ __all__ = [
     "DifferenceLoss",
     "DualVariables",
     "ExplicitKernel",
+    "Feature",
     "FeatureDesign",
+    "FeatureMap",
     "Finite",
     "FitError",
     "Form",
     "Formulation",
     "Fraction",
+    "Graded",
     "Gram",
     "GroupNorm",
     "IncompatibleParts",
@@ -114,6 +121,7 @@ __all__ = [
     "LabelEvidence",
     "LabelNoise",
     "LazyDesign",
+    "Legend",
     "LinearConstraint",
     "Loss",
     "Matrix",
@@ -121,10 +129,12 @@ __all__ = [
     "Multiclass",
     "NonNegative",
     "Norm",
+    "NormBound",
     "NuSVC",
     "NuSVR",
     "Objection",
     "OneClassSVM",
+    "OrdinalClassifier",
     "OutOfTime",
     "OutlierDetector",
     "Outline",
@@ -137,6 +147,7 @@ __all__ = [
     "Positive",
     "Problem",
     "ProjectionConstraint",
+    "Ranker",
     "Ratio",
     "RatioSolver",
     "Registry",
@@ -156,6 +167,7 @@ __all__ = [
     "SquaredNorm",
     "SvmkitError",
     "TableModel",
+    "Task",
     "Term",
     "Variant",
     "Weighting",

@@ -44,7 +44,8 @@ class Sample(Rows):
 
     `origin` holds each row's index in the X that the caller gave to `fit`. If some rows are unlabelled, y is
     `UNLABELLED` there, and 0 in a two-class problem, which then says which class is its `positive` one. `shares`
-    are the classes' shares of the labelled rows, under the caller's own weights.
+    are the classes' shares of the labelled rows, under the caller's own weights. In a ranking, `groups` has a number
+    for each row.
     """
 
     X: Matrix
@@ -54,6 +55,7 @@ class Sample(Rows):
     columns: Columns
     shares: Array | None = None
     positive: int = 1
+    groups: Array | None = None
 
     def __len__(self) -> int:
         return len(self.weight)
@@ -62,7 +64,8 @@ class Sample(Rows):
         """The rows at increasing indices. Taking all of them copies nothing."""
         if len(rows) == len(self):
             return self
-        return replace(self, X=self.X[rows], y=self.y[rows], weight=self.weight[rows], origin=self.origin[rows])
+        vectors = {name: getattr(self, name) for name in ("X", "y", "weight", "origin", "groups")}
+        return replace(self, **{name: values[rows] for name, values in vectors.items() if values is not None})
 
     def column(self, column: int | str) -> Array:
         """The values in one input column."""

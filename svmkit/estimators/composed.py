@@ -11,10 +11,13 @@ from sklearn.utils.metaestimators import available_if
 from svmkit.base.arrays import Array, Matrix
 from svmkit.base.errors import InputError, warn
 from svmkit.base.sample import Sample
+from svmkit.base.tasks import Task
 from svmkit.estimators import deciding, scoring, validation
 from svmkit.estimators.labels import census, class_weights, coded, labelled, merged, missing_label
 from svmkit.estimators.model import Model, blockwise
+from svmkit.estimators.ordered import OrdinalClassifier, Ranker
 from svmkit.estimators.record import FitContext, FitRecord
+from svmkit.estimators.targets import numeric_targets, of_some_weight
 from svmkit.fitting import conformal, held_out
 from svmkit.fitting.diagnosis import flattened_target, missed_classes
 from svmkit.fitting.pipeline import Trained
@@ -41,7 +44,7 @@ class Classifier(ClassifierMixin, Model):
     that was fitted under another label has 0 in `weights_`.
     """
 
-    task = "classification"
+    task = Task.CLASSIFICATION
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, checked: Any = None) -> Self:
         """Fit the model. A row of weight k counts as k equal rows. A fit that fails changes nothing.
@@ -146,12 +149,12 @@ class Classifier(ClassifierMixin, Model):
 class Regressor(RegressorMixin, Model):
     """A composed regressor. With `interval`, `half_width_` is how far each target's interval reaches to either side."""
 
-    task = "regression"
+    task = Task.REGRESSION
 
     @blockwise
     def predict(self, X: Any) -> Array:
         """The predicted target."""
-        return self.problem_scores(X)[:, 0]
+        return self._fitted_predictor().formulation.predict(self.problem_scores(X)[:, 0])
 
     @available_if(lambda model: model.interval)
     @blockwise
@@ -173,30 +176,13 @@ class Regressor(RegressorMixin, Model):
         return flattened_target(trained.recipe, self._predictor, sample)
 
     def _targets(self, sample: Sample, label_order: Callable[[Any], Any] | None) -> tuple[Sample, None]:
-        return _of_some_weight(sample.bare.derive(_numeric_targets)), None
-
-
-def _numeric_targets(block: Sample) -> Sample:
-    try:
-        y = np.ma.filled(block.y.astype(np.float64), np.nan)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"A regression target must be numbers ({error}). For classes, compose a classifier.") from None
-    if not np.isfinite(y).all():
-        raise InputError("The target y holds NaN or infinity. Drop those rows.")
-    validation.check_values(y, "y")
-    return replace(block, y=y)
-
-
-def _of_some_weight(sample: Sample) -> Sample:
-    if not sample.bare.total(lambda block: int(not block.weight.all())):
-        return sample
-    return sample.derive(lambda block: block.take(np.flatnonzero(block.weight)))
+        return of_some_weight(sample.bare.derive(numeric_targets)), None
 
 
 class OutlierDetector(OutlierMixin, Model):
     """A composed one-class model."""
 
-    task = "outliers"
+    task = Task.OUTLIERS
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit the model to rows that are mostly inliers. y is ignored."""
@@ -231,10 +217,12 @@ class OutlierDetector(OutlierMixin, Model):
         return X, np.zeros(X.shape[0])
 
     def _targets(self, sample: Sample, label_order: Callable[[Any], Any] | None) -> tuple[Sample, None]:
-        return _of_some_weight(sample), None
+        return of_some_weight(sample), None
 
 
-MODELS: Mapping[str, type[Model]] = {model.task: model for model in (Classifier, Regressor, OutlierDetector)}
+MODELS: Mapping[str, type[Model]] = {
+    model.task: model for model in (Classifier, Regressor, OutlierDetector, OrdinalClassifier, Ranker)
+}
 
 
 def compose(variant: Any = "svm", **arguments: Any) -> Any:

@@ -16,6 +16,7 @@ from svmkit.base.arrays import Array, Matrix, dense
 from svmkit.base.backend import backend, is_dask
 from svmkit.base.errors import IncompatibleParts, InputError, warn
 from svmkit.base.sample import Columns, Sample
+from svmkit.base.tasks import Task
 from svmkit.base.threads import threads
 from svmkit.estimators import deciding, label_noise, validation
 from svmkit.estimators.parameters import Composed
@@ -46,12 +47,13 @@ class Model(Composed):
     - `weights_`: each training row's final weight, after a robust loss has discounted it.
     - `intercept_`, and `coef_` for a linear model, with a row for each plane. With a kernel, the
       planes' scores are K(X, support_vectors_) @ dual_coef_.T + intercept_.
+    - each value that the kernel or the formulation keeps, such as `thresholds_`.
 
     After a fit on Dask's partitions, `weights_` and a linear model's `support_` are Dask arrays on the workers. Pickles
     and model files leave those out.
     """
 
-    task: ClassVar[str]
+    task: ClassVar[Task]
     _predictor: Predictor
     _warm_start: WarmStart | None = None
 
@@ -128,6 +130,7 @@ class Model(Composed):
         warm_start = None if is_dask(X) else context.warm_start or own
         with threads(self.n_jobs):
             whole = draft._sample(X, y, sample_weight, context.columns, recipe)
+            whole = _in_groups(whole, context.groups) if self.task.grouped else whole
             part = label_noise.part_for(recipe, self.label_noise, context.checked, is_dask(X))
             whole, checked = label_noise.with_checked(whole, context.checked, keep_given=part is not None)
             sample, factors = draft._targets(whole, context.label_order)
@@ -200,6 +203,15 @@ class Model(Composed):
             raise AttributeError("This model keeps no support vectors. They are X[support_].")
         return self._predictor.centres
 
+    def __getattr__(self, name: str) -> Any:
+        if name.endswith("_") and "_predictor" in vars(self) and name[:-1] in self._predictor.fitted:
+            return self._predictor.fitted[name[:-1]][()]
+        return super().__getattr__(name)
+
+    def __dir__(self) -> list[str]:
+        kept = self._predictor.fitted if self.__sklearn_is_fitted__() else ()
+        return sorted({*super().__dir__(), *(f"{name}_" for name in kept)})
+
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
         return {name: value for name, value in state.items() if not is_dask(value)}
@@ -245,7 +257,7 @@ class Model(Composed):
                 f"This is a {self.task} model, but {recipe.variant} is for {recipe.formulation.task}. "
                 "Make a new model with svmkit.compose."
             )
-        if self.class_weight is not None and self.task != "classification":
+        if self.class_weight is not None and not self.task.classes:
             raise InputError(
                 f"class_weight does not apply to {recipe.variant}, which has no classes. Use sample_weight."
             )
@@ -320,6 +332,12 @@ def blockwise(method: F) -> F:
         return backend().by_block(model, method.__name__, X)
 
     return cast(F, run)
+
+
+def _in_groups(sample: Sample, groups: Array | None) -> Sample:
+    if groups is not None and len(groups) != len(sample):
+        raise InputError(f"groups has {len(groups):,} entries for {len(sample):,} rows. Give each row its group.")
+    return replace(sample, groups=groups)
 
 
 def _printer() -> Callable[[Progress], None]:

@@ -79,6 +79,9 @@ class Batches:
         """None where the problems are better fitted one at a time. `again` says that more fits on these rows follow."""
         linear, problems = recipe.space is Space.INPUTS, sum(job.problems for job in jobs)
         plain = isinstance(recipe.regularizer, SquaredNorm) and not (recipe.constraints or outline.ratio)
+        plain &= not (
+            outline.paired or outline.bounded or recipe.formulation.diagonal or recipe.formulation.task.grouped
+        )
         if sample.partitioned or not (plain and (linear or recipe.space is Space.RKHS)):
             return None
         unlabelled = any(job.classes and job.sample.y.min() == UNLABELLED for job in jobs)

@@ -94,7 +94,7 @@ def explanation(recipe: Recipe) -> dict[str, Any]:
         solver, error = str(choose(recipe.solver, outline)), None
     except IncompatibleParts as refusal:
         solver, error = None, str(refusal)
-    weights = "sample weight × class weight" if formulation.task == "classification" else "sample weight"
+    weights = "sample weight × class weight" if formulation.task.classes else "sample weight"
     return {
         "variant": recipe.variant.name,
         "task": formulation.task,

@@ -73,12 +73,14 @@ class Trained:
     def _bare_predictor(self) -> Predictor:
         planes, job = self.planes, self.job
         fitted = planes.coef, planes.intercept, planes.norms
-        return Predictor(self.recipe.formulation, self.kernel, None, *fitted, job.multiclass, job.classes)
+        values = {name: each[0] if len(each) == 1 else each for name, each in planes.fitted.items()}
+        formulation = self.recipe.formulation.keeping(**values) if values else self.recipe.formulation
+        return Predictor(formulation, self.kernel, None, *fitted, job.multiclass, job.classes)
 
     @cached_property
     def _centres(self) -> Array | None:
         coef = self.planes.coef
-        return None if self.recipe.space is Space.INPUTS else np.flatnonzero(np.bincount(coef.indices))
+        return np.flatnonzero(np.bincount(coef.indices)) if self.recipe.has_centres else None
 
     @cached_property
     def _on_rows(self) -> tuple[Any, Any]:
@@ -145,7 +147,7 @@ def train_each(
         share = replace(budget, cache_bytes=budget.cache_bytes / len(chosen)) if own else budget
         fit = partial(_one_at_a_time, recipe, kernel, basis, solver, landmarks, share)
         fitted = [fit(job, own and own.within(("job", k))) for k, job in enumerate(ready)]
-        kernel = basis.kernel if basis else kernel
+        kernel = basis.kernel if basis and recipe.has_centres else kernel
         return [outcome(kernel, landmarks, *pair, solver) for pair in zip(ready, fitted, strict=True)]
 
     # An explicit kernel draws its centres from the rows, which must be the part's own.
@@ -171,4 +173,4 @@ def _one_at_a_time(
         problems.append(fit_planes(recipe, kernel, basis, solver, subset, share, own))
         if not keep_designs:
             own.forget_built()
-    return Planes.of(problems, landmarks, linear=recipe.space is Space.INPUTS)
+    return Planes.of(problems, landmarks, linear=not recipe.has_centres)

@@ -1,7 +1,7 @@
 """The fitted planes of several problems, stacked."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -37,7 +37,8 @@ class Planes:
     multipliers on the scale of the finished planes. `lost` marks the rows that are not on their own side in
     every problem, where that is known. If the kernel matrix is at hand, `products(coef, rows)` is coef·K(sample, rows).
 
-    `on_rows` and `reports` are of the whole fit, and stay so in a part of it.
+    `fitted` stacks the planes' further values. `on_rows` and `reports` are of the whole fit, and stay so
+    in a part of it.
     """
 
     coef: Matrix
@@ -49,6 +50,7 @@ class Planes:
     duals: Any = None
     lost: Array | None = None
     products: Callable[[Matrix, Array], Array] | None = None
+    fitted: Mapping[str, Array] = field(default_factory=dict)
 
     @classmethod
     def of(cls, problems: Sequence[Sequence[FittedPlane]], sample: Sample, linear: bool) -> Self:
@@ -62,7 +64,8 @@ class Planes:
         numbers = zip(*((fit.plane.intercept, fit.plane.norm, fit.result.iterations) for fit in fits), strict=True)
         intercept, norms, iterations = (np.reshape(values, (len(problems), -1)) for values in numbers)
         reports = [Report.of(fit.result) for fit in fits]
-        return cls(coef, intercept, norms, iterations, [fit.on_rows for fit in fits], reports, duals)
+        fitted = stacked_values([fit.plane for fit in fits])
+        return cls(coef, intercept, norms, iterations, [fit.on_rows for fit in fits], reports, duals, fitted=fitted)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -83,6 +86,7 @@ class Planes:
             reports=[each for part in parts for each in part.reports],
             duals=coef if parts[0].duals is parts[0].coef else stacked("duals"),
             lost=None if parts[0].lost is None else np.any([part.lost for part in parts], axis=0),
+            fitted={name: np.concatenate([part.fitted[name] for part in parts]) for name in parts[0].fitted},
         )
 
     def take(self, problems: Array | slice) -> Self:
@@ -93,7 +97,13 @@ class Planes:
         coef = self.coef[chosen]
         duals = coef if self.duals is self.coef else None if self.duals is None else self.duals[chosen]
         own = {name: getattr(self, name)[problems] for name in ("intercept", "norms", "iterations")}
-        return replace(self, coef=coef, duals=duals, **own)
+        fitted = {name: values[chosen] for name, values in self.fitted.items()}
+        return replace(self, coef=coef, duals=duals, fitted=fitted, **own)
+
+
+def stacked_values(planes: Sequence[Plane]) -> dict[str, Array]:
+    """Each of the planes' fitted values, with an entry for each plane."""
+    return {name: np.array([plane.fitted[name] for plane in planes]) for name in (planes[0].fitted if planes else ())}
 
 
 def _over_rows(sample: Sample, planes: Sequence[tuple[Array, Array]]) -> Any:

@@ -11,7 +11,7 @@ from svmkit.base.arrays import Array, Matrix, dense, squared_norms
 from svmkit.base.threads import each
 from svmkit.linalg.gram import Gram
 from svmkit.parts.formulation import Formulation
-from svmkit.parts.kernel import Kernel
+from svmkit.parts.kernel import FeatureMap, Kernel
 from svmkit.parts.multiclass import Multiclass, checked_coding
 
 # Operations, below which a prediction is all in double precision.
@@ -26,7 +26,7 @@ _SMALLEST_BLOCK = 4000
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
-    """Planes f(x) = coef·φ(x) + intercept, where φ(x) is K(x, centres), or x itself without centres.
+    """Planes f(x) = coef·φ(x) + intercept, where φ(x) is K(x, centres); or else x itself, or a kernel's own features.
 
     `coef` has a row for each plane of each two-class problem in turn. With centres it is sparse,
     since each pair of classes uses few of them. `intercept` and `norms` are problems × planes.
@@ -50,11 +50,11 @@ class Predictor:
         If `only_winners` matter, a row's scores may be in single precision where that cannot change its class.
         """
         count, step = X.shape[0], max(_FEWEST_ROWS, _TILE // self.intercept.size)
-        if self.centres is None or not self.centres.shape[0]:
+        if self.centres is None or not self.centres.shape[0] or self.formulation.diagonal:
             work = 2.0 * count * self.coef.size
 
             def tile(start: int) -> Array:
-                return then(self._decide(self._products(X if count <= step else X[start : start + step])))
+                return then(self.decide(self.planes(X if count <= step else X[start : start + step])))
         else:
             gram = self.kernel.gram(X, self.centres)
             work = count * (gram.shape[1] * gram.entry_cost + 2.0 * self.coef.size)
@@ -82,7 +82,18 @@ class Predictor:
 
     def planes(self, X: Matrix) -> Array:
         """f(x) in a column for each plane, before the formulation makes one score of a problem's planes."""
-        return self._products(X).T + self.intercept.ravel()
+        planes, diagonal = self._products(X).T + self.intercept.ravel(), self.formulation.diagonal
+        return planes + diagonal * self.kernel.diagonal(X)[:, None] if diagonal else planes
+
+    @property
+    def linear(self) -> bool:
+        """Whether the planes are linear in X, with a coefficient for each of its columns."""
+        return self.centres is None and not (isinstance(self.kernel, FeatureMap) or self.formulation.diagonal)
+
+    @property
+    def fitted(self) -> dict[str, Array]:
+        """What the kernel and the formulation keep."""
+        return {**self.kernel.fitted, **self.formulation.fitted}
 
     def shifted(self, amount: float) -> "Predictor":
         """With every score higher by this amount."""
@@ -106,6 +117,9 @@ class Predictor:
         return int(self.centres.max(initial=0)) + 1 if self.kernel.pairwise else self.centres.shape[1]
 
     def takes(self, columns: int) -> bool:
+        if isinstance(self.kernel, FeatureMap):
+            # Its own code checks shapes.
+            return True
         return columns >= self.columns if self.kernel.pairwise else columns == self.columns
 
     def check(self, columns: int, classes: int) -> None:
@@ -114,6 +128,8 @@ class Predictor:
             raise ValueError("its multiclass scheme does not fit its classes")
         problems = checked_coding(self.multiclass, classes).shape[0]
         width = columns if self.centres is None else self.centres.shape[0]
+        if isinstance(self.kernel, FeatureMap):
+            width = self.kernel.features(np.zeros((1, columns))).shape[1]
         planes_fit = self.norms.ndim == 2 and self.norms.shape == self.intercept.shape and len(self.norms) == problems
         if not (planes_fit and self.coef.shape == (self.intercept.size, width) and self.takes(columns)):
             raise ValueError("its arrays do not fit together")
@@ -148,7 +164,7 @@ class Predictor:
 
     def _products(self, X: Matrix) -> Array:
         if self.centres is None:
-            return dense(X @ self.coef.T).T
+            return dense((self.kernel.features(X) if isinstance(self.kernel, FeatureMap) else X) @ self.coef.T).T
         if not self.centres.shape[0]:
             return np.zeros((self.intercept.size, X.shape[0]))
         return self._expand(self.kernel.gram(X, self.centres), np.arange(X.shape[0]), False)

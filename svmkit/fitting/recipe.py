@@ -7,15 +7,18 @@ from typing import Any
 
 import numpy as np
 
+from svmkit.base.arrays import Array
 from svmkit.base.errors import IncompatibleParts, InputError, suggestion
+from svmkit.base.tasks import Task
+from svmkit.optim.norm_bound.priced import is_ridge, priced
 from svmkit.optim.solver import Auto, Outline, Solver, objections_of
 from svmkit.parts import spec
 from svmkit.parts.base import Objection, Part
 from svmkit.parts.constraint import Constraint, PoolConstraint, ProjectionConstraint
-from svmkit.parts.formulation import Formulation, Risk
-from svmkit.parts.kernel import ExplicitKernel, InputKernel, Kernel
+from svmkit.parts.formulation import Formulation, Ratio, Risk
+from svmkit.parts.kernel import ExplicitKernel, FeatureMap, InputKernel, Kernel
 from svmkit.parts.label_noise import LabelNoise
-from svmkit.parts.loss import Loss
+from svmkit.parts.loss import ConvexLoss, Loss
 from svmkit.parts.multiclass import Multiclass
 from svmkit.parts.registry import registry
 from svmkit.parts.regularizer import Regularizer, SquaredNorm
@@ -77,7 +80,7 @@ class Recipe:
         if given.get("label_noise") in (False, "none"):
             del given["label_noise"]
         parts: dict[str, Any] = {slot: kind.of(given.pop(slot)) for slot, kind in SLOTS.items() if slot in given}
-        if not named_noise and parts["formulation"].task != "classification":
+        if not named_noise and not parts["formulation"].task.classes:
             parts.pop("label_noise", None)
         recipe = cls(variant, constraints=constraints, intercept=intercept, **parts)
         # A part is replaced before the hyperparameters inside it are set.
@@ -137,14 +140,21 @@ class Recipe:
             return Space.INPUTS
         if isinstance(self.kernel, ExplicitKernel):
             return Space.FEATURES
-        if self.formulation.kernel_columns or not isinstance(self.regularizer, SquaredNorm):
+        # A bound on ‖w‖ makes w a sum of training rows, as l2 does.
+        rkhs = is_ridge(self.regularizer) if self.formulation.norm_bound else isinstance(self.regularizer, SquaredNorm)
+        if self.formulation.kernel_columns or not rkhs:
             return Space.COLUMNS
         return Space.SPAN if any(isinstance(c, ProjectionConstraint) for c in self.constraints) else Space.RKHS
+
+    @property
+    def has_centres(self) -> bool:
+        """Whether a fitted model keeps rows to score by, and not only a coefficient for each feature."""
+        return not isinstance(self.kernel, InputKernel | FeatureMap)
 
     def objections(self) -> Iterator[Objection]:
         """Why these parts make no sense together, whatever the solver."""
         yield from self.formulation.objections(self.loss, self.regularizer)
-        if self.multiclass and self.formulation.task != "classification":
+        if self.multiclass and not self.formulation.task.classes:
             yield Objection(self.multiclass, f"is for classes, which {self.formulation.name} has none of", "drop it")
         if self.intercept not in self.formulation.intercepts:
             remedy = f"use {' or '.join(self.formulation.intercepts)}"
@@ -163,22 +173,51 @@ class Recipe:
         if self.space is Space.SPAN and self.kernel.definite is False:
             reason = "is not positive semidefinite, so there is no RKHS norm to constrain"
             yield Objection(self.kernel, reason, "wrap it in nystroem")
+        if self.formulation.diagonal and self.kernel.pairwise:
+            reason = f"does not give K(x, x) for new rows, which the formulation {self.formulation.name} needs"
+            yield Objection(self.kernel, reason, "give the kernel as a function")
+        if self.formulation.norm_bound:
+            yield from self._objections_to_bound(self.formulation.norm_bound.order)
+
+    def _objections_to_bound(self, order: int) -> Iterator[Objection]:
+        if self.intercept == "penalized" and self.intercept in self.formulation.intercepts:
+            yield Objection(self.formulation, "bounds ‖w‖ alone, so b cannot join w", "use intercept=free")
+        if self.space is not Space.INPUTS and order == 1:
+            yield Objection(self.kernel, "has no columns for a box around a row", "use a ball, or the linear kernel")
+        elif self.space is Space.COLUMNS:
+            reason = "takes the kernel's columns as features, but a ball in feature space needs the RKHS norm"
+            yield Objection(self.regularizer, reason, f"use l2, or the kernel nystroem({self.kernel})")
+        elif self.space is Space.RKHS and self.kernel.definite is False:
+            reason = "is not positive semidefinite, so there is no RKHS norm to bound"
+            yield Objection(self.kernel, reason, "wrap it in nystroem")
+
+    def risks(self, y: Array, weight: Array, groups: Array | None = None) -> Sequence[Risk | Ratio]:
+        """The formulation's risks. Rows without groups are all of one."""
+        if not self.formulation.task.grouped:
+            return self.formulation.risks(y, weight, self.loss)
+        groups = np.zeros(len(y), int) if groups is None else groups
+        return self.formulation.risks(y, weight, self.loss, groups=groups)  # type: ignore[call-arg]
 
     def outline(self, rows: int = 0, columns: int = 0, sparse: bool = False) -> Outline:
         """The problem as solvers judge it. Raises IncompatibleParts if the parts make none."""
         if objections := "; ".join(map(str, self.objections())):
             raise IncompatibleParts(f"These parts do not fit together: {objections}.")
-        # Two made-up rows show which losses the formulation uses.
-        risks = self.formulation.risks(np.array([-1.0, 1.0]), np.ones(2), self.loss)
+        risks = self.risks(y := self.formulation.example(), np.ones(len(y)))
         sums = [risk for risk in risks if isinstance(risk, Risk)]
         if not sums and self.constraints:
             name = self.constraints[0].name
             raise IncompatibleParts(f"An eigenvalue model takes no constraint. Drop {name}, or use twin_svm.")
         losses = list({id(term.loss): term.loss for risk in sums for term in risk.terms}.values())
+        if (paired := any(term.pairs for risk in sums for term in risk.terms)) and self.intercept != "none":
+            raise IncompatibleParts("An intercept cancels in a pair of rows. Use intercept=none.")
+        if (bound := self.formulation.norm_bound) and not all(isinstance(loss, ConvexLoss) for loss in losses):
+            raise IncompatibleParts(f"The formulation {self.formulation.name} bounds ‖w‖, so it needs convex losses.")
+        regularizer = priced(self.regularizer, bound.order, 1.0) if bound else self.regularizer
         kernel = self.kernel if self.space is Space.RKHS else None
         columns = rows if self.space in (Space.COLUMNS, Space.SPAN) else columns
-        parts = self.formulation, losses, self.regularizer, self.constraints, kernel
-        return Outline(*parts, rows, columns, ratio=not sums, sparse=sparse and self.space is Space.INPUTS)
+        parts = self.formulation, losses, regularizer, self.constraints, kernel
+        sparse &= self.space is Space.INPUTS
+        return Outline(*parts, rows, columns, ratio=not sums, sparse=sparse, paired=paired, bounded=bool(bound))
 
     def _outgrew_solver(self) -> bool:
         if isinstance(self.solver, Auto):
@@ -203,7 +242,7 @@ def split_variant(variant: Any) -> tuple[Any, dict[str, Any]]:
     return name, dict(named)
 
 
-def task_of(variant: Any, formulation: Any = None) -> str:
+def task_of(variant: Any, formulation: Any = None) -> Task:
     """What a variant is for, under its own formulation or another."""
     variant, given = split_variant(variant)
     return Recipe.of(variant, {"formulation": formulation or given.get("formulation")}).formulation.task

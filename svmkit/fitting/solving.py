@@ -12,6 +12,7 @@ from svmkit.base.backend import backend
 from svmkit.base.errors import IncompatibleParts
 from svmkit.base.memory import memory_shortage
 from svmkit.base.sample import Sample
+from svmkit.fitting.extensions import Posed, risks_of
 from svmkit.fitting.planes import FittedPlane
 from svmkit.fitting.posing import INTERCEPT, Assembler
 from svmkit.fitting.recipe import Recipe, Space
@@ -20,7 +21,7 @@ from svmkit.fitting.weights import PlaneRows, trust_in
 from svmkit.linalg.definiteness import is_semidefinite
 from svmkit.linalg.design import Design, FeatureDesign, KernelDesign
 from svmkit.linalg.interruptible import in_steps, pivoted_cholesky, until, whole_block
-from svmkit.optim.monitor import Budget, solve
+from svmkit.optim.monitor import Budget
 from svmkit.optim.problem import Problem
 from svmkit.optim.ratio import solve_ratio
 from svmkit.optim.solver import RatioSolver, Solver
@@ -54,7 +55,7 @@ def fit_planes(
     """The formulation's planes, on one shared design. `basis` is that of an explicit kernel."""
     with until(budget.deadline):
         fits, levels = zip(*_fits(recipe, kernel, basis, solver, sample, budget, warm_start), strict=True)
-    if recipe.formulation.task != "classification" or None in levels:
+    if not recipe.formulation.task.classes or None in levels:
         return list(fits)
     planes = for_the_heavier_class(recipe.formulation, [fit.plane for fit in fits], np.array(levels), sample)
     return [replace(fit, plane=plane) for fit, plane in zip(fits, planes, strict=True)]
@@ -112,7 +113,7 @@ def _fits(
         assembler = backend().PartitionedAssembler(sample, basis, recipe, trust)
         risks = assembler.risks
     else:
-        risks = recipe.formulation.risks(sample.y, sample.weight, recipe.loss)
+        risks = risks_of(recipe, kernel, sample)
         key = kernel, basis, recipe.space, recipe.intercept, budget.cache_bytes
         design, basis = warm_start.reuse(key, partial(_design, recipe, kernel, sample, basis, budget.cache_bytes))
         assembler = Assembler(design, sample, recipe.regularizer, recipe.constraints, recipe.intercept, trust)
@@ -126,11 +127,12 @@ def _fits(
             result = solve_ratio(risk, design, ridge, basis is None, solver, budget.tol)
             scalars, error, unit, kept = {}, 0.0, 1.0, PlaneRows(origin, *np.ones((2, len(sample))))
         else:
-            problem, by_name = assembler.problem(risk)
-            result = solve(problem, solver, budget, warm_start.start(index, problem))
+            posed = Posed(assembler, risk, recipe.formulation.norm_bound)
+            result = posed.solve(solver, budget, warm_start.start(index, problem := posed.problem))
             warm_start.record(index, problem, point := result.point)
             kept, inexact = problem.bare.update(on_rows, origin, point.multipliers, point.residuals, problem.convex)
-            scalars, error, unit = by_name(point.scalars), slack(inexact, point.scalars), risk.unit
+            kept = kept if posed.pairs is None else posed.paired_rows(origin, point)
+            scalars, error, unit = posed.by_name(point.scalars), slack(inexact, point.scalars), risk.unit
 
         solved = result.point.coef
         coef, implied = design.plane(solved)

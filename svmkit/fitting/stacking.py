@@ -11,7 +11,7 @@ from scipy import sparse
 from svmkit.base.arrays import Array
 from svmkit.base.sample import Sample
 from svmkit.fitting import solving
-from svmkit.fitting.planes import Planes
+from svmkit.fitting.planes import Planes, stacked_values
 from svmkit.fitting.posing import INTERCEPT, Assembler
 from svmkit.fitting.recipe import Recipe
 from svmkit.fitting.warm_start import WarmStart
@@ -135,10 +135,12 @@ def _collected(formulation: Formulation, stack: Stack, fitted: Sequence[_Fitted]
     starts, count, whole = stack.starts, len(stack.starts) - 1, stack.sample
     flat = np.all([own.flat for own in fitted], axis=0) & (whole.shares is not None)
     plain = type(formulation).finish is Formulation.finish
+    finished: list[Plane] = []
     for k in np.flatnonzero(flat | (not plain)):
         sample, _ = stack.member(k)
         planes, levels = map(list, zip(*(own.plane(k, formulation, sample.origin) for own in fitted), strict=True))
         planes = solving.for_the_heavier_class(formulation, planes, np.array(levels), sample) if flat[k] else planes
+        finished += planes
         for own, plane in zip(fitted, planes, strict=True):
             own.coef[starts[k] : starts[k + 1]], own.intercept[k], own.norm[k] = plane.coef, plane.intercept, plane.norm
 
@@ -165,4 +167,5 @@ def _collected(formulation: Formulation, stack: Stack, fitted: Sequence[_Fitted]
         reports=[Report.of(own.result) for own in fitted],
         duals=coef,
         lost=lost,
+        fitted=stacked_values(finished),
     )

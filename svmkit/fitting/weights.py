@@ -8,6 +8,7 @@ import numpy as np
 from svmkit.base.arrays import Array
 from svmkit.base.errors import InputError
 from svmkit.base.sample import UNLABELLED, Sample
+from svmkit.base.tasks import Task
 from svmkit.fitting.recipe import Recipe, Space
 from svmkit.linalg.design import FeatureDesign
 from svmkit.parts.kernel import Basis, Kernel
@@ -87,12 +88,13 @@ def trust_in(
     recipe: Recipe, kernel: Kernel, basis: Basis | None, sample: Sample, weighting: Weighting, unlabelled: int = 0
 ) -> Array:
     """A weighting's factor for each row. It does not see the rows whose class is `unlabelled`, which get 1."""
-    task = recipe.formulation.task
+    # To a weighting, any ordered target is a number.
+    task = Task.REGRESSION if recipe.formulation.task.ordered else recipe.formulation.task
     if sample.partitioned:
         membership = weighting.membership(sample, None, task)  # type: ignore[arg-type]
         return sample.bare.keep(lambda _, own: np.maximum(own, weighting.floor), membership)
     factors = np.ones(len(sample))
-    rows = np.flatnonzero((sample.y != unlabelled) | (task != "classification"))
+    rows = np.flatnonzero((sample.y != unlabelled) | (not task.classes))
     sample = sample.take(rows)
     if recipe.space in (Space.INPUTS, Space.FEATURES):
         gram = FeatureDesign.of(basis._applied(sample) if basis else sample, recipe.intercept).kernel.gram

@@ -32,7 +32,8 @@ class Outline:
     `kernel` is None where the features are explicit. The sizes are 0 where there is no data yet.
     `within` names the solvers that this is an inner problem of, which `auto` does not nest again.
     `ratio` says that the formulation poses ratios, and not sums of losses. `sparse` says that the features are,
-    and `partitioned` that the rows are Dask's partitions.
+    and `partitioned` that the rows are Dask's partitions. `paired` says that the problem's rows are pairs of those,
+    and `bounded` that it is one trial in the search for a bound on ‖w‖.
     """
 
     formulation: Part
@@ -46,6 +47,8 @@ class Outline:
     ratio: bool = False
     sparse: bool = False
     partitioned: bool = False
+    paired: bool = False
+    bounded: bool = False
 
     def require(
         self, *, loss: type = Loss, regularizer: type = Regularizer, factor_copies: float = 0
@@ -173,6 +176,8 @@ def objections_of(solver: Solver, outline: Outline) -> list[Objection]:
     """A solver's objections, or that the problem is not of its type at all."""
     if outline.partitioned and not (solver.on_partitions or isinstance(solver, Auto)):
         return [Objection(solver, "needs all the rows in one process, and these are in partitions")]
+    if outline.bounded and solver.rough:
+        return [Objection(solver, "gives no certificate, which the search for a bound on ‖w‖ goes by")]
     if isinstance(solver, Auto) or isinstance(solver, RatioSolver) == outline.ratio:
         return list(solver.objections(outline))
     return [Objection(outline.formulation, f"poses {'an' if outline.ratio else 'no'} eigenvalue problem")]

@@ -1,7 +1,7 @@
 """What every part has: a kind, a name, hyperparameters and a spec string."""
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import MISSING, dataclass, fields
 from functools import cache
 from types import MappingProxyType
@@ -10,6 +10,7 @@ from typing import Any, ClassVar, NamedTuple, Self, get_type_hints
 from svmkit.base.errors import InputError, suggestion
 from svmkit.parts import spec
 from svmkit.parts.fields import Mismatch, Search, conform, describe
+from svmkit.parts.legend import Legend
 
 KINDS = (
     "variant",
@@ -92,7 +93,8 @@ class Part:
     @classmethod
     def defaults(cls) -> dict[str, Any]:
         """The hyperparameters that have a default."""
-        given = {f.name: f.default_factory() if callable(f.default_factory) else f.default for f in fields(cls)}
+        own = [f for f in fields(cls) if not f.metadata.get("fitted")]
+        given = {f.name: f.default_factory() if callable(f.default_factory) else f.default for f in own}
         # A class that was sent to a worker by value has a copy of MISSING.
         return {name: value for name, value in given.items() if not isinstance(value, type(MISSING))}
 
@@ -106,6 +108,10 @@ class Part:
     def arguments(self) -> dict[str, Any]:
         """The hyperparameters' values."""
         return {name: getattr(self, name) for name in self.annotations()}
+
+    def in_words(self, legend: Legend) -> Iterable[str]:
+        """Sentences on what a fitted kernel or formulation has learnt, which `inspect` prints."""
+        return ()
 
     @classmethod
     def _lacks(cls) -> Iterator[str]:
@@ -133,7 +139,8 @@ class Objection(NamedTuple):
 
 def _read_annotations(part: type) -> Mapping[str, Any]:
     hints = get_type_hints(part, include_extras=True)
-    return {name: hints[name] for name in _signature(part).parameters}
+    fitted = {field.name for field in fields(part) if field.metadata.get("fitted")}
+    return {name: hints[name] for name in _signature(part).parameters if name not in fitted}
 
 
 _signature: Callable[[type], inspect.Signature] = cache(inspect.signature)

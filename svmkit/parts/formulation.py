@@ -4,14 +4,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import inf
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from svmkit.base.arrays import Array
+from svmkit.base.errors import InputError, suggestion
 from svmkit.base.sample import Sample
-from svmkit.parts.base import Objection, Part
+from svmkit.base.tasks import Task
+from svmkit.parts.base import Objection
 from svmkit.parts.fields import Search
+from svmkit.parts.fitted import Learner
 from svmkit.parts.loss import Loss
 from svmkit.parts.regularizer import Regularizer
 
@@ -23,6 +26,8 @@ class Term:
     Each vector has an entry for every row of the sample, or is one number. `scalars` names the
     free scalars β other than the intercept, which is part of f. A fit that is not convex first takes
     the term under each factor of `phase_in` in turn, and so chooses its local minimum.
+
+    With `pairs` (i, j) of rows, the term sees f(xᵢ) − f(xⱼ), and each vector has an entry for every pair.
     """
 
     loss: Loss
@@ -31,6 +36,18 @@ class Term:
     sign: Array | float = 1.0
     scalars: Mapping[str, Array | float] = field(default_factory=dict)
     phase_in: Sequence[float] = ()
+    pairs: tuple[Array, Array] | None = None
+
+
+@dataclass(frozen=True)
+class NormBound:
+    """Makes the scalar "t" at least ‖w‖, in the norm of `order` 1 or 2. Each scalar in `capped` is min(t, its cap).
+
+    The objective must be convex in w and t together.
+    """
+
+    order: Literal[1, 2]
+    capped: Mapping[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +92,8 @@ class Ratio:
 class Plane:
     """A fitted f(x) = coef·φ(x) + intercept, with ‖w‖ and the values of the free scalars.
 
-    `slack` is how far inexactness may have put a row on the wrong side of a boundary that it lies on.
+    `slack` is how far inexactness may have put a row on the wrong side of a boundary that it lies on. `finish` puts
+    any further values that the model is to keep in `fitted`.
     """
 
     coef: Array
@@ -83,10 +101,14 @@ class Plane:
     norm: float
     scalars: Mapping[str, float]
     slack: float
+    fitted: Mapping[str, Array | float] = field(default_factory=dict)
 
 
-class Formulation(Part, ABC):
+class Formulation(Learner, ABC):
     """A way to pose a task. It never sees X, so it serves any kind of data, and any number of classes.
+
+    `task` says what the targets are, and `metric` may name what `tune` and `compare` go by, in place of the task's
+    own. `diagonal` adds that multiple of K(x, x) to f(x).
 
     `formula` is the objective as `svmkit explain` prints it. With `kernel_columns`, a kernel's columns are the
     features under any regularizer. `weighs_classes` is False where a factor on a class would change nothing.
@@ -97,8 +119,10 @@ class Formulation(Part, ABC):
     """
 
     kind = "formulation"
-    task: ClassVar[Literal["classification", "regression", "outliers"]]
+    task: ClassVar[Task]
     formula: ClassVar[str]
+    metric: ClassVar[str | None] = None
+    diagonal: ClassVar[float] = 0.0
     intercepts: ClassVar[Sequence[str]] = ("free", "penalized", "none")
     kernel_columns: ClassVar[bool] = False
     weighs_classes: ClassVar[bool] = True
@@ -107,14 +131,22 @@ class Formulation(Part, ABC):
     transductive: ClassVar[bool] = False
     searches: ClassVar[Mapping[str, Search]] = {"formulation__C": Search.decades(-4, 5, "cost")}
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if vars(cls).get("task") in list(Task):
+            cls.task = Task(cls.task)
+        if "risks" in vars(cls) and "row_wise" not in vars(cls):
+            cls.row_wise = False
+
+    @property
+    def norm_bound(self) -> NormBound | None:
+        """How the risks' scalars depend on ‖w‖, if any do."""
+        return None
+
     @property
     def marker(self) -> float | str | None:
         """The label that stands for none, besides NaN and None."""
         return None
-
-    def __init_subclass__(cls) -> None:
-        if "risks" in vars(cls) and "row_wise" not in vars(cls):
-            cls.row_wise = False
 
     def objections(self, loss: Loss, regularizer: Regularizer) -> Iterable[Objection]:
         """Why this formulation makes no sense with these parts."""
@@ -122,28 +154,43 @@ class Formulation(Part, ABC):
 
     @abstractmethod
     def risks(self, y: Array, weight: Array, loss: Loss) -> Sequence[Risk | Ratio]:
-        """One risk for each plane. In classification y is ±1, and for outliers it is 0."""
+        """One risk for each plane. y is ±1 for classes, an index from 0 for grades, and 0 for outliers.
+
+        A ranking also gets `groups`, with a number for each row.
+        """
+
+    def example(self) -> Array:
+        """A few targets that `risks` accepts. Before there is data, they show which losses the solver has to take."""
+        if self.task.ordered:
+            return np.arange(3) if self.task.labels else np.arange(1.0, 4.0)
+        return np.array([-1.0, 1.0]) * self.task.supervised
 
     def stand_ins(self, sample: Sample) -> tuple[Array, Array]:
         """The y and weight of a few rows that stand for all partitions: each class's total, or the mean target."""
-        if self.task == "classification":
+        if self.task.classes:
             sides = np.array([-1.0, 1.0])
             return sides, sample.bare.total(lambda block: block.weight @ (block.y[:, None] == sides))
         weight, moment = sample.bare.total(lambda block: (block.weight.sum(), block.weight @ block.y))
         return np.array([moment / weight]), np.array([weight])
 
     def finish(self, plane: Plane) -> Plane:
-        """The plane as the model keeps it."""
+        """The plane as the model keeps it. Its `fitted` values become this part's, stacked if there are several."""
         return plane
 
     def decide(self, scores: Array, norms: Array) -> Array:
         """One score for each row, from a column of scores and a ‖w‖ for each plane."""
         return scores[:, 0]
 
+    def predict(self, scores: Array) -> Array:
+        """What the scores predict: numbers, or the indices of grades. Classes and outliers go by the scores' signs."""
+        return scores
+
     @classmethod
     def _lacks(cls) -> Iterator[str]:
-        if getattr(cls, "task", None) not in ("classification", "regression", "outliers"):
-            yield "task (classification, regression or outliers)"
+        if not isinstance(task := getattr(cls, "task", None), Task):
+            yield f"task ({', '.join(Task)})"
+        elif task.labels and task.ordered and not issubclass(cls, Graded):
+            yield "an order, as a subclass of Graded"
         if not hasattr(cls, "formula"):
             yield "formula"
 
@@ -152,7 +199,7 @@ class Formulation(Part, ABC):
 class SemiSupervised(Formulation):
     """A classifier that also learns from rows whose label is NaN, None or `unlabeled`. Their y is 0."""
 
-    task = "classification"
+    task = Task.CLASSIFICATION
     transductive = True
 
     unlabeled: float | str | None = field(default=None, kw_only=True)
@@ -160,3 +207,45 @@ class SemiSupervised(Formulation):
     @property
     def marker(self) -> float | str | None:
         return self.unlabeled
+
+
+@dataclass(frozen=True)
+class Graded(Formulation):
+    """A model of ordered grades. `order` lists them from the lowest to the highest, and numbers need none."""
+
+    task = Task.ORDINAL
+
+    order: Sequence[float | str] | None = field(default=None, kw_only=True)
+
+    def check(self) -> None:
+        if self.order is not None and len(set(map(_grade, self.order))) < len(self.order):
+            raise InputError(f"order names a grade twice: {list(self.order)}. Give each once, from the lowest.")
+
+    def predict(self, scores: Array) -> Array:
+        """The index of the nearest grade."""
+        return np.floor(scores + 0.5)
+
+    def positions(self, grades: Any) -> Array:
+        """Each grade's place in `order`, or else the number that it is. Errors are measured between these."""
+        distinct, rows = np.unique(np.asarray(grades), return_inverse=True)
+        found = [_grade(grade) for grade in distinct.tolist()]
+        if self.order is None:
+            if words := [grade for grade in found if isinstance(grade, str)]:
+                raise InputError(
+                    f"The grades are words, such as {words[0]!r}, so their order is not known. List them from the "
+                    f"lowest to the highest in order=[...]. They are: {', '.join(map(repr, words[:20]))}."
+                )
+            return np.array(found, float)[rows]
+        places = {_grade(grade): place for place, grade in enumerate(self.order)}
+        if unknown := [grade for grade in found if grade not in places]:
+            advice = suggestion(str(unknown[0]), map(str, places))
+            raise InputError(f"The grade {unknown[0]!r} is not in the given order. {advice}")
+        return np.array([places[grade] for grade in found], float)[rows]
+
+
+def _grade(label: Any) -> float | str:
+    """A number is the same grade however it was typed."""
+    try:
+        return number if np.isfinite(number := float(str(label).replace(",", "."))) else str(label)
+    except (TypeError, ValueError):
+        return str(label)

@@ -7,15 +7,16 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from svmkit.base.arrays import Array, Matrix, dense
+from svmkit.base.arrays import Array, Matrix, dense, squared_norms
 from svmkit.base.errors import IncompatibleParts, InputError
 from svmkit.base.memory import memory_shortage
 from svmkit.base.sample import Sample
 from svmkit.linalg.gram import Gram, LazyGram
 from svmkit.parts.base import Part
+from svmkit.parts.fitted import Learner
 
 
-class Kernel(Part, ABC):
+class Kernel(Learner, ABC):
     """K(x, z). Set `pairwise` if X holds kernel values already, with a column for each training row.
 
     A kernel that overrides `fit` can take Dask's partitions if it does so in passes, and sets `on_partitions`.
@@ -38,12 +39,16 @@ class Kernel(Part, ABC):
         return None
 
     def fit(self, sample: Sample) -> Self:
-        """This kernel with the hyperparameters that depend on the data filled in."""
+        """This kernel with the hyperparameters that depend on the data filled in, or `keeping` what it has learnt."""
         return self
 
     def gram(self, X: Matrix, Z: Matrix) -> Gram:
         """The matrix K(X, Z), to be computed on demand. Override this to compute it faster."""
         return LazyGram(self, X, Z)
+
+    def diagonal(self, X: Matrix) -> Array:
+        """K(x, x) for each row."""
+        return self.gram(X, X).diagonal(np.arange(X.shape[0]))
 
     def exported(self, X: Array, Z: Matrix) -> Array:
         """K(X, Z) in plain NumPy, which is run on a stand-in for X to write an ONNX graph. Without it, export refuses.
@@ -115,11 +120,45 @@ class ExplicitKernel(Kernel):
         """
 
 
+class FeatureMap(ExplicitKernel):
+    """A kernel that is given by its own few features. The model has a coefficient for each, and keeps no rows."""
+
+    @abstractmethod
+    def features(self, X: Matrix) -> Array:
+        """The dense matrix φ(X), for a kernel that has been fitted. X may be sparse."""
+
+    def __call__(self, X: Matrix, Z: Matrix) -> Array:
+        return self.features(X) @ self.features(Z).T
+
+    @property
+    def definite(self) -> bool:
+        return True
+
+    def basis(self, sample: Sample, random: np.random.Generator) -> Basis:
+        numbers = np.arange(self.features(sample.X[:1]).shape[1])
+        return Basis(_Features(self), numbers[:, None], numbers)
+
+
+@dataclass(frozen=True)
+class _Features(Kernel):
+    """A map's features as a kernel's columns. Z holds their numbers."""
+
+    name = "features"
+
+    source: Any
+
+    def __call__(self, X: Matrix, Z: Matrix) -> Array:
+        return self.source.features(X)[:, Z[:, 0]]
+
+
 class InputKernel(Kernel):
     """x·z: the features are the input columns themselves."""
 
     def __call__(self, X: Matrix, Z: Matrix) -> Array:
         return dense(X @ Z.T)
+
+    def diagonal(self, X: Matrix) -> Array:
+        return squared_norms(X)
 
     @property
     def definite(self) -> bool:

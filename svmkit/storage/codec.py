@@ -11,6 +11,7 @@ from svmkit.base.arrays import Array
 from svmkit.base.errors import InputError
 from svmkit.optim.solver import Auto
 from svmkit.parts.base import Part
+from svmkit.parts.fitted import Learner
 from svmkit.parts.registry import registry, same_package
 
 
@@ -49,7 +50,8 @@ def encode(value: Any, arrays: dict[str, Array]) -> Any:
         case Auto():
             return value.name
         case Part():
-            return {"$part": [*identify(value), inner(value.arguments())]}
+            fitted = [inner(value.fitted)] if isinstance(value, Learner) and value.fitted else []
+            return {"$part": [*identify(value), inner(value.arguments()), *fitted]}
     raise InputError(
         f"A model file holds no code, so it cannot store {value!r}. Use a named part, or pickle the model instead."
     )
@@ -81,10 +83,10 @@ def decode(value: Any, array: Callable[[str], Array]) -> Any:
         case {"$random": state}:
             (generator := np.random.RandomState()).set_state(state)
             return generator
-        case {"$part": [kind, name, package, arguments]}:
+        case {"$part": [kind, name, package, arguments, *fitted]}:
             part = locate(kind, name, package)
             try:
-                return part.build(**arguments)
+                return part.build(**arguments).keeping(**fitted[0]) if fitted else part.build(**arguments)
             except InputError as error:
                 raise ValueError(error) from None
     return decoded

@@ -21,6 +21,7 @@ from svmkit import (
     Risk,
     Rule,
     Search,
+    Task,
     Term,
     warn,
 )
@@ -41,7 +42,7 @@ class OneClass(Formulation):
     """A plane that keeps all but a share nu of the rows away from the origin. The score is w·φ(x) − ρ."""
 
     name = "one_class"
-    task = "outliers"
+    task = Task.OUTLIERS
     formula = "strength·R(w) + Σ sᵢ·L(uᵢ)/(nu·Σs) − ρ,  uᵢ = ρ − w·φ(xᵢ)"
     intercepts = ("none",)
     on_partitions = True
@@ -49,7 +50,7 @@ class OneClass(Formulation):
     nu: Nu = 0.5
 
     def objections(self, loss: Loss, regularizer: Regularizer) -> Iterator[Objection]:
-        yield from _balances(loss, self.nu, "nu")
+        yield from balances(loss, self.nu, "nu")
         yield from _outgrows_margin(regularizer)
 
     def risks(self, y: Array, weight: Array, loss: Loss) -> list[Risk]:
@@ -69,14 +70,14 @@ class NuMargin(Formulation):
     """One plane whose margin ρ leaves at most a share nu of the rows inside it. The score is f/ρ."""
 
     name = "nu_margin"
-    task = "classification"
+    task = Task.CLASSIFICATION
     formula = "strength·R(w) + Σ sᵢ·(L(uᵢ) − nu·ρ),  uᵢ = ρ − yᵢ·f(xᵢ)"
     on_partitions = True
 
     nu: TunedNu = 0.5
 
     def objections(self, loss: Loss, regularizer: Regularizer) -> Iterator[Objection]:
-        yield from _balances(loss, self.nu, "nu")
+        yield from balances(loss, self.nu, "nu")
         yield from _outgrows_margin(regularizer)
 
     def risks(self, y: Array, weight: Array, loss: Loss) -> list[Risk]:
@@ -105,7 +106,7 @@ class NuResidual(Formulation):
     """One plane in a tube whose width ε leaves at most a share nu of the rows outside it."""
 
     name = "nu_residual"
-    task = "regression"
+    task = Task.REGRESSION
     formula = "strength·R(w) + C·Σ sᵢ·(L(uᵢ − ε) + L(−uᵢ − ε) + nu·ε),  uᵢ = yᵢ − f(xᵢ)"
     on_partitions = True
 
@@ -113,7 +114,7 @@ class NuResidual(Formulation):
     nu: Annotated[Nu, Search([0.1, 0.3, 0.5, 0.7, 0.9])] = 0.5
 
     def objections(self, loss: Loss, regularizer: Regularizer) -> Iterator[Objection]:
-        return _balances(loss, self.nu / 2, "nu/2")
+        return balances(loss, self.nu / 2, "nu/2")
 
     def risks(self, y: Array, weight: Array, loss: Loss) -> list[Risk]:
         assert isinstance(loss, ConvexLoss)
@@ -124,7 +125,7 @@ class NuResidual(Formulation):
         return [Risk(sides, costs={"epsilon": self.nu * c.sum()}, floor=floor)]
 
 
-def _balances(loss: Loss, slope: float, symbol: str) -> Iterator[Objection]:
+def balances(loss: Loss, slope: float, symbol: str) -> Iterator[Objection]:
     """The scalar's cost is linear, so it runs off unless the loss can answer with the same slope."""
     if not (isinstance(loss, ConvexLoss) and loss.slopes[0] <= slope <= loss.slopes[1]):
         reason = f"does not keep a slope of at least {symbol}, so the objective has no minimum"

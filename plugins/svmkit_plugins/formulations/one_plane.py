@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svmkit import Array, Columns, Formulation, Loss, Positive, Risk, Sample, Term
+from svmkit import Array, Columns, Formulation, Loss, Positive, Risk, Sample, Task, Term
 from svmkit_plugins.medians import usual_size
 
 
@@ -13,7 +13,7 @@ class Margin(Formulation):
     """One plane that puts each class a margin of 1 away, on its own side."""
 
     name = "margin"
-    task = "classification"
+    task = Task.CLASSIFICATION
     formula = "strength·R(w) + C·Σ sᵢ·L(uᵢ),  uᵢ = 1 − yᵢ·f(xᵢ)"
     on_partitions = row_wise = True
 
@@ -28,7 +28,7 @@ class Residual(Formulation):
     """One plane that passes near the targets."""
 
     name = "residual"
-    task = "regression"
+    task = Task.REGRESSION
     formula = "strength·R(w) + C·Σ sᵢ·L(uᵢ),  uᵢ = yᵢ − f(xᵢ)"
     on_partitions = row_wise = True
 

@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 
-from svmkit import Array, Formulation, Loss, NonNegative, Positive, Risk, Search, Term
+from svmkit import Array, Formulation, Loss, NonNegative, Positive, Risk, Search, Task, Term
 from svmkit_plugins.losses import Squared
 
 # With a second term in the objective, or no C at all, the regularizer's strength is a choice of its own.
@@ -17,7 +17,7 @@ RIDGE = {"regularizer__strength": Search([1e-5, 1e-4, 1e-3, 0.01, 0.1, 1, 10, 10
 class NearerPlane(Formulation):
     """A plane for each class, first for y = +1. A row goes to the nearer one, by |f|/‖w‖ or by |f|."""
 
-    task = "classification"
+    task = Task.CLASSIFICATION
     kernel_columns = True
     searches: ClassVar[Mapping[str, Search]] = RIDGE
 
@@ -62,7 +62,7 @@ class TwinBounds(Formulation):
     """
 
     name = "twin_bounds"
-    task = "regression"
+    task = Task.REGRESSION
     formula = "strength·R(w) + Σ sᵢ·fit_loss(uᵢ) + C·Σ sᵢ·L(uᵢ),  uᵢ = k·(yᵢ − f(xᵢ)) + epsilon, for k = ±1"
     kernel_columns = True
     on_partitions = True

@@ -25,6 +25,9 @@ def fit(
     use: options.Use = None,
     weight: options.Weight = None,
     group: options.Group = None,
+    time: Annotated[
+        str | None, Option(metavar="COL", help="A column of dates or numbers. Validate only on rows that come later.")
+    ] = None,
     task: options.Task = None,
     sheet: options.Sheet = None,
     header: options.Header = None,
@@ -89,22 +92,20 @@ def fit(
     search = _search(tune, given, seed, metric=metric, grid=options.grid(grid) or None, folds=folds)
     _check_outputs(data, output, transduction)
     roles: dict[str, Any] = {"target": target, "ignore": ignore or (), "use": use or (), "targetless": targetless}
-    roles |= {"weight": weight, "group": group}
+    roles |= {"weight": weight, "group": group, "time": time}
     flags = {"--probability": probability, "--recall": recall, "--positive": positive, "--transduction": transduction}
     for_classes = [flag for flag, asked in flags.items() if asked]
     if interval and not (task or variant):
         task = "regression"  # also for a target of few values, such as a grade
     with progress("Reading") as show:
         from svmkit import save
-        from svmkit.cli.fitting import Request, fit_in_memory, fit_on_partitions
+        from svmkit.cli.fitting import Request, fit_file
 
         request = Request(data, header, sheet, roles, task, variant, given, search, scale, for_classes, scheduler)
-        fitted, dataset = (
-            (fit_on_partitions(request, show), None) if request.is_partitioned else fit_in_memory(request, show)
-        )
+        fitted = fit_file(request, show)
         save(fitted.model, output)
-        if transduction and dataset:
-            _write_labels(transduction, fitted.model, dataset)
+        if transduction:
+            _write_labels(transduction, fitted.model, fitted.dataset)
     print_fit(fitted, output, scale, json)
 
 

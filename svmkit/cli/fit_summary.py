@@ -109,6 +109,7 @@ def _tuning_lines(tuning: "Tuning", fitted: FitSummary) -> dict[str, str]:
 
     metric, folds = tuning.metric.replace("_", " "), f"{tuning.folds} folds"
     folds += f" of {fitted.groups} groups" if fitted.groups else ""
+    folds += "" if fitted.dataset.times is None else ", each after its training rows in time"
     usual = "the majority class" if fitted.dataset.task == "classification" else "the mean"
     return {
         "tuned": f"{written(tuning.values)}, the best of {len(tuning.trials):,} trials",

@@ -9,5 +9,8 @@ from svmkit.dask.partitions.results import weights_and_support as weights_and_su
 from svmkit.dask.partitions.scoring import by_block as by_block
 from svmkit.dask.partitions.scoring import hits as hits
 from svmkit.dask.partitions.scoring import r2 as r2
+from svmkit.dask.tables.dataset import RemoteDataset as RemoteDataset
 from svmkit.dask.workflows.remote_folds import RemoteFolds as RemoteFolds
 from svmkit.dask.workflows.remote_jobs import run_on_cluster as run_on_cluster
+from svmkit.dask.workflows.remote_table import RemoteTable as RemoteTable
+from svmkit.dask.workflows.remote_table import parts_on_partitions as parts_on_partitions

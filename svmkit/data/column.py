@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -15,6 +15,8 @@ from svmkit.base.arrays import Array
 from svmkit.base.errors import InputError
 from svmkit.data.cells import EMPTY, is_empty, is_number, meaning, parse_number, resembles_number, split_unit, unit_key
 from svmkit.data.notation import default_mark, is_multiple, proved_marks, unit_of
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +76,7 @@ class Column:
         vars(part).update({name: vars(self)[name][rows] for name in ("values", "empty") if name in vars(self)})
         if "_coded" in vars(self):
             vars(part)["_coded"] = self._coded[0], self._coded[1][rows]
+            vars(part)["_parses"] = self._parses
         return part
 
     def text(self) -> list[str]:
@@ -100,6 +103,17 @@ class Column:
         order = np.argsort(first)
         pairs = zip(present[order].tolist(), times[order].tolist(), strict=True)
         return {words[code]: number for code, number in pairs if words[code] not in EMPTY}
+
+    @cached_property
+    def _parses(self) -> dict[Any, Any]:
+        return {}
+
+    def parsed(self, parse: Callable[[Sequence[str]], T]) -> tuple[T, Array]:
+        """A function's result for some different words, and each cell's place among those. Folds share one call."""
+        words, codes = self._coded
+        if parse not in self._parses:
+            self._parses[parse] = parse(words)
+        return self._parses[parse], codes
 
     def per_word(self, function: Callable[[str], Any], dtype: DTypeLike) -> Array:
         """The function's value for each cell, worked out once for each different word."""

@@ -1,7 +1,7 @@
 """A table whose columns have roles: features, target, weights and groups."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,9 +12,9 @@ from svmkit.base.errors import InputError, suggestion
 from svmkit.data import remarks
 from svmkit.data.cells import SPREADSHEET_ERRORS
 from svmkit.data.column import Column
+from svmkit.data.dates import holds_dates, orders_of, seconds_of
 from svmkit.data.embedding import PATIENT
-from svmkit.data.identifiers import identifiers_among
-from svmkit.data.limits import MAX_CATEGORIES
+from svmkit.data.kinds import Kinds, check_categories
 from svmkit.data.table import Table, row_index
 from svmkit.data.targets import TASKS, has_target, holds_labels, infer_task, label_key, target_values
 
@@ -27,6 +27,7 @@ class Dataset:
     features: Sequence[str] | range
     """The names of the input columns, or the indices of a sparse format."""
     text_features: frozenset[str]
+    """The inputs that are not numbers: categories, `free_text` and `dates`."""
     target_name: str
     """Empty for a one-class table without a target."""
     task: str
@@ -36,6 +37,11 @@ class Dataset:
     notes: list[str]
     groups: Array | None = None
     """Each row's group, as a number from 0. Rows of one group are never split across folds."""
+    times: Array | None = None
+    """Each row's rank in time. A fold is then fitted only to rows that are earlier than its own."""
+    free_text: frozenset[str] = frozenset()
+    dates: Mapping[str, str] = field(default_factory=dict)
+    """The inputs that hold dates, each with its order of day and month."""
     label_order: Callable[[Any], Any] | None = label_key
     """Sorts a file's labels as they would be in Python: +1 after −1. None if `y` holds a program's own values."""
 
@@ -49,17 +55,22 @@ class Dataset:
         use: Sequence[str] = (),
         weight: str | None = None,
         group: str | None = None,
+        time: str | None = None,
         task: str | None = None,
         targetless: bool = False,
+        takes_text: bool = True,
     ) -> "Dataset":
         """Give the columns their roles. The target defaults to the last column; outliers need none.
 
-        Columns of IDs are left out, but for those in `use`.
+        Columns of IDs are left out, but for those in `use`. The column `time` orders the rows, and stays an input.
+        Unless the fit `takes_text`, free text is left out too.
         """
         if task is not None and task not in TASKS:
             raise InputError(f"There is no task {task!r}. {suggestion(task, TASKS)}")
-        if table.sparse is not None and len(table.columns) == 1 and (ignore or weight is not None or group is not None):
-            raise InputError(f"{table.source} is sparse, and has no named column for --ignore, --weight or --group.")
+        if table.sparse is not None and len(table.columns) == 1 and (ignore or {weight, group, time} != {None}):
+            raise InputError(
+                f"{table.source} is sparse, and has no named column for --ignore, --weight, --group or --time."
+            )
         if targetless and (task != "outliers" or target is not None):
             raise InputError("--no-target is for one-class models, and excludes --target. Drop one of them.")
         set_aside = {table.column(name) for name in [*ignore, weight, group] if name is not None}
@@ -77,18 +88,21 @@ class Dataset:
             )
         if refused := sorted(column.name for column in wanted.difference(inputs)):
             raise InputError(f"Column {refused[0]!r} has another role, so --use cannot make it an input. Drop one.")
-        numeric, text, unused = _sorted_by_kind(inputs, wanted)
-        numbering = identifiers_among([it for it in numeric if it not in wanted], table, alone=len(inputs) == 1)
-        numeric, left_out = [column for column in numeric if column not in numbering], {*unused, *numbering}
-        if not (numeric or text) and table.sparse is None:
+        kinds = Kinds.of(inputs, table, wanted)
+        if not takes_text:
+            kinds.texts, kinds.too_wide = [], kinds.texts
+        left_out = {*kinds.identifiers, *kinds.too_wide}
+        if len(left_out) == len(inputs) and table.sparse is None:
             cause = "Cells must be separated by commas, semicolons, tabs, bars or spaces."
-            if left_out:
-                name = [*unused, *numbering][0].name
+            if kinds.too_wide:
+                cause = "Free text is too wide for partitions. Drop --scheduler."
+            elif left_out:
+                name = kinds.identifiers[0].name
                 cause = f"The values of {name!r} hardly ever recur, as with IDs. If they are none, pass --use {name!r}."
             raise InputError(f"{table.source} has no column to learn from besides the target. {cause}")
 
         task = task or infer_task(table.column(target))
-        y, notes = np.zeros(len(table)), [*table.notes, *remarks.on_features(numeric, text, unused, numbering, wanted)]
+        y, notes = np.zeros(len(table)), [*table.notes, *remarks.on_features(kinds, wanted)]
         spare = [column.name for column in free if column.name in table.aside and not column.empty.all()]
         if group is None and table.backbone and (group := next(filter(PATIENT.fullmatch, spare), None)):
             spare.remove(group)
@@ -98,7 +112,7 @@ class Dataset:
         if answers and target is None and table.sparse is None and not table.target:
             notes += remarks.on_default_target(answers, inputs, task)
         if answers and task != "regression":
-            _check_categories(answers, "Choose another --target.")
+            check_categories(answers, "Choose another --target.")
             notes += remarks.on_labels(answers)
         if answers:
             y = target_values(answers, None if task == "regression" else answers.distinct())
@@ -107,13 +121,16 @@ class Dataset:
             features=[column.name for column in inputs if column not in left_out]
             if table.sparse is None
             else table.indices,
-            text_features=frozenset(column.name for column in text),
+            text_features=frozenset(column.name for column in (*kinds.categories, *kinds.texts, *kinds.dates)),
             target_name=answers.name if answers else "",
             task=task,
             y=y,
             weights=None if weight is None else weights_in(table.column(weight)),
             notes=notes,
             groups=None if group is None else _groups(table.column(group), optional=table.backbone is not None),
+            times=None if time is None else _times(table.column(time), kinds, notes),
+            free_text=frozenset(column.name for column in kinds.texts),
+            dates=kinds.orders,
         )
 
     def __len__(self) -> int:
@@ -149,9 +166,8 @@ class Dataset:
     def take(self, rows: ArrayLike) -> "Dataset":
         """The rows at these positions, or under this mask."""
         rows = row_index(rows)
-        weights = None if self.weights is None else self.weights[rows]
-        groups = None if self.groups is None else self.groups[rows]
-        return replace(self, table=self.table.take(rows), y=self.y[rows], weights=weights, groups=groups)
+        vectors = {name: it[rows] for name, it in vars(self).items() if isinstance(it, np.ndarray)}
+        return replace(self, table=self.table.take(rows), **vectors)  # type: ignore[arg-type]
 
 
 def _answers(table: Table, target: str | None, set_aside: set[Column], optional: bool) -> Column | None:
@@ -166,30 +182,6 @@ def _answers(table: Table, target: str | None, set_aside: set[Column], optional:
             "Name another target with --target."
         )
     return column
-
-
-def _sorted_by_kind(inputs: Sequence[Column], wanted: set[Column]) -> tuple[list[Column], list[Column], list[Column]]:
-    """The columns of numbers, those of categories, and those of text that nothing can be learnt from."""
-    numeric: list[Column] = []
-    text: list[Column] = []
-    unused: list[Column] = []
-    for column in inputs:
-        leave_out = f"leave the column out with --ignore {column.name!r}."
-        if column.holds_numbers():
-            column.numbers(f"Correct the cell, empty it, or {leave_out}")
-            numeric.append(column)
-        else:
-            _check_categories(column, f"If they are IDs, dates or free text, {leave_out}")
-            (unused if column not in wanted and remarks.never_recurs(column) else text).append(column)
-    return numeric, text, unused
-
-
-def _check_categories(column: Column, remedy: str) -> None:
-    if len(column.counts) > MAX_CATEGORIES:
-        raise InputError(
-            f"Column {column.name!r} has {column.amount(len(column.counts))} different values, such as "
-            f"{next(iter(column.counts))[:40]!r}, and the limit is {MAX_CATEGORIES:,} categories. {remedy}"
-        )
 
 
 def weights_in(column: Column) -> Array:
@@ -210,3 +202,16 @@ def _groups(column: Column, optional: bool) -> Array:
         check_groups(column)
     codes = np.unique(column.spelt_as(column.distinct()), return_inverse=True)[1]
     return np.unique(np.where(column.empty, len(codes) + np.arange(len(codes)), codes), return_inverse=True)[1]
+
+
+def _times(column: Column, kinds: Kinds, notes: list[str]) -> Array:
+    """Each row's rank. If the column is no input, a guess at its order of day and month is added to the notes."""
+    if column.empty.any():
+        raise column.error(int(column.empty.argmax()), "gives no time. With --time, every row needs one.")
+    remedy = "--time takes dates, or numbers such as years."
+    if holds_dates(column, numeric := column.holds_numbers()) or not numeric:
+        orders, guesses = orders_of([column, *kinds.dates])
+        if column.name in guesses.keys() - kinds.guesses.keys():
+            notes += remarks.on_features(Kinds(guesses={column.name: guesses[column.name]}), ())
+        return np.unique(seconds_of(column, orders[column.name], remedy), return_inverse=True)[1]
+    return np.unique(column.numbers(remedy), return_inverse=True)[1]

@@ -6,7 +6,7 @@ and `learn` takes the total. On a cluster, the column that `learn` is given has 
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,9 @@ from svmkit.base.arrays import Array, Matrix
 from svmkit.base.errors import warn
 from svmkit.base.medians import median
 from svmkit.data.column import Column
+from svmkit.data.cycles import Date
 from svmkit.data.spread import Spread
+from svmkit.data.words import Text
 
 
 class UnseenData(UserWarning):
@@ -55,6 +57,8 @@ class NumericSummary:
 class Numeric:
     """(x − mean) / scale, where x is `fill` for an empty cell."""
 
+    holds: ClassVar[str] = "numbers"
+
     name: str
     fill: float
     mean: float
@@ -80,6 +84,10 @@ class Numeric:
         return cls(name, 0.0, 0.0, np.inf)
 
     @property
+    def width(self) -> int:
+        return 1
+
+    @property
     def feature_names(self) -> list[str]:
         return [self.name]
 
@@ -96,6 +104,8 @@ class Numeric:
 class OneHot:
     """A 0/1 column for each category. Empty cells and unseen categories are all zeros."""
 
+    holds: ClassVar[str] = "categories"
+
     name: str
     categories: list[str]
 
@@ -106,6 +116,10 @@ class OneHot:
     @classmethod
     def learn(cls, column: Column, summary: Counter[str], scale: bool) -> "OneHot":
         return cls(column.name, sorted(column.distinct(summary)))
+
+    @property
+    def width(self) -> int:
+        return len(self.categories)
 
     @property
     def feature_names(self) -> list[str]:
@@ -150,4 +164,4 @@ class SparseScaling:
         return scaled
 
 
-Encoder = Numeric | OneHot
+Encoder = Numeric | OneHot | Text | Date

@@ -1,4 +1,4 @@
-"""Tells row numbers and IDs from measurements, in columns of whole numbers."""
+"""Tells row numbers and IDs from measurements and categories."""
 
 import re
 from collections.abc import Sequence
@@ -11,6 +11,7 @@ from svmkit.data.table import Table, default_name
 
 _ROWS_JUDGED = 1000
 """A cluster's tally knows so many, and so comes to the same verdict."""
+FEWEST_IDS = 20
 _FEWEST_NAMED, _FEWEST_COUNTED, _FEWEST_CODES = 4, 20, 50
 _FIRST_NUMBERS, _LONG_NUMBER = (0, 1, 101, 1000, 1001), 10_000
 _WIDE_GAP = 10
@@ -33,6 +34,11 @@ _MEASURE = re.compile(
     r"temp|temperature|pressure|load|level|score|rank|count|amount|quantity|price|cost|value|rate|percent|position|"
     r"duration|experience|income|area|volume|voltage|frequency|concentration|kg|mg|km|cm|mm|ms|ml)s?( .*)?"
 )
+
+
+def never_recurs(text: Column) -> bool:
+    """Whether nearly each cell is a category of its own, from which nothing carries over to new rows."""
+    return len(text.counts) >= max(FEWEST_IDS, 0.9 * sum(text.counts.values()))
 
 
 def identifiers_among(numeric: Sequence[Column], table: Table, alone: bool) -> list[Column]:

@@ -10,16 +10,18 @@ from svmkit.base.arrays import Array, Matrix, dense
 from svmkit.base.errors import InputError, warn
 from svmkit.data.backbone import Backbone
 from svmkit.data.column import Column
+from svmkit.data.cycles import Date
 from svmkit.data.dataset import Dataset
 from svmkit.data.encoders import Encoder, Numeric, OneHot, SparseScaling, Unseen, UnseenData
 from svmkit.data.notation import adapted_marks
 from svmkit.data.summary import Summary, counted, encoder_of
 from svmkit.data.table import Table
 from svmkit.data.targets import truth
+from svmkit.data.words import Text
 
-_ENCODERS = {"numeric": Numeric, "one_hot": OneHot}
+_ENCODERS = {"numeric": Numeric, "one_hot": OneHot, "text": Text, "date": Date}
 _DENSE_CATEGORIES = 1000
-"""With more, the features are a sparse matrix."""
+"""With more, or with free text, the features are a sparse matrix."""
 _NEARLY_THOUSANDS = 500
 
 
@@ -103,8 +105,8 @@ class Preprocessing:
             return self.sparse.encode(_sparse_input(data, self.sparse.indices))
         columns = self._inputs(data)
         blocks = (encoder.encode(column) for encoder, column in zip(self.encoders, columns, strict=True))
-        widths = [len(encoder.categories) if isinstance(encoder, OneHot) else 1 for encoder in self.encoders]
-        if sum(widths) - len(widths) > _DENSE_CATEGORIES:
+        widths = [encoder.width for encoder in self.encoders]
+        if sum(widths) - len(widths) > _DENSE_CATEGORIES or Text in map(type, self.encoders):
             from scipy import sparse
 
             return sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
@@ -148,10 +150,8 @@ class Preprocessing:
     def to_state(self) -> dict[str, Any]:
         """JSON values and numeric arrays, from which `from_state` rebuilds this."""
         state = asdict(replace(self, encoders=[]))
-        state["encoders"] = [
-            vars(encoder) | {"kind": "numeric" if isinstance(encoder, Numeric) else "one_hot"}
-            for encoder in self.encoders
-        ]
+        kinds = {kind: name for name, kind in _ENCODERS.items()}
+        state["encoders"] = [vars(encoder) | {"kind": kinds[type(encoder)]} for encoder in self.encoders]
         return {key: it for key, it in state.items() if it or key not in ("backbone", "decimal_marks", "units")}
 
     @classmethod
@@ -170,7 +170,8 @@ class Preprocessing:
                 f"{self.backbone}. Embed the images again, or give their folder."
             )
         inputs = [encoder.name for encoder in self.encoders]
-        if not isinstance(data, Table) and not table.has_header and len(table.columns) != len(inputs):
+        widths = len(inputs), len(self.columns) - (self.target_name in self.columns)
+        if not isinstance(data, Table) and not table.has_header and len(table.columns) not in widths:
             raise _wrong_width(table.source, len(table.columns), str(len(inputs)))
         if self.header and table.has_header:
             table.named(inputs)  # refuses a file that lacks one

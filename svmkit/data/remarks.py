@@ -8,62 +8,50 @@ from unicodedata import normalize
 
 import numpy as np
 
-from svmkit.data.cells import is_date, meaning
+from svmkit.data.cells import meaning
 from svmkit.data.column import Column
-from svmkit.data.identifiers import names_a_measurement
+from svmkit.data.identifiers import FEWEST_IDS, names_a_measurement
+from svmkit.data.kinds import Kinds
 from svmkit.data.targets import TARGET_NAMES
 
-_FEWEST_IDS = 20
+_LEFT_OUT, _GUESSED = DOUBTS = "Left out unless you --use them", "Dates that could have the day or the month first"
+"""How the notes start that are worth a warning in Python."""
 _ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|key|index)$|^id[\W_])|[a-z](?:Id|ID)$")
 _DATE_NAME = re.compile(r"(?:^|[\W_])(?:date|datetime|timestamp)(?:$|[\W_])", re.IGNORECASE)
-
-
-def never_recurs(text: Column) -> bool:
-    """Whether nearly each cell is a category of its own, from which nothing carries over to new rows."""
-    return len(text.counts) >= max(_FEWEST_IDS, 0.9 * sum(text.counts.values()))
 
 
 def resemblance(column: Column, is_text: bool) -> str | None:
     """What the column looks like, if not like a measurement: IDs or dates."""
     if is_text:
-        first = list(column.counts)[:100]
-        if 2 * sum(map(is_date, first)) > len(first):
-            return "dates"
-        varied = len(column.counts) >= max(_FEWEST_IDS, sum(column.counts.values()) / 2)
-        return "IDs" if varied or (_ID_NAME.search(column.name) and len(first) > 2) else None
+        varied = len(column.counts) >= max(FEWEST_IDS, sum(column.counts.values()) / 2)
+        return "IDs" if varied or (_ID_NAME.search(column.name) and len(column.counts) > 2) else None
     values = column.values[~column.empty]
     if _DATE_NAME.search(column.name):
         return "dates"
     if not len(values) or column.unit or values[0] % 1 or (values % 1).any():
         return None
-    if ((values // 10**6 >= 19) & (values // 10**6 <= 20) & (values // 100 % 100 <= 12) & (values % 100 <= 31)).all():
-        return "dates"  # such as 20240131
     distinct = np.unique(values)
-    unique = len(distinct) >= max(_FEWEST_IDS, 0.9 * column.filled_count) and not names_a_measurement(column.name)
+    unique = len(distinct) >= max(FEWEST_IDS, 0.9 * column.filled_count) and not names_a_measurement(column.name)
     if unique and (distinct[-1] - distinct[0] < 1.1 * len(distinct) or distinct[0] >= 50_000):
         return "IDs"
     return "IDs" if _ID_NAME.search(column.name) and len(distinct) > 2 else None
 
 
-def on_features(
-    numeric: Sequence[Column],
-    text: Sequence[Column],
-    unused: Sequence[Column],
-    numbering: Sequence[Column],
-    wanted: Collection[Column],
-) -> list[str]:
+def on_features(kinds: Kinds, wanted: Collection[Column]) -> list[str]:
     """Notes on the encoding and imputation, and on columns that are likely no real inputs, unless `wanted`."""
+    numeric, text = kinds.numbers, kinds.categories
     looks = {it.name: resemblance(it, kind is text) for kind in (numeric, text) for it in kind if it not in wanted}
     topics: dict[str, Mapping[str, object]] = {
         "Categories of text columns, one-hot encoded": {column.name: len(column.distinct()) for column in text},
+        "Free text, encoded as TF-IDF": {column.name: _example(column) for column in kinds.texts},
+        "Dates, encoded as a trend and cycles": {it.name: kinds.orders[it.name] or _example(it) for it in kinds.dates},
+        f"{_GUESSED} (write them as 2024-01-31 to be sure)": kinds.guesses,
         "Numbers with a unit": {column.name: column.unit for column in numeric},
         "Numbers whose points group thousands": {column.name: _with_thousands(column) for column in numeric},
         "Empty cells, filled with the median": {column.name: column.empty_count for column in numeric},
         "Empty text cells, given no category": {column.name: column.empty_count for column in text},
-        "Left out, as their values hardly ever recur": {
-            column.name: "dates" if resemblance(column, True) == "dates" else "IDs or free text" for column in unused
-        },
-        "Left out unless you --use them": {column.name: "row numbers or IDs" for column in numbering},
+        _LEFT_OUT: {column.name: "row numbers or IDs" for column in kinds.identifiers},
+        "Left out, unless you drop --scheduler": {column.name: "free text" for column in kinds.too_wide},
         "Used as inputs unless you --ignore them": {
             name: look and f"looks like {look}" for name, look in looks.items()
         },
@@ -107,6 +95,10 @@ def on_labels(column: Column) -> list[str]:
             f"Labels that look alike are separate classes: {_some(apart, '; ')}. If they mean the same, spell them so."
         )
     return notes
+
+
+def _example(column: Column) -> str:
+    return f"such as {next(iter(column.counts))[:30]!r}"
 
 
 def _with_thousands(column: Column) -> str | None:

@@ -5,9 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from svmkit.data.cycles import DateLearner
 from svmkit.data.dataset import Dataset
-from svmkit.data.encoders import Encoder, Numeric, OneHot
+from svmkit.data.encoders import Numeric, OneHot
 from svmkit.data.spread import Spread
+from svmkit.data.words import Text
 
 
 class Summary(NamedTuple):
@@ -27,8 +29,12 @@ class Summary(NamedTuple):
         return cls(labels, target, tuple(encoder_of(rows, it.name).summarise(it, weights) for it in columns))
 
 
-def encoder_of(dataset: Dataset, name: str) -> type[Encoder]:
-    """The kind of encoder for an input column."""
+def encoder_of(dataset: Dataset, name: str) -> Any:
+    """What can `summarise` an input column, and `learn` its encoder."""
+    if name in dataset.dates:
+        return DateLearner(dataset.dates[name])
+    if name in dataset.free_text:
+        return Text
     return OneHot if name in dataset.text_features else Numeric
 
 

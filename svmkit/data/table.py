@@ -1,7 +1,7 @@
 """What every reader returns: named columns, and for sparse formats a matrix beside them."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -16,6 +16,8 @@ from svmkit.data.cells import is_empty
 from svmkit.data.column import Column
 from svmkit.data.durations import UNIT, Durations
 from svmkit.data.notation import decimal_marks_of
+
+_NESTED = {list, tuple, dict, set, np.ndarray}
 
 
 class CheckTheFile(UserWarning):
@@ -47,13 +49,15 @@ class Table:
     @classmethod
     def from_memory(cls, data: Any) -> "Table":
         """A data frame of pandas, Arrow or Polars, or a two-dimensional array, as a table."""
-        named = hasattr(data, "columns")
-        if named:
-            arrays = [(str(name).strip(), np.asarray(cells)) for name, cells in _frame_columns(data)]
+        if named := hasattr(type(data), "columns"):
+            arrays, declared = _frame_columns(data)
         else:
-            grid = data.toarray() if hasattr(data, "toarray") else np.asarray(data)
+            grid, declared = data.toarray() if hasattr(data, "toarray") else np.asarray(data), set()
             if grid.ndim != 2:
-                raise InputError(f"The data must have rows and columns, but its shape is {grid.shape}.")
+                raise InputError(
+                    f"The data must have rows and columns, but its shape is {grid.shape}. Reshape your data, or for "
+                    "one column of a frame write frame[[name]]."
+                )
             arrays = [(default_name(position), cells) for position, cells in enumerate(grid.T)]
         # Only text that was typed can have another decimal mark.
         typed = {j: cells for j, (_, array) in enumerate(arrays) if (cells := _typed(array)) is not None}
@@ -62,7 +66,9 @@ class Table:
             Column(name, typed[j], lines, "Row", marks) if j in typed else _column(name, cells, lines)
             for j, (name, cells) in enumerate(arrays)
         ]
-        return cls("The data", columns, has_header=named)
+        columns = [replace(column, categorical=True) if column.name in declared else column for column in columns]
+        nested = (name for name, cells in arrays if cells.dtype == object and _NESTED & set(map(type, cells)))
+        return cls("The data", columns, has_header=named, nested=frozenset(nested))
 
     @classmethod
     def of_names(cls, source: str, names: Sequence[str]) -> "Table":
@@ -194,15 +200,24 @@ def row_index(rows: ArrayLike) -> Array:
     return np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.intp)
 
 
-def _frame_columns(frame: Any) -> Iterable[tuple[Any, Any]]:
-    if hasattr(frame, "items"):
-        yield from frame.items()
-        return
-    import narwhals
+def _frame_columns(native: Any) -> tuple[list[tuple[str, Array]], set[str]]:
+    """Each column's name and cells; and the names of those whose type says that they are categories."""
+    import narwhals as nw
 
-    for column in narwhals.from_native(frame, eager_only=True).iter_columns():
-        numbers = column.dtype.is_numeric() or column.dtype == narwhals.Duration
-        yield column.name, column.to_numpy() if numbers else np.fromiter(column.to_list(), object)
+    if hasattr(native, "items"):
+        check_names([str(name).strip() for name in native.columns] or [""], "The data")
+    frame = nw.from_native(native, pass_through=True)
+    frame = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
+    frame = frame if isinstance(frame, nw.DataFrame) else nw.from_arrow(native, backend="pyarrow")
+    arrays, declared = [], set()
+    for column in frame.iter_columns():
+        name, kind = str(column.name).strip(), column.dtype
+        numbers = (kind.is_numeric() and kind != nw.Decimal) or kind == nw.Duration
+        numbers = numbers or (kind == nw.Boolean and not column.null_count())
+        arrays.append((name, column.to_numpy() if numbers else np.fromiter(column.to_list(), object)))
+        if kind in (nw.Categorical, nw.Enum, nw.Boolean):
+            declared.add(name)
+    return arrays, declared
 
 
 def _typed(array: Array) -> Array | None:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from svmkit.base.arrays import Array
@@ -141,3 +142,14 @@ def class_weights(given: Any, classes: Array, totals: Array) -> Array:
         raise InputError(
             f"Each class weight must be a finite number of at least 0, but class_weight is {given}."
         ) from None
+
+
+def group_numbers(given: Any) -> Array | None:
+    """Each row's group as a number from 0."""
+    if given is None:
+        return None
+    names, known = labelled(given, None)
+    if known is not None:
+        raise InputError(f"groups[{known.argmin()}] is empty. Give every row a group, if need be its own.")
+    with as_input_errors():
+        return np.unique(column_or_1d(names), return_inverse=True)[1]

@@ -20,6 +20,7 @@ from svmkit.optim.monitor import Budget
 from svmkit.parts.fields import Count, Mismatch, Positive, Rule, conform, describe
 
 _NO_Y = "no_validation"
+_WRAP = "svmkit.TableModel(model) takes text, dates and empty cells. Or encode those columns, or drop them."
 _PLAIN = (np.ndarray, sparse.csr_array, sparse.csr_matrix)
 _OPTIONS: Mapping[str, Any] = {
     "tol": Positive,
@@ -50,7 +51,11 @@ def as_input_errors(X: Any = None) -> Iterator[None]:
     except (TypeError, ValueError) as error:
         # Its advice on missing values is to use one of its other estimators.
         first, advice, _ = str(error).partition("does not accept missing values")
-        message = f"{first.splitlines()[0]} Impute or drop those rows." if advice else str(error)
+        message = (
+            f"{first.splitlines()[0]} Impute or drop those rows. svmkit.TableModel(model) imputes them."
+            if advice
+            else str(error)
+        )
         if complaint := non_numeric_columns(X):
             message = f"{complaint} ({message})"
         raise (WrongType if isinstance(error, TypeError) else InputError)(message) from None
@@ -58,9 +63,14 @@ def as_input_errors(X: Any = None) -> Iterator[None]:
 
 def non_numeric_columns(X: Any) -> str | None:
     """The complaint about a data frame's columns that are not numbers, if it has any."""
-    kinds = X.dtypes.items() if hasattr(getattr(X, "dtypes", None), "items") else ()
-    others = [name for name, kind in kinds if getattr(kind, "kind", "O") not in "biuf"]
-    return f"The columns {others[:5]} do not hold numbers. Encode them, or drop them." if others else None
+    if not hasattr(type(X), "columns"):
+        return None
+    import narwhals as nw
+
+    frame = nw.from_native(X, pass_through=True)
+    kinds = frame.collect_schema().items() if isinstance(frame, nw.DataFrame | nw.LazyFrame) else ()
+    others = [name for name, kind in kinds if not (kind.is_numeric() or kind == nw.Boolean)]
+    return f"The columns {others[:5]} do not hold numbers. {_WRAP}" if others else None
 
 
 def budget_of(options: Mapping[str, Any]) -> Budget:

@@ -8,7 +8,10 @@ import numpy as np
 from scipy import sparse
 
 from svmkit.data import Preprocessing
-from svmkit.data.encoders import Numeric
+from svmkit.data.cycles import PERIODS, Date
+from svmkit.data.dates import ORDERS
+from svmkit.data.encoders import Encoder, Numeric
+from svmkit.data.words import Text
 from svmkit.estimators.drop_in import DropIn
 from svmkit.estimators.table import preprocessing_of, unwrapped
 from svmkit.optim.report import Report
@@ -64,14 +67,27 @@ def _check_report(report: Report) -> None:
 
 
 def _check_preprocessing(preprocessing: Preprocessing, columns: int) -> None:
-    # A column that was empty in training has an infinite scale, so that it never counts.
-    used = [encoder for encoder in preprocessing.encoders if encoder != Numeric.unused(encoder.name)]
+    used = [encoder for encoder in preprocessing.encoders if not _is_unused(encoder)]
     _finite(replace(preprocessing, encoders=used), "preprocessing")
     scales = [preprocessing.target_scale, *(getattr(encoder, "scale", 1) for encoder in preprocessing.encoders)]
     divisors = preprocessing.sparse.divisors if preprocessing.sparse else np.ones(0)
     _require(min(scales) > 0 and (divisors > 0).all(), "its preprocessing has a scale that is not positive")
-    width = len(divisors) if preprocessing.sparse else len(preprocessing.feature_names)
+    for encoder in preprocessing.encoders:
+        if isinstance(encoder, Text):
+            _require(encoder.idf.shape == (len(set(encoder.words)),), "its words and their weights differ in number")
+        elif isinstance(encoder, Date):
+            _require(
+                encoder.order in ("", *ORDERS) and {*encoder.cycles} <= {*PERIODS}, "its dates are of no known kind"
+            )
+    width = len(divisors) if preprocessing.sparse else sum(encoder.width for encoder in preprocessing.encoders)
     _require(width == columns, "its preprocessing does not fit its planes")
+
+
+def _is_unused(encoder: Encoder) -> bool:
+    """A column that was empty in training, or had one date, has an infinite scale, so that it never counts."""
+    if isinstance(encoder, Date):
+        return encoder.scale == np.inf and bool(np.isfinite(encoder.mean))
+    return encoder == Numeric.unused(encoder.name)
 
 
 def _check_drop_in(estimator: DropIn, classes: int) -> None:

@@ -25,11 +25,7 @@ def dataset(rows=60, y=None, **columns):
         ("n", RANDOM.integers(10**6, 10**7, 60), "n (looks like IDs)"),
         ("patient_id", ROWS // 6, "patient_id (looks like IDs)"),
         ("name", [f"p{row % 40}" for row in ROWS], "name (looks like IDs)"),
-        ("day", 20240101 + ROWS % 9, "day (looks like dates)"),
-        *(
-            ("day", [form.format(row % 9 + 1) for row in ROWS], "day (looks like dates)")
-            for form in ("2024-01-0{}", "0{}.01.2024", "1/{}/24 10:30", "{} Jan 2024", "March {}, 2024")
-        ),
+        ("birth_date", ROWS % 9, "birth_date (looks like dates)"),
         ("town", ["Oslo", "oslo", "Rome"] * 20, "one category: town ('Oslo' and 'oslo')"),
         ("gill", ["b", "B", "c"] * 20, "kept apart: gill ('b' and 'B')"),
     ],
@@ -46,9 +42,9 @@ def test_measurements_are_not_pointed_out():
 
 
 def test_text_that_never_recurs_is_left_out():
-    found = dataset(code=[f"p{row}" for row in ROWS], day=pd.date_range("2024-01-01", periods=60))
+    found = dataset(code=[f"p{row}" for row in ROWS])
     assert found.features == ["x"]
-    assert found.notes == ["Left out, as their values hardly ever recur: code (IDs or free text), day (dates)."]
+    assert found.notes == ["Left out unless you --use them: code (row numbers or IDs)."]
 
 
 def test_labels_that_differ_only_in_case_or_spaces():

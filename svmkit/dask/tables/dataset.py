@@ -1,6 +1,6 @@
 """A Parquet table whose columns have roles, and whose rows only the workers read."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from svmkit.dask.tables.survey import Notations, notations_of, read_span, spans_of, survey
 from svmkit.data import Dataset, Table
+from svmkit.data.cycles import PERIODS
 from svmkit.data.dataset import check_groups, weights_in
 from svmkit.data.parquet_table import ParquetTable, Span
 from svmkit.data.targets import target_values
@@ -26,6 +27,7 @@ class Roles:
     weight: str | None
     group: str | None
     notations: Notations
+    dates: Mapping[str, str]
 
     def read(self, span: Span) -> Dataset:
         """The span's rows that a model learns from, which may be none."""
@@ -37,7 +39,9 @@ class Roles:
         y = np.zeros(len(table))
         if self.target:
             y = target_values(table.column(self.target), self.classes, may_lack=True)
-        rows = Dataset(table, self.features, self.text_features, self.target, self.task, y, weights, [])
+        rows = Dataset(
+            table, self.features, self.text_features, self.target, self.task, y, weights, [], dates=self.dates
+        )
         if self.task == "outliers":
             return rows.without_vacant_rows()
         return rows if rows.labelled.all() else rows.take(rows.labelled)
@@ -63,13 +67,21 @@ class RemoteDataset:
         weight, group = (name and columns.name(name) for name in (given.get("weight"), given.get("group")))
         aside = {weight, group, *map(columns.name, given.get("ignore", ()))}
         table = survey(client, stored, stored.names, stored.text - aside)
-        tallied = dataset_for(table, variants, task, **given)
+        tallied = dataset_for(table, variants, task, **given, takes_text=False)
         if tallied.task != "outliers":
             tallied.check_missing_labels()
         features, target = list(map(str, tallied.features)), tallied.target_name
         classes = table.column(target).distinct() if target and tallied.task != "regression" else None
         roles = Roles(
-            features, tallied.text_features, tallied.task, target, classes, weight, group, notations_of(table)
+            features,
+            tallied.text_features,
+            tallied.task,
+            target,
+            classes,
+            weight,
+            group,
+            notations_of(table),
+            tallied.dates,
         )
         return cls(client, tallied, roles, spans_of(stored, _width(table, roles)))
 
@@ -81,4 +93,5 @@ class RemoteDataset:
 
 
 def _width(table: Table, roles: Roles) -> int:
-    return len(roles.features) + sum(len(table.column(name).counts) - 1 for name in roles.text_features)
+    categories = sum(len(table.column(name).counts) - 1 for name in roles.text_features.difference(roles.dates))
+    return len(roles.features) + categories + 2 * len(PERIODS) * len(roles.dates)

@@ -1,39 +1,90 @@
 """From the frame and the targets that a Python program gives, to a dataset."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 
 from svmkit.base.arrays import Array
-from svmkit.base.errors import InputError
-from svmkit.data import Dataset, Table
+from svmkit.base.backend import is_dask
+from svmkit.base.errors import InputError, warn
+from svmkit.data import Dataset, Preprocessing, Table
 from svmkit.data.column import Column
+from svmkit.data.remarks import DOUBTS
+from svmkit.data.table import check_names
 from svmkit.estimators import validation
-from svmkit.estimators.labels import labelled, missing_label
+from svmkit.estimators.labels import group_numbers, labelled, missing_label
 from svmkit.estimators.table.roles import is_transductive, marker_of, task_of_model
 
 
-def dataset_of(model: Any, X: Any, y: Any, sample_weight: Any, use: Sequence[str], ignore: Sequence[str]) -> Dataset:
+class CheckTheColumns(UserWarning):
+    """A column was left out, or could be read in two ways."""
+
+
+def dataset_of(
+    model: Any, X: Any, y: Any, sample_weight: Any, groups: Any, use: Sequence[str], ignore: Sequence[str]
+) -> Dataset:
     """The columns get their roles as on the command line. The labels stay the caller's own values."""
-    table, task = Table.from_memory(X), task_of_model(model)
-    dataset = Dataset.from_table(table, use=use, ignore=ignore, task="outliers", targetless=True)
-    weights = None if sample_weight is None else validation.sample_weights(sample_weight, len(table))
-    dataset = replace(dataset, task=task, weights=weights, label_order=None)
+    task, dataset = task_of_model(model), _inputs(X, str(getattr(y, "name", None) or "target"), use, ignore)
+    weights = None if sample_weight is None else validation.sample_weights(sample_weight, len(dataset))
+    dataset = replace(dataset, task=task, weights=weights, groups=group_numbers(groups), label_order=None)
     if task == "outliers":
         return dataset
     if y is None:
         raise InputError(f"A {task} model requires y to be passed, but the target y is None.")
-    name = str(getattr(y, "name", None) or "target")
-    name += "_" * (name in table.names)
     with validation.as_input_errors():
         y = _labels(y, model) if task == "classification" else _numbers(y)
-        check_consistent_length(dataset.y, y)
-    # The model remembers the target's name and place, for `svmkit evaluate`.
-    target = Column(name, np.zeros(len(y)), table.columns[0].lines, "Row")
-    return replace(dataset, table=replace(table, columns=[*table.columns, target]), target_name=name, y=y)
+        check_consistent_length(dataset.y, y, dataset.groups)
+    return replace(dataset, y=y)
+
+
+def as_numbers(X: Any) -> Any:
+    """A frame with its columns imputed and encoded, but not scaled. Anything else stays as it is."""
+    if not hasattr(type(X), "columns"):
+        return X
+    dataset = _inputs(X, "target", (), ())
+    return Preprocessing.learn(dataset, scale=False).transform(dataset.table)
+
+
+def _inputs(X: Any, target: str, use: Sequence[str], ignore: Sequence[str]) -> Dataset:
+    """A dataset whose targets are all 0."""
+    try:
+        dataset = Dataset.from_table(_table_of(X, target), use=_names(use), ignore=_names(ignore), task="regression")
+    except InputError as error:
+        raise InputError(_without_options(str(error))) from None
+    for note in dataset.notes:
+        if note.startswith(DOUBTS):
+            warn(_without_options(note), CheckTheColumns, stacklevel=5)
+    return dataset
+
+
+def _table_of(X: Any, target: str) -> Table:
+    """With a last column that stands for the target, whose name the model remembers for `svmkit evaluate`."""
+    if is_dask(X):
+        raise InputError(
+            "TableModel learns from rows in memory. Call compute() on them if they fit. If not, write them as Parquet, "
+            "for `svmkit fit FOLDER --scheduler ADDRESS`."
+        )
+    if sparse.issparse(X):
+        # As in an svmlight file, indices count from 1.
+        rows = X.shape[0]
+        table = Table("The data", [], None, sparse.hstack([sparse.csr_array((rows, 1)), X], "csr", float))
+    else:
+        table = Table.from_memory(X)
+        if not (rows := len(table) if table.columns else 0):
+            raise InputError("The data has no rows or no columns. Give at least one of each.")
+        check_names(table.names, table.source)
+    while target in table.names:
+        target += "_"
+    return replace(table, columns=[*table.columns, Column(target, np.zeros(rows), np.arange(rows), "Row")])
+
+
+def _names(columns: Any) -> list[str]:
+    return [columns] if isinstance(columns, str) else [str(name).strip() for name in columns]
 
 
 def _labels(y: Any, model: Any) -> Array:
@@ -47,3 +98,9 @@ def _labels(y: Any, model: Any) -> Array:
 
 def _numbers(y: Any) -> Array:
     return column_or_1d(check_array(y, ensure_2d=False, dtype=np.float64, input_name="y"), warn=True)
+
+
+def _without_options(message: str) -> str:
+    """A message with `TableModel`'s arguments in place of the command line's options."""
+    message = re.sub(r"--(use|ignore) ('.*?')", r"\1=[\2]", message)
+    return re.sub(r"--(use|ignore)", r"\1=", message.replace("--use them", "name them in use=[...]"))

@@ -56,9 +56,9 @@ class TableModel(MetaEstimatorMixin, BaseEstimator):
         """Learn the preprocessing, and fit the model. A fit that fails changes nothing."""
         return self._fit(self.dataset(X, y, sample_weight), FitContext())
 
-    def dataset(self, X: Any, y: Any, sample_weight: Any = None) -> Dataset:
+    def dataset(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Dataset:
         """The rows, with the roles that this model gives their columns."""
-        return dataset_of(self.model, X, y, sample_weight, self.use, self.ignore)
+        return dataset_of(self.model, X, y, sample_weight, groups, self.use, self.ignore)
 
     def fit_dataset(self, dataset: Dataset, context: FitContext | None = None) -> Self:
         """As `fit`, for a table whose columns have their roles. Rows that the model cannot learn from are left out."""
@@ -177,7 +177,7 @@ class TableModel(MetaEstimatorMixin, BaseEstimator):
         preprocessing = Preprocessing.learn(dataset, scale=self.scale and not get_tags(model).input_tags.pairwise)
         X, y = features_of(dataset, preprocessing)
         own = vars(self).get("_warm_start", WarmStart()) if getattr(model, "warm_start", False) else None
-        context = replace(context, groups=dataset.groups, warm_start=context.warm_start or own)
+        context = replace(context, groups=dataset.groups, times=dataset.times, warm_start=context.warm_start or own)
         fit_features(model, X, y, dataset.weights, preprocessing, dataset, context)
         warn_if_constant(model, lambda: score_range(model, X))
         vars(self).update(model_=model, preprocessing_=preprocessing, _warm_start=own or WarmStart())

@@ -12,6 +12,7 @@ from svmkit.base.errors import InputError, quietly, warn
 from svmkit.data import Dataset, Preprocessing
 from svmkit.data.targets import MOST_NUMBERED_CLASSES
 from svmkit.estimators.labels import labelled
+from svmkit.estimators.table.frames import as_numbers
 from svmkit.workflows.auditing.panel import Panel
 from svmkit.workflows.auditing.suspicion import suspicion
 from svmkit.workflows.tuning.rows import ArrayRows, refuse_dask
@@ -49,14 +50,15 @@ def audit(
     """Rank rows by how likely their label is wrong, from robust models that were fitted without them.
 
     `task` is "classification" or "regression"; by default fractions are a regression target. The columns are scaled
-    here. Rows with equal `groups` share a fold. `watch` is given a line before each step.
+    here, and a frame may be raw, as for `TableModel`.
+    Rows with equal `groups` share a fold. `watch` is given a line before each step.
 
     >>> found = audit(X, y)
     >>> found.rows[:10], found.suggested[:10]
     """
     refuse_dask(X, y)
     panel = Panel(_task(labelled(y, None)[0]) if task is None else task, folds, random_state, n_jobs, watch)
-    return _audit(panel, ArrayRows(panel.model, X, y, sample_weight, groups))
+    return _audit(panel, ArrayRows(panel.model, as_numbers(X), y, sample_weight, groups))
 
 
 def audit_dataset(

@@ -14,7 +14,7 @@ from svmkit.base.backend import is_dask
 from svmkit.base.errors import InputError
 from svmkit.data import Dataset, Preprocessing
 from svmkit.estimators import validation
-from svmkit.estimators.labels import classes_of, labelled
+from svmkit.estimators.labels import classes_of, group_numbers, labelled
 from svmkit.estimators.model import Model
 from svmkit.estimators.record import FitContext
 from svmkit.estimators.table import TableModel
@@ -76,7 +76,9 @@ class Targets:
 
 
 class TrainingRows(Targets, ABC):
-    """Rows to cross-validate."""
+    """Rows to cross-validate. If they have `times`, a fold is fitted only to rows before its own."""
+
+    times: Array | None = None
 
     def sample(self, rows: Array, most: int, random: np.random.RandomState) -> Array:
         """At most so many of these rows, in order. The largest classes give up rows first."""
@@ -124,7 +126,9 @@ class ArrayRows(TrainingRows):
         self._matrix, self._given = matrix, (X if hasattr(X, "iloc") and not self._pairwise else matrix, y)
         labels, known = labelled(y, recipe.formulation.marker)
         weight = None if sample_weight is None else validation.sample_weights(sample_weight, count)
-        super().__init__(model.task, labels, np.ones(count, bool) if known is None else known, weight, _groups(groups))
+        super().__init__(
+            model.task, labels, np.ones(count, bool) if known is None else known, weight, group_numbers(groups)
+        )
 
     @property
     def for_splitter(self) -> Any:
@@ -147,12 +151,19 @@ class ArrayRows(TrainingRows):
 class TableRows(TrainingRows):
     """Each fit learns its own imputation, encoding and scaling."""
 
-    def __init__(self, model: Model, dataset: Dataset, scale: bool) -> None:
+    def __init__(self, model: Model, dataset: Dataset, scale: bool, frame: Any = None) -> None:
+        self._frame = frame
         if model.checked_recipe().kernel.pairwise:
             raise InputError("A table cannot be cross-validated under a precomputed kernel. Pass the matrix in Python.")
         self.dataset, self._scale = (dataset := rows_for(model, dataset)), scale
-        known = dataset.labelled
-        super().__init__(model.task, dataset.y[known], known, dataset.weights, dataset.groups, dataset.label_order)
+        known, self.times = dataset.labelled, dataset.times
+        super().__init__(
+            model.task, np.asarray(dataset.y)[known], known, dataset.weights, dataset.groups, dataset.label_order
+        )
+
+    @property
+    def for_splitter(self) -> Any:
+        return super().for_splitter if self._frame is None else self._frame
 
     def fitter(self, train: Array | None) -> Fitter:
         part = self.dataset if train is None else self.dataset.take(train)
@@ -179,13 +190,3 @@ def refuse_dask(*given: Any) -> None:
             "This takes rows in memory, and would have to collect a Dask array or frame. Call its compute() if it "
             "fits. If not, write it as Parquet, for `svmkit fit FOLDER --tune --scheduler ADDRESS`."
         )
-
-
-def _groups(given: Any) -> Array | None:
-    if given is None:
-        return None
-    names, known = labelled(given, None)
-    if known is not None:
-        raise InputError(f"groups[{known.argmin()}] is empty. Give every row a group, if need be its own.")
-    with validation.as_input_errors():
-        return np.unique(column_or_1d(names), return_inverse=True)[1]

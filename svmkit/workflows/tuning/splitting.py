@@ -21,6 +21,8 @@ def split(rows: TrainingRows, folds: Any, random_state: Any) -> tuple[list[Array
     """
     if not isinstance(folds, str) and (hasattr(folds, "split") or isinstance(folds, Iterable)):
         return _as_given(rows, folds)
+    if rows.times is not None:
+        return _as_given(rows, _forward(rows, rows.times, folds))
     tests = _held_out(rows, folds, random_state)
     return [_others(rows, rows.scored[test]) for test in tests], tests
 
@@ -38,6 +40,21 @@ def _as_given(rows: TrainingRows, splitter: Any) -> tuple[list[Array], list[Arra
     if not tests or not all(np.isin(train, scored).any() for train in trains):
         raise InputError("The splitter in folds leaves no row with a target to train on, or none to score.")
     return trains, tests
+
+
+def _forward(rows: TrainingRows, times: Array, count: int) -> list[tuple[Array, Array]]:
+    """Stretches of about equally many rows, each after all earlier rows of other groups. Equal times stay together."""
+    starts = np.unique(np.quantile(times[rows.scored], np.arange(count + 1) / (count + 1), method="higher"))
+    stretch, folds = starts.searchsorted(times, "right"), []
+    for k in range(2, len(starts) + 1):
+        test = np.flatnonzero(stretch == k)
+        train = np.intersect1d(np.flatnonzero(stretch < k), _others(rows, test))
+        if np.isin(train, rows.scored).any():
+            folds.append((train, test))
+    if not folds:
+        cause = "Nearly all rows have one time" if len(starts) < 2 else "Every group has rows at the later times too"
+        raise InputError(f"{cause}, so no rows are left to fit first. Drop --time{' or --group' * (len(starts) > 1)}.")
+    return folds
 
 
 def _held_out(rows: TrainingRows, count: int, random_state: Any) -> list[Array]:

@@ -16,6 +16,7 @@ from svmkit.data import Dataset
 from svmkit.estimators.composed import compose
 from svmkit.estimators.model import Model
 from svmkit.estimators.record import FitContext
+from svmkit.estimators.table import TableModel
 from svmkit.parts import spec
 from svmkit.parts.base import Part
 from svmkit.workflows.metrics import Confusion, Metric
@@ -86,14 +87,20 @@ def tune(
     or to pinball for a loss that aims at a quantile. Unless it counts all rows alike, as accuracy does, balanced class
     weights are tried too.
 
+    A `TableModel` takes a raw frame, and learns its preprocessing inside each fold.
     With `scheduler`, a Dask scheduler's address or a `distributed.Client`, the folds are fitted on its workers.
 
     >>> tuned = tune(compose(kernel="rbf"), X, y)
     >>> tuned.values, tuned.score, tuned.model.predict(X)
     """
-    model = supervised(model)
-    rows = ArrayRows(model, X, y, sample_weight, groups)
-    return _tune(model, rows, metric, grid or {}, folds, random_state, watch, scheduler)
+    if not isinstance(table := model, TableModel):
+        rows = ArrayRows(model := supervised(model), X, y, sample_weight, groups)
+        return _tune(model, rows, metric, grid or {}, folds, random_state, watch, scheduler)
+    model, dataset = supervised(table.model), table.dataset(X, y, sample_weight, groups)
+    grid = {name.removeprefix("model__"): values for name, values in listed(grid or {}).items()}
+    tuned = _tune(model, TableRows(model, dataset, table.scale, X), metric, grid, folds, random_state, watch, scheduler)
+    tuned.model.set_params(use=table.use, ignore=table.ignore)
+    return tuned
 
 
 def tune_dataset(

@@ -46,13 +46,12 @@ class Relabelling:
         trusted = replace(sample, weight=sample.weight * np.maximum(trust, np.finfo(float).eps))
         ridge = RidgeScores(trusted, classes, seed, groups)
         scores = ridge.blend(_candidates(ridge, part, None if recipe.space is Space.INPUTS else kernel))
-        chances = part.chances(evidence_from(trusted, ridge, scores, checked[sample.origin], kernel))
-        joint = np.array([np.bincount(sample.y, sample.weight * column, classes) for column in chances.T])
-        noise = joint + np.diag(joint.sum(axis=1) == 0)
+        evidence = evidence_from(trusted, ridge, scores, checked[sample.origin], kernel)
+        chances = part.chances(evidence)
         # Evenly spread along the scores, and so a fairer sample than random draws.
         lots = np.unique(scores[:, 0], return_inverse=True)[1] * _GOLDEN + 0.5
         draws = (chances.cumsum(axis=1)[:, :-1] <= (lots % 1)[:, None]).sum(axis=1)
-        return cls(sample.origin, chances, noise / noise.sum(axis=1, keepdims=True), draws)
+        return cls(sample.origin, chances, replace(evidence, weight=sample.weight).transitions(chances), draws)
 
     def corrected(self, sample: Sample) -> Sample:
         """The sample or a part of it, to be fitted.
@@ -91,5 +90,5 @@ def _candidates(ridge: RidgeScores, part: LabelNoise, own: Kernel | None) -> lis
     found = [] if own is None else [ridge.kernel(own, ridge.rows, rank)]
     if own is not None and own.pairwise:
         return found
-    probes = [Kernel.of(name).fit(ridge.evened) for name in part.probes if ridge.rows.X.shape[1] <= NARROW]
+    probes = part.probes(ridge.evened) if ridge.rows.X.shape[1] <= NARROW else ()
     return [*found, ridge.linear(), *(ridge.kernel(probe, ridge.evened, _PROBE_RANK) for probe in probes)]

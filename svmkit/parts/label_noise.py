@@ -3,15 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
 from svmkit.base.arrays import Array
 from svmkit.base.errors import InputError
-from svmkit.base.sample import UNLABELLED
+from svmkit.base.sample import UNLABELLED, Sample
 from svmkit.linalg.gram import Gram
 from svmkit.parts.base import Part
+from svmkit.parts.kernel import Kernel
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,15 +29,24 @@ class LabelEvidence:
     checked: Array
     gram: Gram
 
+    def transitions(self, chances: Array) -> Array:
+        """At [k, j], the share of true class k that is labelled j, if each row has these chances of each class."""
+        joint = np.array([np.bincount(self.labels, self.weight * column, len(chances.T)) for column in chances.T])
+        joint += np.diag(joint.sum(axis=1) == 0)
+        return joint / joint.sum(axis=1, keepdims=True)
+
 
 class LabelNoise(Part, ABC):
-    """A model of how labels go wrong. Each row is fitted as its likeliest class, and counts less if that is in doubt.
-
-    `probes` may name kernels that the held-out scores should try, besides the linear one and the model's own.
-    """
+    """A model of how labels go wrong. A row is fitted as its likeliest class, and counts less if in doubt."""
 
     kind = "label_noise"
-    probes: ClassVar[Sequence[str]] = ()
+
+    def probes(self, evened: Sample) -> Sequence[Kernel]:
+        """Fitted kernels for the held-out scores to try, on these rows, whose columns have been given equal spreads.
+
+        The scores also try the linear kernel, and the model's own.
+        """
+        return ()
 
     @abstractmethod
     def posterior(self, evidence: LabelEvidence) -> Array:

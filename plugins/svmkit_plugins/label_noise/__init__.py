@@ -5,9 +5,15 @@ from typing import Annotated
 
 import numpy as np
 
-from svmkit import Array, LabelEvidence, LabelNoise, Rule
+from svmkit import Array, Kernel, LabelEvidence, LabelNoise, Rule, Sample
+from svmkit_plugins.kernels.classical import Rbf
 from svmkit_plugins.label_noise.checked import refined
 from svmkit_plugins.label_noise.likelihood import transition_posterior
+
+# Over the columns' total variance. A wide kernel loses little by being projected onto a few rows.
+_PROBE_GAMMA = 0.4
+# Of T, as a share of the largest. Undoing a stronger mixture would only magnify the scores' errors.
+_LEAST_SINGULAR_VALUE = 0.05
 
 
 @dataclass(frozen=True)
@@ -22,15 +28,26 @@ class Transition(LabelNoise):
     """
 
     name = "transition"
-    probes = ("rbf",)
 
     misfit: Annotated[float, Rule("from 0 to below 1", lambda x: 0 <= x < 1)] = 0.02
 
+    def probes(self, evened: Sample) -> list[Kernel]:
+        variance = evened.X.var(axis=0).sum()
+        return [Rbf(gamma=_PROBE_GAMMA / variance)] if variance else []
+
     def posterior(self, evidence: LabelEvidence) -> Array:
-        centred = evidence.scores - np.average(evidence.scores, axis=0, weights=evidence.weight)
-        scores = centred / (np.sqrt(np.average((centred**2).mean(axis=1), weights=evidence.weight)) or 1)
+        scores = _standardised(evidence.scores, evidence.weight)
         chances = transition_posterior(evidence, scores, self.misfit)
+        if scores.shape[1] > 2:
+            # The scores are T's mixture of the true classes' own. Of two classes, that only changes their scale.
+            unmixed = scores @ np.linalg.pinv(evidence.transitions(chances), rcond=_LEAST_SINGULAR_VALUE)
+            chances = transition_posterior(evidence, _standardised(unmixed, evidence.weight), self.misfit)
         return refined(evidence, scores, chances) if (evidence.checked >= 0).any() else chances
+
+
+def _standardised(scores: Array, weight: Array) -> Array:
+    centred = scores - np.average(scores, axis=0, weights=weight)
+    return centred / (np.sqrt(np.average((centred**2).mean(axis=1), weights=weight)) or 1)
 
 
 PARTS = (Transition,)

@@ -20,7 +20,7 @@ _MOST_LANDMARKS = 1000
 
 
 def refined(evidence: LabelEvidence, scores: Array, chances: Array) -> Array:
-    """The chances under no correction and under each prior, averaged by their marginal likelihoods."""
+    """The chances under no correction and under each prior, averaged by their likelihoods on the checked rows."""
     rows, classes = np.flatnonzero(evidence.checked >= 0), scores.shape[1]
     truth = np.eye(classes)[evidence.checked[rows]] * evidence.weight[rows, None]
     known = np.column_stack([scores / np.sqrt(classes), np.eye(classes)[evidence.labels]])
@@ -47,9 +47,9 @@ def _kernel_features(K: Array) -> tuple[Array, Array]:
 
 
 def _logistic(features: Array, truth: Array, offsets: Array) -> tuple[Array, float]:
-    """The likeliest coefficients under a standard normal prior, and the log marginal likelihood.
+    """The likeliest coefficients under a standard normal prior, and the leave-one-out log-likelihood.
 
-    That is by Laplace's approximation, with a block of the Hessian for each class.
+    One Newton step takes each row out of the fit, class by class.
     """
     weight, shape = truth.sum(axis=1, keepdims=True), (features.shape[1], truth.shape[1])
 
@@ -58,7 +58,10 @@ def _logistic(features: Array, truth: Array, offsets: Array) -> tuple[Array, flo
         return flat @ flat / 2 - np.vdot(truth, log_p), flat + (features.T @ (weight * np.exp(log_p) - truth)).ravel()
 
     found = minimize(cost, np.zeros(np.prod(shape)), jac=True, method="L-BFGS-B", options={"ftol": 1e-7})
-    p, free = softmax(offsets + features @ (coef := found.x.reshape(shape)), axis=1), 1 - 1 / shape[1]
-    blocks = (features * root[:, None] for root in np.sqrt(weight * p * (1 - p) / free).T)
-    volume = sum(np.linalg.slogdet(np.eye(shape[0]) + block.T @ block)[1] for block in blocks)
-    return coef, -found.fun - free * volume / 2
+    logits = offsets + features @ (coef := found.x.reshape(shape))
+    p = softmax(logits, axis=1)
+    for k, curvature in enumerate((weight * p * (1 - p)).T):
+        hessian = np.eye(shape[0]) + (features.T * curvature) @ features
+        h = np.vecdot(features, np.linalg.solve(hessian, features.T).T)
+        logits[:, k] -= h / (1 - h * curvature) * (truth[:, k] - weight[:, 0] * p[:, k])
+    return coef, float(np.vdot(truth, log_softmax(logits, axis=1)))

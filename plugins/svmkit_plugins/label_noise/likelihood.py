@@ -26,6 +26,9 @@ class Hypothesis(NamedTuple):
 
 # Classes could swap names unless the right label stays the commonest, so t is at most 1.
 _HYPOTHESES = (Hypothesis(0, 0, 0), Hypothesis(0.8, 0, 0.5), Hypothesis(0.8, 1, 1.5))
+# A rare class that overlaps another never gets a high chance, which looks like lopsided noise. So below this share of
+# an average class, the handicap of that hypothesis grows by so much for each factor of e, up to a limit.
+_RARE, _PER_RARITY, _MOST_FOR_RARITY = 0.4, 2.5, 3
 # No label is certain. Stray ones follow the labels' shares, so that a rare class is not blamed for being rare.
 _FLOOR = 0.005
 # A normal prior on log a, which keeps it finite where the scores separate the labels.
@@ -45,6 +48,7 @@ def transition_posterior(evidence: LabelEvidence, scores: Array, misfit: float) 
     some = _Model(np.ascontiguousarray(scores[rows].T), labels[rows], weight, evidence.checked[rows], shares, misfit)
     everyone = _Model(scores.T, labels, evidence.weight, np.full(len(labels), -1), shares, misfit)
     x, posteriors, merits = np.r_[0, np.log(shares + _LEAST_CHANCE) / _OFFSET_UNIT, 0], [], []
+    rarity = np.clip(_PER_RARITY * np.log(_RARE / (classes * shares.min() + _LEAST_CHANCE)), 0, _MOST_FOR_RARITY)
     for symmetric, lopsided, handicap in _HYPOTHESES:
         upper = np.r_[_SLOPE_LIMIT, np.full(classes, np.inf), symmetric]
         upper = np.r_[upper, lopsided * (1 - np.eye(classes)).ravel()] if lopsided else upper
@@ -52,7 +56,7 @@ def transition_posterior(evidence: LabelEvidence, scores: Array, misfit: float) 
         found = minimize(some.cost, x, jac=True, method="L-BFGS-B", bounds=Bounds(lower, upper), options=_STOPPING)
         joint = everyone.at(x := found.x).joint
         posteriors.append(joint / joint.sum(axis=0))
-        merits.append(-found.fun * weight.sum() - handicap)
+        merits.append(-found.fun * weight.sum() - handicap - rarity * bool(lopsided))
     return np.tensordot(softmax(merits), posteriors, 1).T
 
 

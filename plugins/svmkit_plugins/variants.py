@@ -173,18 +173,20 @@ class RsvmPdprox(Variant):
 
 
 class RobustSvm(Variant):
-    """A classifier for data that is known only to be dirty: the ramp loss, from a start that discounts far-out rows.
+    """A classifier for data that is known only to be dirty: it corrects the labels, and gives up far-out wrong rows.
 
-    Strengths: Wrong rows that lie far out do not move it, and clean data costs it little. `weights_` is 0 for the
-    rows that it gave up. gamma="scale" leaves out rows that are over four times as far out as the median row.
+    Strengths: It learns how often each class is labelled as each other, which `noise_` then holds, and learns more from
+    a few checked labels. Wrong rows that lie far out do not move it, and clean data costs it little. `weights_` is 0
+    for the labels that it gave up. gamma="scale" leaves out rows that are over four times as far out as the median row.
 
-    Weaknesses: Not convex. Against labels flipped at random it is no better than an svm with a tuned C.
+    Weaknesses: Not convex, and several times as slow as svm. Where classes overlap much, it cannot tell wrong labels
+    from the overlap. Without checked labels, it misses mistakes that the columns predict, as those of a rule are.
 
     Source: Our own choice of parts. The ramp loss is from Collobert, Sinz, Weston and Bottou, 2006.
     """
 
     name = "robust_svm"
-    parts = {**Svm.parts, "loss": "ramp(cap=3)", "solver": "hq(start=leverage)"}
+    parts = {**Svm.parts, "loss": "ramp(cap=5)", "label_noise": "transition", "solver": "hq(start=leverage)"}
     screen = "leverage"
 
 

@@ -18,20 +18,25 @@ _PROBE_RANK = 100
 _LEAST_RANK, _RANK_PER_ROOT, _MOST_RANK = 150, 5, 1000
 # A row whose likeliest class leads the next by less than the first is left out. From the second, it counts in full.
 _TOSS_UP, _SURE = 0.2, 0.9
+# The screen's factor for a row that is far out, and the least that any gets.
+_FAR_OUT, _LEAST_TRUST = 0.2, 1e-100
 _GOLDEN = (5**0.5 - 1) / 2
 
 
 @dataclass(frozen=True, eq=False)
 class Relabelling:
-    """The `chances` of each true class, for the labelled rows of a sample. `origin` indexes the caller's X.
+    """For each labelled row of a sample: its likeliest class, a factor on its weight, and a class drawn by its chance.
 
+    With two classes, a hinge loss under each label, weighted by its chance, is within the margin that under the
+    likelier label, weighted by its lead. So one copy of a row is enough. `origin` indexes the caller's X, and
     `noise[k, j]` is the share of true class k that is labelled j.
     """
 
     origin: Array
-    chances: Array
-    noise: Array
+    likeliest: Array
+    factors: Array
     draws: Array
+    noise: Array
 
     @classmethod
     def of(
@@ -43,25 +48,27 @@ class Relabelling:
         kernel, screen = weights.fitted_kernel(recipe, sample), recipe.variant.screen
         trust = weights.trust_in(recipe, kernel, None, sample, Weighting.of(screen), UNLABELLED) if screen else 1.0
         # Least squares would follow far-out rows, but every row needs a score.
-        trusted = replace(sample, weight=sample.weight * np.maximum(trust, np.finfo(float).eps))
+        trusted = replace(sample, weight=sample.weight * np.maximum(trust, _LEAST_TRUST))
         ridge = RidgeScores(trusted, classes, seed, groups)
         scores = ridge.blend(_candidates(ridge, part, None if recipe.space is Space.INPUTS else kernel))
         evidence = evidence_from(trusted, ridge, scores, checked[sample.origin], kernel)
         chances = part.chances(evidence)
+        likeliest, (second, first) = chances.argmax(axis=1), np.sort(chances, axis=1)[:, -2:].T
+        lead = first - second
+        if (far := (trust < _FAR_OUT) & (evidence.checked == UNLABELLED)).any():
+            # A far-out row pulls hard. It needs the backing of its scores, and is in doubt if its like lack that.
+            backed = (sample.y == scores.argmax(axis=1))[far]
+            lead[far] = np.minimum(lead[far], backed * (2 * np.average(backed, weights=sample.weight[far]) - 1))
+        factors = np.clip((lead - _TOSS_UP) / (_SURE - _TOSS_UP), 0, 1)
         # Evenly spread along the scores, and so a fairer sample than random draws.
         lots = np.unique(scores[:, 0], return_inverse=True)[1] * _GOLDEN + 0.5
         draws = (chances.cumsum(axis=1)[:, :-1] <= (lots % 1)[:, None]).sum(axis=1)
-        return cls(sample.origin, chances, replace(evidence, weight=sample.weight).transitions(chances), draws)
+        noise = replace(evidence, weight=sample.weight).transitions(chances)
+        return cls(sample.origin, likeliest, factors, draws, noise)
 
     def corrected(self, sample: Sample) -> Sample:
-        """The sample or a part of it, to be fitted.
-
-        With two classes, a hinge loss under each label, weighted by its chance, is within the margin that under the
-        likelier label, weighted by its lead. So one copy of a row is enough.
-        """
-        second, first = np.sort(self.chances, axis=1)[:, -2:].T
-        factors = np.clip((first - second - _TOSS_UP) / (_SURE - _TOSS_UP), 0, 1)
-        return self._applied(sample, self.chances.argmax(axis=1), factors)
+        """The sample or a part of it, to be fitted."""
+        return self._applied(sample, self.likeliest, self.factors)
 
     def plausible(self, sample: Sample) -> Sample:
         """The sample under labels that are drawn by their chances. The likeliest would make a model look too sure."""

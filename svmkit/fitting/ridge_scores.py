@@ -60,11 +60,11 @@ class RidgeScores:
             return replace(self.rows, X=X * factors if isinstance(X, np.ndarray) else X @ sparse.diags_array(factors))
         some = self._chosen(_ENOUGH_ROWS)[0]
         X = dense(X) - np.median(dense(X[some]), axis=0)
-        X = np.arcsinh(X * _inverse(X.std(axis=0) / 2), out=X)
+        X = np.arcsinh(X * _inverse(self._deviations(X) / 2), out=X)
         # A rare category has a small deviation, but is no farther from the others for that.
         low, high = X[some].min(axis=0), X[some].max(axis=0)
         two_valued = np.all((low == X[some]) | (high == X[some]), axis=0)
-        X *= _inverse(np.maximum(X.std(axis=0), two_valued * np.ptp(X, axis=0) / 4))
+        X *= _inverse(np.maximum(self._deviations(X), two_valued * np.ptp(X, axis=0) / 4))
         return replace(self.rows, X=X)
 
     def linear(self) -> Array:
@@ -98,6 +98,9 @@ class RidgeScores:
         stacked, root = np.stack(candidates, axis=-1), np.sqrt(self._weight)[:, None]
         shares, _ = nnls((root[..., None] * stacked).reshape(-1, len(candidates)), (root * self._targets).ravel())
         return (stacked @ shares)[self._sets]
+
+    def _deviations(self, X: Array) -> Array:
+        return np.sqrt(self._weight @ (X - self._weight @ X) ** 2)
 
     def _chosen(self, count: int) -> tuple[Array, Array]:
         """About so many of `rows`, and the weight that each stands for. The largest classes give up rows first."""

@@ -64,6 +64,7 @@ def unread(shape):
 
 
 def assert_same_fit(model, here, there, atol=0.02):
+    model = clone(model).set_params(label_noise="none")
     local, spread = clone(model).fit(*here), clone(model).fit(*there)
     assert spread.report_.status == local.report_.status
     assert spread.report_.objective == pytest.approx(local.report_.objective, rel=2e-4)
@@ -104,6 +105,15 @@ def test_so_do_other_parts_under_weights(variant, parts):
 def test_rows_are_sampled_and_set_aside_as_on_one_machine(variant, monkeypatch):
     monkeypatch.setattr(active_set, "_FEWEST_CELLS_IN_PARTITIONS", 0)
     assert_same_fit(svmkit.compose(variant), *awkward(*data_for(variant, rows=12_000)), atol=0.05)
+
+
+def test_label_noise_is_refused_unless_it_is_the_variants_own():
+    _, there = awkward(*make_data())
+    with pytest.warns(UserWarning, match="does not estimate label noise"):
+        assert not hasattr(svmkit.compose("robust_svm").fit(*there), "noise_")
+    for model, checked in [(svmkit.compose(label_noise="transition"), None), (svmkit.compose(), [None] * 60)]:
+        with pytest.raises(svmkit.IncompatibleParts, match="in one process"):
+            model.fit(*there, checked=checked)
 
 
 def test_a_flat_optimum_has_its_intercept_in_the_middle():

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import train_test_split
@@ -159,11 +160,13 @@ def test_rounds_stop_at_max_iter(variant):
 @given(KERNELS, SEEDS)
 def test_one_wrong_row_moved_ever_farther_has_a_bounded_effect(kernel, seed):
     X, y = make_data(rows=100, seed=seed)
-    clean, direction = svmkit.compose("robust_svm", kernel=kernel).fit(X, y), np.linspace(1, -0.5, 5)
+    ramp, whole = (svmkit.compose("robust_svm", kernel=kernel, label_noise=part) for part in ("none", None))
+    clean, predicted = clone(ramp).fit(X, y), whole.fit(X, y).predict(X)
     for distance in (1e1, 1e3, 1e6, 1e9):
-        model = svmkit.compose("robust_svm", kernel=kernel).fit(np.vstack([X, distance * direction]), np.append(y, 0))
+        model = ramp.fit(*(spoilt := (np.vstack([X, distance * np.linspace(1, -0.5, 5)]), np.append(y, 0))))
+        assert distance < 1e9 or whole.fit(*spoilt).score(X, predicted) >= 0.95
         assert_allclose(model.decision_function(X), clean.decision_function(X), atol=0.3)
-        assert model.report_.objective <= clean.report_.objective + 3.1
+        assert model.report_.objective <= clean.report_.objective + model.cap + 0.1
         assert kernel != "linear" or model.weights_[-1] == 0
 
 

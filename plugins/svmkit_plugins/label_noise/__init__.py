@@ -32,7 +32,7 @@ class Transition(LabelNoise):
     misfit: Annotated[float, Rule("from 0 to below 1", lambda x: 0 <= x < 1)] = 0.02
 
     def probes(self, evened: Sample) -> list[Kernel]:
-        variance = evened.X.var(axis=0).sum()
+        variance = np.trace(np.atleast_2d(np.cov(evened.X.T, aweights=evened.weight, bias=True)))
         return [Rbf(gamma=_PROBE_GAMMA / variance)] if variance else []
 
     def posterior(self, evidence: LabelEvidence) -> Array:

@@ -1,4 +1,4 @@
-"""Probabilities beside those of LIBSVM's method. docs/probabilities.md says which sets ours was chosen on."""
+"""Probabilities beside those of LIBSVM's method."""
 
 import warnings
 from collections.abc import Callable, Iterator

@@ -1,23 +1,17 @@
-"""How the built-in loops are compiled. Importing this imports numba, so do it where a loop is needed."""
+"""How loops are compiled. Importing this imports numba, so do it where a loop is needed."""
 
 import pickle
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from math import prod
 from pathlib import Path
 from typing import Any, TypeVar
 from zlib import crc32
 
-import numpy as np
-from llvmlite import ir
-from numba import njit, types
+from numba import njit
 from numba.core.caching import FunctionCache
 from numba.core.serialize import dumps
-from numba.extending import intrinsic, is_jitted
-from numpy.typing import DTypeLike
-
-from svmkit.base.arrays import Array
+from numba.extending import is_jitted
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -26,11 +20,23 @@ OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contr
 
 
 def compiled(function: F) -> F:
-    """Compile on first use, and keep the result on disk if any cache folder is writable."""
+    """Compile a function of arrays with numba at its first use, and keep the result on disk if that can be written.
+
+    It runs without the interpreter lock. Sums may be reordered, and a division by zero gives infinity.
+    """
+    return _compiled(function, OPTIONS)
+
+
+def compiled_in_place(function: F) -> F:
+    """As `compiled`, for a function that allocates no array. It counts no references, which short loops would feel."""
+    return _compiled(function, {**OPTIONS, "_nrt": False})
+
+
+def _compiled(function: F, options: dict[str, Any]) -> F:
     # numba renews a cached function only when its own file changes, though it holds the options and the code of
     # what it calls. The cache is filed under this name, so an upgrade of either leads to a new one.
     function.__qualname__ += f"_{_digest_of_imports(function):08x}"
-    dispatcher = njit(**OPTIONS)(function)
+    dispatcher = njit(**options)(function)
     with suppress(RuntimeError, OSError):
         dispatcher._cache = _Cache(function)
     return dispatcher
@@ -88,25 +94,3 @@ def _source(module: str) -> bytes:
         return Path(sys.modules[module].__file__ or "").read_bytes()
     except OSError:
         return b""
-
-
-@intrinsic
-def prefetch(_: Any, array: Any, index: Any) -> Any:
-    """In a compiled loop, start to fetch an array's flat `index` into the cache. It does nothing where that cannot."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        address, word = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(8).as_pointer()), ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
-        instruction = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
-        # For reading, into every level of the data cache.
-        builder.call(instruction, [address, word(0), word(3), word(1)])
-
-    return types.void(array, index), emit
-
-
-def aligned(shape: tuple[int, ...], dtype: DTypeLike, make: Callable[..., Array] = np.zeros) -> Array:
-    """An array that starts on a cache line, which NumPy does not promise and vector loads are faster for."""
-    size = prod(shape) * np.dtype(dtype).itemsize
-    raw = make(size + 64, np.uint8)
-    return raw[-raw.ctypes.data % 64 :][:size].view(dtype).reshape(shape)

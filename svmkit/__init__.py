@@ -54,7 +54,7 @@ from svmkit.parts.weighting import Weighting
 
 if TYPE_CHECKING:
     from svmkit.estimators.composed import Classifier, OutlierDetector, Regressor, compose
-    from svmkit.estimators.drop_in import SVC, SVR, NuSVC, NuSVR, OneClassSVM
+    from svmkit.estimators.drop_in import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
     from svmkit.estimators.ordered import OrdinalClassifier, Ranker
     from svmkit.estimators.paths import path
     from svmkit.estimators.table import TableModel
@@ -67,7 +67,7 @@ if TYPE_CHECKING:
 
 # These import scikit-learn or numba, which takes several times as long as listing the parts does.
 _ON_FIRST_USE = {
-    **dict.fromkeys(["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"], "estimators.drop_in"),
+    **dict.fromkeys(["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM", "LinearSVC", "LinearSVR"], "estimators.drop_in"),
     **dict.fromkeys(["Classifier", "OutlierDetector", "Regressor", "compose"], "estimators.composed"),
     **dict.fromkeys(["OrdinalClassifier", "Ranker"], "estimators.ordered"),
     **dict.fromkeys(["Comparison", "compare"], "workflows.comparison"),
@@ -123,6 +123,8 @@ __all__ = [
     "LazyDesign",
     "Legend",
     "LinearConstraint",
+    "LinearSVC",
+    "LinearSVR",
     "Loss",
     "Matrix",
     "Monitor",

@@ -24,11 +24,9 @@ class OneVsOne(Multiclass):
         return _pairs(classes).T
 
     def class_scores(self, scores: Array, classes: int) -> Array:
-        later = (scores.T > 0).astype(float)
-        if (tied := np.abs(scores.T) < _TIE).any():
-            later[tied] = np.clip(0.5 + scores.T[tied] / _TIE, 0, 1).round(1)
-        margins = _pairs(classes) @ scores.T
-        return (_votes(later, classes) + margins / (3 * (1 + np.abs(margins)))).T
+        later, pairs = np.rint(np.clip(5 + scores * (10 / _TIE), 0, 10)), _pairs(classes).T  # in tenths of a vote
+        margins = scores @ pairs
+        return np.arange(classes)[::-1] + later @ pairs / 10 + margins / (3 * (1 + np.abs(margins)))
 
     def pair_scores(self, scores: Array, classes: int) -> Array:
         return scores

@@ -14,7 +14,7 @@ from svmkit.data.column import Column
 
 DAY_FIRST, MONTH_FIRST = ORDERS = "day first", "month first"
 
-_MONTHS = [
+MONTHS = [
     "january",
     "february",
     "march",
@@ -47,7 +47,7 @@ _NOTATIONS = [
     )
 ]
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_FIRST_SHORT_YEAR = 1969
+FIRST_SHORT_YEAR = 1969
 """As in POSIX, 69 is 1969 and 68 is 2068."""
 _CELLS_JUDGED, _FEWEST_NUMBERS = 1000, 3
 _FIRST_NUMBER, _LAST_NUMBER = 1900_01_01, 2099_12_31
@@ -134,14 +134,14 @@ def _reading(cell: str) -> tuple[float, float]:
     parts = {name: text.lower() for name, text in match.groupdict().items() if text}
     if "first" in parts:
         return _seconds(parts, parts["first"], parts["next"]), _seconds(parts, parts["next"], parts["first"])
-    named = (str(k) for k, month in enumerate(_MONTHS, 1) if month.startswith(parts["name"]))
+    named = (str(k) for k, month in enumerate(MONTHS, 1) if month.startswith(parts["name"]))
     return (seconds := _seconds(parts, parts.get("day", "1"), parts.get("month") or next(named, "0"))), seconds
 
 
 def _seconds(parts: Mapping[str, str], day: str, month: str) -> float:
     year, hour, minute = (int(parts.get(name, 0)) for name in ("year", "hour", "minute"))
     if len(parts["year"]) == 2:
-        year = _FIRST_SHORT_YEAR + (year - _FIRST_SHORT_YEAR) % 100
+        year = FIRST_SHORT_YEAR + (year - FIRST_SHORT_YEAR) % 100
     if "half" in parts:
         hour = hour % 12 + 12 * (parts["half"] == "p")
     zone = (3600 * int(parts.get("zone", 0)) + 60 * int(parts.get("zone_minutes", 0))) * int(

@@ -16,7 +16,7 @@ from svmkit.estimators import deciding, scoring, validation
 from svmkit.estimators.labels import census, class_weights, coded, labelled, merged, missing_label
 from svmkit.estimators.model import Model, blockwise
 from svmkit.estimators.ordered import OrdinalClassifier, Ranker
-from svmkit.estimators.record import FitContext, FitRecord
+from svmkit.estimators.record import FitContext, FitRecord, picked
 from svmkit.estimators.targets import numeric_targets, of_some_weight
 from svmkit.fitting import conformal, held_out
 from svmkit.fitting.diagnosis import flattened_target, missed_classes
@@ -87,7 +87,7 @@ class Classifier(ClassifierMixin, Model):
         self.__dict__ = vars(self.with_record(deciding.at_threshold(self.record(), value)))
 
     def _labels(self, winners: Array) -> Array:
-        return np.asarray(self.classes_)[winners]
+        return picked(self.classes_, winners)
 
     def _checked(self, X: Any, y: Any, recipe: Recipe) -> tuple[Matrix, Array]:
         """Unlabelled rows are masked in the y that this returns."""

@@ -19,8 +19,9 @@ from svmkit.base.sample import Columns, Sample
 from svmkit.base.tasks import Task
 from svmkit.base.threads import threads
 from svmkit.estimators import deciding, label_noise, validation
+from svmkit.estimators.export.hooks import Convertible
 from svmkit.estimators.parameters import Composed
-from svmkit.estimators.record import FitContext, FitRecord
+from svmkit.estimators.record import FitContext, FitRecord, Scored
 from svmkit.estimators.validation import NotFitted
 from svmkit.fitting.diagnosis import unfinished
 from svmkit.fitting.held_out import Fold, out_of_fold
@@ -39,7 +40,7 @@ class UselessFit(UserWarning):
     """A fit reached its optimum, but that model never predicts some class, or hardly follows its target."""
 
 
-class Model(Composed):
+class Model(Convertible, Composed):
     """What every composed model does. Fitted, it has:
 
     - `report_`: how the fit ended, with its certificate.
@@ -303,6 +304,8 @@ class Model(Composed):
     def problem_scores(self, X: Any, only_winners: bool = False, then: Callable[[Array], Array] | None = None) -> Array:
         """A column for each problem; or what `then` makes of those, a tile of rows at a time."""
         predictor = self._fitted_predictor()
+        if isinstance(X, Scored):
+            return then(X.scores) if then else X.scores
         if X is NO_ROWS:
             return (then or np.asarray)(np.empty((0, len(predictor.intercept))))
         try:

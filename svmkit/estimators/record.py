@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
+import numpy as np
+
 from svmkit.base.arrays import Array
 from svmkit.base.sample import Columns
 from svmkit.estimators.validation import NotFitted
@@ -69,6 +71,18 @@ class FitRecord:
         if self.calibration is None:
             raise NotFitted("This model was fitted without probability=True. Fit it again.")
         return self.calibration.probabilities(scores, self.predictor)
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """In place of X: its scores, in a column for each problem. An export passes a stand-in for an array."""
+
+    scores: Array
+
+
+def picked(values: Any, places: Array) -> Array:
+    """The values at these places, also if those are an export's stand-in."""
+    return np.asarray(values, like=places)[places]
 
 
 def _variable(field: str) -> str:

@@ -34,15 +34,21 @@ _SAME_IN_COMPOSE = ("nu", "epsilon", "class_weight", "cache_size", "random_state
 _HARD_MARGIN_C = 1e10
 
 
-def checked(parameters: Mapping[str, Any]) -> dict[str, Any]:
-    """The parameters as plain values. Those that `compose` shares are left for it to check."""
+def conformed(parameters: Mapping[str, Any], admitted: Mapping[str, Any]) -> dict[str, Any]:
+    """The parameters as plain values. Those without an `admitted` type are left for `compose` to check."""
     plain = dict(parameters)
     for name, value in parameters.items():
-        if name in _ADMITTED:
+        if name in admitted:
             try:
-                plain[name] = conform(value, _ADMITTED[name])
+                plain[name] = conform(value, admitted[name])
             except Mismatch:
-                raise WrongType(f"{name} must be {describe(_ADMITTED[name])}, not {value!r}.") from None
+                raise WrongType(f"{name} must be {describe(admitted[name])}, not {value!r}.") from None
+    return plain
+
+
+def checked(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of an estimator with a kernel."""
+    plain = conformed(parameters, _ADMITTED)
     kernel = plain["kernel"]
     if not (callable(kernel) or (isinstance(kernel, str) and kernel in KERNELS)):
         advice = suggestion(str(kernel), KERNELS)

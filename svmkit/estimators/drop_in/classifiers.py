@@ -10,9 +10,10 @@ from svmkit.base.arrays import Array
 from svmkit.base.errors import InputError
 from svmkit.estimators import validation
 from svmkit.estimators.drop_in.attributes import delegated, derived
-from svmkit.estimators.drop_in.base import DropIn
 from svmkit.estimators.drop_in.layout import pairs_in_order
+from svmkit.estimators.drop_in.libsvm import LibsvmDropIn
 from svmkit.estimators.labels import class_weights
+from svmkit.estimators.record import picked
 from svmkit.parts.multiclass import Multiclass, checked_coding
 
 
@@ -22,7 +23,7 @@ def _has_probabilities(model: "_Classifier") -> bool:
     return True
 
 
-class _Classifier(ClassifierMixin, DropIn):
+class _Classifier(ClassifierMixin, LibsvmDropIn):
     task = "classification"
     probability: bool | str
     class_weight: Any
@@ -43,12 +44,12 @@ class _Classifier(ClassifierMixin, DropIn):
 
     def predict(self, X: Any) -> Array:
         """The class that wins most pairs. Of several, the first; or with `break_ties`, the one of highest score."""
-        classes = np.asarray(self.classes_)
+        classes = self.classes_
         if self.break_ties and self.decision_function_shape == "ovo":
             raise InputError("break_ties must be False when decision_function_shape is 'ovo'. Change one of them.")
         if self.break_ties and len(classes) > 2:
-            return classes[self.decision_function(X).argmax(axis=1)]
-        return classes[self._scores(X, only_winners=True, then=self._winners)]
+            return picked(classes, self.decision_function(X).argmax(axis=1))
+        return picked(classes, self._scores(X, only_winners=True, then=self._winners))
 
     def _decisions(self, scores: Array) -> Array:
         if (classes := self._classes) == 2:
@@ -66,7 +67,7 @@ class _Classifier(ClassifierMixin, DropIn):
         first = (
             later_wins[:, 0].astype(np.intp) if self._classes == 2 else _votes(later_wins, self._classes).argmax(axis=1)
         )
-        return first if order is None else order[first]
+        return first if order is None else picked(order, first)
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> Array:

@@ -7,10 +7,10 @@ from sklearn.base import OutlierMixin
 
 from svmkit.base.arrays import Array
 from svmkit.estimators import validation
-from svmkit.estimators.drop_in.base import DropIn
+from svmkit.estimators.drop_in.libsvm import LibsvmDropIn
 
 
-class OneClassSVM(OutlierMixin, DropIn):
+class OneClassSVM(OutlierMixin, LibsvmDropIn):
     """The outlier detector, with the arguments and attributes of `sklearn.svm.OneClassSVM`."""
 
     task = "outliers"

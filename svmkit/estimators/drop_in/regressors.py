@@ -5,10 +5,10 @@ from typing import Any
 from sklearn.base import RegressorMixin
 
 from svmkit.base.arrays import Array
-from svmkit.estimators.drop_in.base import DropIn
+from svmkit.estimators.drop_in.libsvm import LibsvmDropIn
 
 
-class _Regressor(RegressorMixin, DropIn):
+class _Regressor(RegressorMixin, LibsvmDropIn):
     task = "regression"
 
     def predict(self, X: Any) -> Array:

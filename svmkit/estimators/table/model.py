@@ -13,7 +13,7 @@ from svmkit.base.arrays import Array, Matrix
 from svmkit.data import Dataset, Preprocessing
 from svmkit.estimators import scoring
 from svmkit.estimators.model import NO_ROWS, blockwise
-from svmkit.estimators.record import FitContext
+from svmkit.estimators.record import FitContext, Scored
 from svmkit.estimators.table.features import features_of, fit_features, score_range, taken_by, warn_if_constant
 from svmkit.estimators.table.frames import dataset_of
 from svmkit.estimators.table.roles import marker_of, rows_for, task_of_model
@@ -185,7 +185,7 @@ class TableModel(MetaEstimatorMixin, BaseEstimator):
 
     def _call(self, method: str, X: Any) -> Array:
         self._preprocessing()
-        return getattr(self.model_, method)(X if X is NO_ROWS else self.features(X))
+        return getattr(self.model_, method)(X if X is NO_ROWS or isinstance(X, Scored) else self.features(X))
 
     def _in_target_units(self, predicted: Array) -> Array:
         units = self.preprocessing_

@@ -14,7 +14,7 @@ from svmkit.base.errors import InputError
 from svmkit.data.svmlight import MAX_INDEX
 from svmkit.estimators import validation
 from svmkit.estimators.composed import MODELS
-from svmkit.estimators.drop_in import DROP_INS, DropIn, arguments
+from svmkit.estimators.drop_in import LIBSVM_TYPES, DropIn, arguments
 from svmkit.estimators.drop_in.fitted import Fitted
 from svmkit.estimators.drop_in.layout import Layout, pairs_in_order
 from svmkit.estimators.record import FitRecord
@@ -108,7 +108,7 @@ class _Header:
 
 
 def _estimator(header: _Header, lines: Iterator[tuple[int, str]]) -> DropIn:
-    kind = DROP_INS[header.choice("svm_type", DROP_INS)]
+    kind = LIBSVM_TYPES[header.choice("svm_type", LIBSVM_TYPES)]
     names = {theirs: ours for ours, theirs in arguments.KERNELS.items()}
     kernel = header.choice("kernel_type", names)
     fields = {key: header.number(key, whole=key == "degree") for key in _KERNEL_FIELDS.get(kernel, ())}

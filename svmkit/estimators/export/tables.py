@@ -1,0 +1,111 @@
+"""A table's preprocessing in a graph. A column of numbers comes as doubles, and any other as text."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import groupby
+from typing import Any
+from unicodedata import normalize
+
+import numpy as np
+
+from svmkit.data import Preprocessing
+from svmkit.data.cells import EMPTY, meaning
+from svmkit.data.cycles import Date
+from svmkit.data.encoders import Numeric, OneHot
+from svmkit.data.words import WORD, Text
+from svmkit.estimators.export.dates import seconds_of
+from svmkit.estimators.export.strings import looked_up, lowered, per_word, stripped, tokens
+from svmkit.estimators.export.tensor import Tensor
+
+
+def inputs_of(preprocessing: Preprocessing | None, width: int) -> dict[str, tuple[type, int]]:
+    """The type and the width of each of the graph's inputs."""
+    if _is_matrix(preprocessing):
+        return {"X": (float, width)}
+    assert preprocessing
+    return {encoder.name: (float if isinstance(encoder, Numeric) else object, 1) for encoder in preprocessing.encoders}
+
+
+def features_of(preprocessing: Preprocessing | None, inputs: Sequence[Any]) -> Any:
+    """As `Preprocessing.transform`."""
+    if preprocessing is None:
+        return inputs[0]
+    if preprocessing.sparse:
+        return inputs[0] / preprocessing.sparse.divisors
+    if _is_matrix(preprocessing):
+        return _numbers(preprocessing.encoders, inputs[0])
+    return np.hstack(list(_blocks(preprocessing.encoders, inputs)))
+
+
+def _is_matrix(preprocessing: Preprocessing | None) -> bool:
+    """Whether the model's data has no columns of its own, as in svmlight files and embedded images."""
+    if preprocessing is None or preprocessing.sparse:
+        return True
+    return preprocessing.header is None and all(isinstance(encoder, Numeric) for encoder in preprocessing.encoders)
+
+
+def _blocks(encoders: Sequence[Any], inputs: Sequence[Any]) -> Iterator[Any]:
+    for kind, run in groupby(zip(encoders, inputs, strict=True), lambda pair: type(pair[0])):
+        alike, columns = zip(*run, strict=True)
+        if kind is Numeric:
+            yield _numbers(alike, np.hstack(columns))
+        else:
+            yield from map(_OF_TEXT[kind], alike, (column[:, 0] for column in columns))
+
+
+def _numbers(encoders: Sequence[Any], X: Any) -> Any:
+    fill, mean, scale = np.array([(encoder.fill, encoder.mean, encoder.scale) for encoder in encoders]).T
+    return (np.where(np.isnan(X), fill, X) - mean) / scale
+
+
+def _one_hot(encoder: OneHot, cells: Tensor) -> Any:
+    exact = _places(encoder.categories)
+    for category, place in list(exact.items()):
+        if isinstance(number := meaning(category), float):
+            exact = {repr(number): place, repr(number).removesuffix(".0"): place} | exact
+    # The case of a single letter is its meaning, and so is any case that the model tells apart.
+    lower = [category.lower() for category in encoder.categories]
+    times = Counter(lower)
+    folded = {word: place for word, place in _places(lower).items() if len(word) > 1 and times[lower[place]] == 1}
+
+    def place(words: Tensor) -> Any:
+        found = looked_up(words := stripped(words), exact, -1)
+        found = np.where(found >= 0, found, looked_up(lowered(words, folded), folded, -1))
+        return np.where(_is_empty(words), -1, found)
+
+    return (per_word(place, cells)[:, None] == np.arange(len(encoder.categories))).astype(float)
+
+
+def _tf_idf(encoder: Text, cells: Tensor) -> Any:
+    vocabulary, unknown = _places(encoder.words), encoder.width
+    places = per_word(
+        lambda words: looked_up(lowered(words, vocabulary), vocabulary, unknown), tokens(cells, WORD.pattern)
+    )
+    filled = 0 * places + ~_is_empty(stripped(cells))[:, None]
+    counts = filled.astype(float).added_up(places, unknown + 1)[:, :unknown]
+    values = (np.sign(counts) + np.log(np.maximum(counts, 1))) * encoder.idf
+    # An idf is at least 1, so only a row of zeros is shorter than that.
+    return values / np.sqrt(np.maximum((values * values).sum(axis=1, keepdims=True), 1))
+
+
+def _date(encoder: Date, cells: Tensor) -> Any:
+    cells = stripped(cells)
+    return encoder.features(seconds_of(cells, _is_empty(cells), encoder.order, encoder.name))
+
+
+_OF_TEXT: Mapping[type, Callable[[Any, Tensor], Any]] = {OneHot: _one_hot, Text: _tf_idf, Date: _date}
+
+
+def _places(words: Sequence[str]) -> dict[str, int]:
+    """Each word's place; also with its accents apart, and with Greek's final sigma as `lowered` leaves it."""
+    spellings = {
+        other: place
+        for place, word in enumerate(words)
+        if not word.isascii()
+        for other in (normalize("NFD", word), normalize("NFC", word), word.replace("ς", "σ"))
+    }
+    return spellings | {word: place for place, word in enumerate(words)}
+
+
+def _is_empty(cells: Tensor) -> Any:
+    return looked_up(cells, dict.fromkeys(sorted(EMPTY), 1), 0) > 0

@@ -53,6 +53,7 @@ from svmkit.parts.variant import Variant
 from svmkit.parts.weighting import Weighting
 
 if TYPE_CHECKING:
+    from svmkit.base.compiled import compiled, compiled_in_place
     from svmkit.estimators.composed import Classifier, OutlierDetector, Regressor, compose
     from svmkit.estimators.drop_in import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
     from svmkit.estimators.ordered import OrdinalClassifier, Ranker
@@ -74,6 +75,7 @@ _ON_FIRST_USE = {
     **dict.fromkeys(["load", "save"], "storage.model_file"),
     "TableModel": "estimators.table",
     "add_noise": "workflows.noise",
+    **dict.fromkeys(["compiled", "compiled_in_place"], "base.compiled"),
     "add_rows": "linalg.loops",
     "audit": "workflows.auditing",
     "path": "estimators.paths",
@@ -180,6 +182,8 @@ __all__ = [
     "check_time",
     "cholesky",
     "compare",
+    "compiled",
+    "compiled_in_place",
     "compose",
     "dense",
     "dense_if_faster",

@@ -54,9 +54,10 @@ def print_fit(fitted: FitSummary, output: Path, scaled: bool, json: bool) -> Non
     shares = ", ".join(f"{label} {share:.1%}" for label, share in (summary.get("assumed_shares") or {}).items())
     parts = [recipe.loss, recipe.regularizer, *recipe.constraints, recipe.kernel, recipe.weighting]
     values = [f"{name}={value:g}" for name, value in recipe.formulation.arguments().items() if isinstance(value, float)]
+    columns = summary["columns"]
     gap = "" if report.gap is None else f", gap {report.gap:.1e}"
     lines = {
-        "data": f"{fitted.rows:,} rows, {len(dataset.features):,} columns{', scaled' if scaled else ''}",
+        "data": f"{fitted.rows:,} rows, {columns:,} column{'s' * (columns != 1)}{', scaled' if scaled else ''}",
         "backbone": dataset.table.backbone,
         "target": f"{dataset.target_name or 'none'}: {dataset.task}{about and '; '}{about}",
         "assumed": shares and f"the unlabelled rows are {shares} (--set positive_fraction=... changes that)",

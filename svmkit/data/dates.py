@@ -9,7 +9,6 @@ from itertools import islice
 import numpy as np
 
 from svmkit.base.arrays import Array
-from svmkit.data.cells import EMPTY
 from svmkit.data.column import Column
 
 DAY_FIRST, MONTH_FIRST = ORDERS = "day first", "month first"
@@ -49,7 +48,7 @@ _NOTATIONS = [
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 FIRST_SHORT_YEAR = 1969
 """As in POSIX, 69 is 1969 and 68 is 2068."""
-_CELLS_JUDGED, _FEWEST_NUMBERS = 1000, 3
+_CELLS_JUDGED, _FEWEST_NUMBERS, _LONGEST = 1000, 3, 64
 _FIRST_NUMBER, _LAST_NUMBER = 1900_01_01, 2099_12_31
 _EVEN = 31 / 28
 """The steps of a regular series differ by no more than months do."""
@@ -128,7 +127,7 @@ def _reading(cell: str) -> tuple[float, float]:
         with suppress(ValueError):  # the usual case, and ten times as fast
             time = datetime.fromisoformat(cell)
             return (seconds := time.replace(tzinfo=time.tzinfo or UTC).timestamp()), seconds
-    match = None if cell in EMPTY else next(filter(None, (it.fullmatch(cell) for it in _NOTATIONS)), None)
+    match = None if len(cell) > _LONGEST else next(filter(None, (it.fullmatch(cell) for it in _NOTATIONS)), None)
     if match is None:
         return np.nan, np.nan
     parts = {name: text.lower() for name, text in match.groupdict().items() if text}

@@ -222,6 +222,8 @@ def _frame_columns(native: Any) -> tuple[list[tuple[str, Array]], set[str]]:
 
 def _typed(array: Array) -> Array | None:
     """The cells, if all that are filled are text."""
+    if array.dtype == object and set(map(type, array)) == {str}:
+        return array
     if array.dtype.kind not in "OU" or not all(isinstance(cell, str) or is_empty(_cell(cell)) for cell in array):
         return None
     return _cells(array)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain, count, islice, repeat
 from typing import ClassVar
@@ -95,19 +95,22 @@ def _counts(cells: Sequence[str]) -> tuple[list[str], Matrix]:
     from scipy import sparse
 
     # There are far fewer different pieces between spaces than words in all, so only those meet the slow regex.
-    pieces, in_cells = _tallied([() if cell in EMPTY else normalize("NFC", cell).lower().split() for cell in cells])
-    words, in_pieces = _tallied(list(map(WORD.findall, pieces)))
+    pieces, in_cells = _tallied(() if cell in EMPTY else normalize("NFC", cell).lower().split() for cell in cells)
+    words, in_pieces = _tallied(map(WORD.findall, pieces))
     order = sorted(range(len(words)), key=words.__getitem__)
     counts = sparse.csr_array(in_cells @ in_pieces[:, order])
     counts.sort_indices()
     return [words[k] for k in order], counts
 
 
-def _tallied(lists: Sequence[Sequence[str]]) -> tuple[list[str], Matrix]:
+def _tallied(lists: Iterable[Sequence[str]]) -> tuple[list[str], Matrix]:
     """The different items, and a matrix with a 1 for each time that a list has one."""
     from scipy import sparse
 
     places: dict[str, int] = defaultdict(count().__next__)
-    ends = np.cumsum([0, *map(len, lists)], dtype=np.int32)
-    columns = np.fromiter(map(places.__getitem__, chain.from_iterable(lists)), np.int32, ends[-1])
-    return list(places), sparse.csr_array((np.ones(len(columns)), columns, ends), shape=(len(lists), len(places)))
+    columns, ends = list[int](), [0]
+    for items in lists:
+        columns += map(places.__getitem__, items)
+        ends.append(len(columns))
+    cells = np.ones(len(columns)), np.array(columns, np.int32), np.array(ends, np.int32)
+    return list(places), sparse.csr_array(cells, shape=(len(ends) - 1, len(places)))

@@ -42,6 +42,8 @@ def labelled(y: Any, marker: float | str | None) -> tuple[Any, Array | None]:
 
 
 def _is_value(label: Any) -> bool:
+    if type(label) is str:  # the usual case, and twenty times as fast
+        return True
     return label is not None and isinstance(same := label == label, bool | np.bool_ | np.ndarray) and bool(np.all(same))
 
 
@@ -49,11 +51,12 @@ def _plain(y: Any, labels: Array) -> Any:
     """Labels that are Python objects, checked one by one and given the type that they share."""
     if labels.dtype != object or labels.ndim != 1:
         return y
-    for label in labels:
+    examples = dict(zip(map(type, labels), labels, strict=True)).values()
+    for label in examples:
         if not isinstance(label, str | Real | np.bool_):
             raise InputError(f"y holds {label!r}, which is not a number or text. Give labels of one of those kinds.")
-    words = sum(isinstance(label, str) for label in labels)
-    if 0 < words < len(labels):
+    words = sum(isinstance(label, str) for label in examples)
+    if 0 < words < len(examples):
         raise InputError(
             "The labels in y mix text and numbers. Give all of them as one or the other. "
             "If a number marks rows without a label, name it with unlabeled= in a transductive model."

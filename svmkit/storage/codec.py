@@ -28,6 +28,8 @@ def encode(value: Any, arrays: dict[str, Array]) -> Any:
             return {"$float": repr(value)}
         case None | bool() | int() | float() | str():
             return value
+        case list() if set(map(type, value)) == {str}:  # a vocabulary is long
+            return value
         case list():
             return list(map(inner, value))
         case tuple() | range():

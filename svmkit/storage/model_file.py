@@ -190,7 +190,10 @@ def _upgraded(content: dict[str, Any]) -> dict[str, Any]:
     elif content["format"] != FORMAT:
         raise ValueError(f"there is no format {content['format']}")
     if "multiclass" not in (machine := content["machine"]):
-        scheme, classes = "ovr" if machine.pop("one_vs_rest", False) else "ovo", len(content["fitted"].get("classes_", ()))
+        scheme, classes = (
+            "ovr" if machine.pop("one_vs_rest", False) else "ovo",
+            len(content["fitted"].get("classes_", ())),
+        )
         machine |= {"multiclass": Multiclass.of(scheme), "classes": classes} if classes > 2 else {}
     return content
 

@@ -109,7 +109,8 @@ def _finite(value: Any, place: str) -> None:
         _require(np.isfinite(value).all(), f"{place} has a value that is not finite")
     elif isinstance(value, list | tuple | Mapping):
         for item in value.values() if isinstance(value, Mapping) else value:
-            _finite(item, place)
+            if not isinstance(item, str):
+                _finite(item, place)
     elif is_dataclass(value) and not isinstance(value, Part):
         for field in fields(value):
             _finite(getattr(value, field.name), f"{place}.{field.name}")

@@ -1,13 +1,13 @@
 """Compiled products with the rows of a stored kernel matrix. Importing this imports numba."""
 
 from svmkit.base.arrays import Array
-from svmkit.base.compiled import compiled
+from svmkit.base.compiled import compiled_in_place
 
 # After a change of scale, equal coefficients differ in their last bit.
 _LAST_BIT = 5e-16
 
 
-@compiled
+@compiled_in_place
 def add_rows(K: Array, rows: Array, weights: Array, count: int, columns: Array, out: Array) -> None:
     """Add weights[:count]·K[rows[:count]][:, columns] to `out`. The columns are unsigned, which spares a test."""
     whole = count - count % 4
@@ -23,7 +23,7 @@ def add_rows(K: Array, rows: Array, weights: Array, count: int, columns: Array, 
             out[j] += a * A[columns[j]]
 
 
-@compiled
+@compiled_in_place
 def update_scores(
     K: Array, slot: Array, starts: Array, points: Array, coef: Array, seen: Array, scores: Array, rows: Array,
     weights: Array,
@@ -46,7 +46,21 @@ def update_scores(
         add_rows(K, rows, weights, count, own, out)
 
 
-@compiled
+@compiled_in_place
+def mirror(strip: Array, start: int, K: Array) -> None:
+    """Copy some rows of a symmetric matrix, from the diagonal on, into those rows and columns of K."""
+    height, width = strip.shape
+    for i in range(height):
+        source, row = strip[i], K[start + i, start:]
+        for j in range(width):
+            row[j] = source[j]
+    for j in range(height, width):
+        row = K[start + j, start : start + height]
+        for i in range(height):
+            row[i] = strip[i, j]
+
+
+@compiled_in_place
 def multiply(K: Array, ends: Array, rows: Array, weights: Array, columns: Array, out: Array) -> None:
     """Add to `out` the product of a CSR matrix with K[:, columns]."""
     for k in range(len(out)):

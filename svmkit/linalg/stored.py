@@ -14,10 +14,8 @@ from svmkit.linalg.interruptible import check_time
 # Rows are computed in strips of about so many entries, which stay in the processor's cache. The strips do not depend
 # on the number of threads, so neither does their rounding.
 _STRIP = 2**17
-# BLAS reaches its speed on wide data only with strips at least this tall.
-_TALL_STRIP = 192
-# Above this cost of an entry, copying it from its mirror image is cheaper than computing it.
-_WORTH_MIRRORING = 150
+# Each strip prepares all the columns anew, so it must not be lower than this.
+_LEAST_HEIGHT = 128
 # Reading an entry from memory takes as long as this many operations.
 READ_COST = 20.0
 
@@ -39,20 +37,21 @@ class StoredGram(Gram):
 
     def hold(self, wanted: Array | None = None) -> None:
         """Compute the rows that are missing among those in a mask, or among all."""
+        from svmkit.linalg.loops import mirror
+
         if self.is_whole:
             return
         rows, everyone = np.flatnonzero(self.slot < 0 if wanted is None else wanted & (self.slot < 0)), self._everyone
         block, cost = self.values[self._held : self._held + len(rows)], self.gram.entry_cost
-        height = max(_STRIP // len(everyone), _TALL_STRIP * (cost > _WORTH_MIRRORING), 1)
-        mirrored, work = len(rows) == len(everyone) and cost > _WORTH_MIRRORING, block.size * cost
+        height = max(_STRIP // len(everyone), _LEAST_HEIGHT)
+        mirrored, work = len(rows) == len(everyone) > 2 * height, block.size * cost
 
         def fill(start: int) -> None:
             check_time(work)
             some = slice(start, start + height)
             if mirrored:
                 strip = np.empty((len(rows[some]), len(rows) - start))
-                block[some, start:] = self.gram.tile(rows[some], everyone[start:], strip)
-                block[some.stop :, some] = strip[:, height:].T
+                mirror(self.gram.tile(rows[some], everyone[start:], strip), start, block)
             else:
                 self.gram.tile(rows[some], everyone, block[some])
 

@@ -9,14 +9,14 @@ from numba.extending import overload
 from numpy.polynomial import chebyshev
 
 from svmkit import Array
-from svmkit_plugins.compiled import OPTIONS, compiled
+from svmkit_plugins.compiled import compiled
 
 
 def _exp2(t: Any) -> Any:
     """2^min(t, 0), as a power of two times a polynomial, which vectorises where the library's exp does not."""
 
 
-@overload(_exp2, jit_options={**OPTIONS, "fastmath": {"contract", "nnan", "nsz"}})
+@overload(_exp2, jit_options={"error_model": "numpy", "fastmath": {"contract", "nnan", "nsz"}})
 def _exp2_for(t: Any) -> Any:
     real: Any
     integer: Any

@@ -7,7 +7,7 @@ Members on which pairs crawl go on by the active-set method. Any that is still l
 """
 
 from collections.abc import Callable
-from itertools import pairwise
+from threading import get_ident
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from svmkit_plugins.solvers.smo import members as loops
 from svmkit_plugins.solvers.smo.variables import Variables
 
 # The last digits are cheap, as few variables are active by then, so aim at this share of the tolerance.
-_AIM = 0.05
+_AIM = 0.1
 # At a looser tolerance than this, the caller wants speed, and the aim is most of the tolerance.
 _USUAL_TOL, _LAX_AIM = 1e-4, 0.5
 # So few variables are solved to this gap if that comes easily, so that row order does not show.
@@ -42,15 +42,18 @@ def solve(batch: Batch, start: Solution, monitor: Monitor) -> Solution:
     shared = variables, (seen, V.linear, V.s, design.points[V.point]), (gram.values, gram.slot, wanted)
 
     def run(method: Callable[..., Any], stage: int) -> None:
+        spaces: dict[int, Any] = {}
+
         def advance(members: Array) -> None:
-            scratch = loops.scratch(int(sizes[members].max()), groups, method is loops.by_pairs)
-            method(members, state, V.starts, groups, *shared, batch.ridge, aim, enough, scratch)
+            if (thread := get_ident()) not in spaces:
+                spaces[thread] = loops.scratch(int(sizes.max()), groups, stage == loops.PAIRS)
+            method(members, state, V.starts, groups, *shared, batch.ridge, aim, enough, spaces[thread])
 
         while len(members := np.flatnonzero(state["stage"] == stage)) and monitor.seconds_left:
             left, own = state["left"].copy(), sizes[members]
-            ends = np.linspace(0, len(members), 1 + min(len(members), _SHARES)).astype(int)
-            work = own @ (_WORK_PER_ENTRY * own + _WORK_PER_VARIABLE)
-            each(advance, [members[a:b] for a, b in pairwise(ends)] if work > 1e7 else [members], work)
+            step = -(-len(members) // _SHARES)
+            shares = [members[first : first + step] for first in range(0, len(members), step)]
+            each(advance, shares, own @ (_WORK_PER_ENTRY * own + _WORK_PER_VARIABLE))
             monitor.estimate(float(state["gap"].max()))
             monitor.advance(left - state["left"])
             if wanted.any():

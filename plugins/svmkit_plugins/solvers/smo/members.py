@@ -9,8 +9,8 @@ A member stops when it needs a kernel row that is not held, marks that as `wante
 
 import numpy as np
 
-from svmkit import Array, add_rows
-from svmkit_plugins.compiled import aligned, compiled
+from svmkit import Array, add_rows, compiled, compiled_in_place
+from svmkit_plugins.compiled import aligned
 from svmkit_plugins.solvers.smo.active_set import cost, factor_free, take_steps
 from svmkit_plugins.solvers.smo.pairs import VECTOR, move_pairs
 from svmkit_plugins.solvers.smo.variables import measure, middle
@@ -56,7 +56,7 @@ def scratch(variables: int, groups: int, pairs: bool) -> tuple[tuple[Array, ...]
     )
     return (
         (np.arange(variables), real[0], flags[0], flags[1], whole[0], real[1], real[2], np.empty(groups + 1, np.int64)),
-        (whole[1], np.empty(groups + 1, np.int64), np.empty((4 * groups, _BINS), np.int64), whole[2], flags[2]),
+        (whole[1], np.empty(groups + 1, np.int64), np.empty((4 * groups, _BINS + 1), np.int64), whole[2], flags[2]),
         (
             aligned(((size + 6) * size if pairs else 0,), np.float32, np.empty),
             *np.empty((4, size)),
@@ -68,7 +68,7 @@ def scratch(variables: int, groups: int, pairs: bool) -> tuple[tuple[Array, ...]
     )
 
 
-@compiled
+@compiled_in_place
 def by_pairs(
     members: Array, state: Array, starts: Array, groups: int, variables: tuple, fixed: tuple, kernel: tuple,
     ridge: float, aim: float, enough: float, space: tuple,
@@ -186,7 +186,7 @@ def by_active_set(
             own.idle += 1
 
 
-@compiled
+@compiled_in_place
 def _look(
     own: Array, member: int, starts: Array, groups: int, variables: tuple, fixed: tuple, kernel: tuple, ridge: float,
     aim: float, enough: float, space: tuple,
@@ -239,7 +239,7 @@ def _look(
     return 0.0, 0.0
 
 
-@compiled
+@compiled_in_place
 def _choose(
     first: int, groups: int, violation: float, most: int, kept: int, all_free: bool, fixed: tuple, kernel: tuple,
     space: tuple,
@@ -256,7 +256,8 @@ def _choose(
         for v in range(np.uint64(ends[group]), np.uint64(ends[group + 1])):
             up, down = slope[v] if can_rise[v] else -np.inf, -slope[v] if can_fall[v] else -np.inf
             need = 1.0 if all_free and can_rise[v] and can_fall[v] else max(up, down) / violation
-            missing, needed = slot[point[v]] < 0, need > -_SAFELY
+            missing = slot[point[v]] < 0
+            needed = need > (0 if missing else -_SAFELY)
             rank = int((1 - min(max(need, -_SAFELY), 1.0)) * ((_BINS - 1) / (1 + _SAFELY)))
             cell[v] = (4 * group + 2 * missing + (down > up)) * _BINS + rank if needed else -1
             held, new, outside = (
@@ -288,16 +289,16 @@ def _choose(
     return (0 if waiting else size), whole
 
 
-@compiled
+@compiled_in_place
 def _share_out(counts: Array, cells: Array, most: int, quota_new: int) -> None:
     """Set `counts` to how many variables to take from each cell: of each kind in turn, the worst violators first."""
     for kind in range(len(counts)):
-        for rank in range(_BINS):
+        for rank in range(_BINS + 1):
             counts[kind, rank] = 0
     for cell in cells:
         if cell >= 0:
             counts[cell // _BINS, cell % _BINS] += 1
-    totals, kinds = np.zeros(len(counts), np.int64), 0
+    totals, kinds = counts[:, _BINS], 0
     for kind in range(len(counts)):
         for rank in range(_BINS):
             totals[kind] += counts[kind, rank]
@@ -316,7 +317,7 @@ def _share_out(counts: Array, cells: Array, most: int, quota_new: int) -> None:
             share -= counts[kind, rank]
 
 
-@compiled
+@compiled_in_place
 def find_levels(F: Array, x: Array, lo: Array, hi: Array, starts: Array, lowest: bool, levels: Array) -> None:
     """Each member's scalars. Where a whole interval is optimal, that is its middle or its `lowest` value."""
     members, scalars = levels.shape

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from svmkit import Array
-from svmkit_plugins.compiled import compiled
+from svmkit import Array, compiled_in_place
 
 # A block has fewer variables than this mask has values.
 _INDEX = 2**12 - 1
@@ -15,7 +14,7 @@ VECTOR = 32
 """Blocks are padded to a multiple of this, as a loop's scalar remainder would take as long as the rest."""
 
 
-@compiled
+@compiled_in_place
 def _key(value: float, index: int) -> np.int32:
     """An integer that sorts as the value does, with the index in its lowest bits.
 
@@ -26,7 +25,7 @@ def _key(value: float, index: int) -> np.int32:
     return np.int32(np.int32(ordered & ~_INDEX) | np.int32(index))
 
 
-@compiled
+@compiled_in_place
 def _gather(Q: Array, i: int, diagonal: Array, source: tuple) -> None:
     K, slots, columns, scales, shift, gathered = source
     if not gathered[i]:
@@ -36,7 +35,7 @@ def _gather(Q: Array, i: int, diagonal: Array, source: tuple) -> None:
         row[i] = diagonal[i]
 
 
-@compiled
+@compiled_in_place
 def move_pairs(
     Q: Array, F: Array, x: Array, lo: Array, hi: Array, starts: Array, unit: float, goal: float, steps: int,
     diagonal: Array, cannot_rise: Array, cannot_fall: Array, centres: Array, source: tuple | None,

@@ -9,8 +9,7 @@ exceeds where x can rise, and that none is below where x can fall. That level is
 
 import numpy as np
 
-from svmkit import Array, Batch, DualVariables, IncompatibleParts, Problem, Solution
-from svmkit_plugins.compiled import compiled
+from svmkit import Array, Batch, DualVariables, IncompatibleParts, Problem, Solution, compiled_in_place
 
 # A sum that misses its cost by this share of its terms is right but for rounding.
 _ROUNDING = 1e-13
@@ -59,7 +58,7 @@ class Variables:
         return Solution(self._unsorted.merge(a), scalars=scalars)
 
 
-@compiled
+@compiled_in_place
 def _meet_equalities(x: Array, lo: Array, hi: Array, starts: Array, costs: Array) -> None:
     """Fill variables one by one: free ones, then the other support vectors, then any. So few leave their bounds."""
     members, scalars = costs.shape
@@ -75,7 +74,7 @@ def _meet_equalities(x: Array, lo: Array, hi: Array, starts: Array, costs: Array
                         missing, x[v] = 0.0 if lo[v] < moved < hi[v] else missing - (moved - x[v]), moved
 
 
-@compiled
+@compiled_in_place
 def measure(
     variables: tuple[Array, ...], active: Array, starts: Array, slope: Array, can_rise: Array, can_fall: Array
 ) -> tuple[float, float]:
@@ -111,7 +110,7 @@ def measure(
     return violation, gap
 
 
-@compiled
+@compiled_in_place
 def middle(top: float, bottom: float) -> float:
     """The level where no variable is free: between the ends that there are."""
     if top > -np.inf and bottom < np.inf:

@@ -1,7 +1,7 @@
 """Support vector machines composed from interchangeable parts.
 
 Users need `compose` or the drop-ins such as `SVC`; `tune`, `path`, `audit` and `compare`; `save` and `load`;
-`add_noise`; and the errors. The other names are for writing parts.
+`add_noise`; `evaluate` and `inspect`; and the errors. The other names are for writing parts.
 
 The public modules are this one, `svmkit.plot`, `svmkit.images` and `svmkit.testing`. Any other may change.
 """
@@ -63,6 +63,7 @@ if TYPE_CHECKING:
     from svmkit.storage.model_file import load, save
     from svmkit.workflows.auditing import audit
     from svmkit.workflows.comparison import Comparison, compare
+    from svmkit.workflows.judging import evaluate, inspect
     from svmkit.workflows.noise import add_noise
     from svmkit.workflows.tuning import tune
 
@@ -74,6 +75,7 @@ _ON_FIRST_USE = {
     **dict.fromkeys(["Comparison", "compare"], "workflows.comparison"),
     **dict.fromkeys(["load", "save"], "storage.model_file"),
     "TableModel": "estimators.table",
+    **dict.fromkeys(["evaluate", "inspect"], "workflows.judging"),
     "add_noise": "workflows.noise",
     **dict.fromkeys(["compiled", "compiled_in_place"], "base.compiled"),
     "add_rows": "linalg.loops",
@@ -188,8 +190,10 @@ __all__ = [
     "dense",
     "dense_if_faster",
     "each",
+    "evaluate",
     "hookimpl",
     "in_steps",
+    "inspect",
     "load",
     "median",
     "memory_shortage",

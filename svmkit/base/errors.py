@@ -21,6 +21,10 @@ class IncompatibleParts(InputError):
     """Parts that cannot work together."""
 
 
+class NoTarget(InputError):
+    """Rows come without their right answers."""
+
+
 class FitError(SvmkitError):
     """A solver failed on a problem that it had accepted."""
 

@@ -16,6 +16,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "fit": fit.fit,
     "predict": predict.predict,
     "evaluate": predict.evaluate,
+    "inspect": predict.inspect,
     "audit": audit.audit,
     "compare": compare.compare,
     "plot": plot.plot,

@@ -24,7 +24,8 @@ _FORMATS = ("table", "json", "csv", "latex")
 _SUFFIXES = dict(zip((".txt", ".json", ".csv", ".tex"), _FORMATS, strict=True))
 _NOISE_HELP = (
     "A share of the training rows for flip, flip_one, flip_near, far, leverage, outliers or hide; standard deviations "
-    "for features, gaussian or uniform. As in flip=0,0.2 or hide=0.9+flip=0.1, or clean. Repeatable."
+    "for features, gaussian or uniform. As in flip=0,0.2 or hide=0.9+flip=0.1, or clean. test_features and "
+    "test_leverage change the test rows. Repeatable."
 )
 
 Variants = Annotated[
@@ -37,12 +38,19 @@ def compare(
     data: Annotated[list[Path] | None, Argument(metavar="[DATA]...", help="Data files.")] = None,
     target: options.Target = None,
     ignore: options.Ignore = None,
+    use: options.Use = None,
     weight: options.Weight = None,
     group: options.Group = None,
     task: options.Task = None,
     sheet: options.Sheet = None,
     header: options.Header = None,
     variants: Variants = None,
+    baselines: Annotated[
+        list[str] | None,
+        Option(
+            "--baseline", metavar="NAME", help="Add a model that is no SVM: logistic, ridge or boosting; repeatable."
+        ),
+    ] = None,
     kernel: Annotated[str | None, Option(metavar="SPEC", help="The kernel of each variant that names none.")] = None,
     settings: options.Settings = None,
     noises: Annotated[list[str] | None, Option("--noise", metavar="KIND=LEVEL", help=_NOISE_HELP)] = None,
@@ -70,7 +78,7 @@ def compare(
 ) -> None:
     """Compare variants on data sets, as the training rows get noisier.
 
-    Every variant sees the same folds and the same corruptions, and is scored on clean test rows.
+    Every variant sees the same folds and the same corruptions, and is scored on the same test rows.
     Run an interrupted command again, and it resumes. With no file, this tries some noise on
     scikit-learn's breast cancer data, or its diabetes data in regression.
     """
@@ -81,6 +89,7 @@ def compare(
     table = {
         "target": target,
         "ignore": ignore or (),
+        "use": use or (),
         "weight": weight,
         "group": group,
         "header": header,
@@ -95,6 +104,7 @@ def compare(
                 datasets,
                 models,
                 noises or ([] if data else _NOISES[next(iter(datasets.values())).task]),
+                baseline=baselines or (),
                 tune=tune,
                 grid=options.grid(grid),
                 metric=metric,

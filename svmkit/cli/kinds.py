@@ -11,7 +11,7 @@ MODEL = FileKind("an svmkit model", rb"PK\x03\x04.{26}svmkit\.json")
 FEATURES = FileKind("a file of embedded features", rb"PK\x03\x04.{26}svmkit_images\.npy")
 TRANSDUCTION = FileKind("a file from --transduction", rb"row,([^\n]*,)?label,source\r?\n")
 COMPARISONS = {
-    ".txt": FileKind("a comparison's table", r"[^\n]*, mean ± SD of [^\n]* clean folds".encode()),
+    ".txt": FileKind("a comparison's table", r"[^\n]*, mean ± SD of [^\n]* folds".encode()),
     ".json": FileKind("a comparison in JSON", rb'\{\s*"format":\s*\d+,\s*"metric":'),
     ".csv": FileKind("a comparison in CSV", rb"data,noise,variant,metric,"),
     ".tex": FileKind("a comparison in LaTeX", rb"% Needs \\usepackage\{booktabs\}\."),

@@ -1,5 +1,6 @@
 """The command that draws pictures. Each picture is a function of `svmkit.plot`."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,15 +11,18 @@ from svmkit.base.errors import InputError, suggestion
 from svmkit.cli import kinds, options
 from svmkit.cli.compare import Variants
 from svmkit.cli.output import inert, progress
+from svmkit.cli.predict import opened
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_TABLE = ("target", "ignore", "weight", "group", "task", "sheet", "header")
+_OF_MODEL = ("roc", "precision-recall", "calibration", "importance")
+_TABLE = ("target", "ignore", "use", "weight", "group", "task", "sheet", "header")
 _PARTS = ("loss", "regularizer", "constraints", "kernel", "weighting")
 _FITTING = (*_TABLE, *_PARTS, "variants", "solvers", "settings", "noise", "seed", "scale")
 # The options that each picture takes.
 _PICTURES = {
+    **dict.fromkeys(_OF_MODEL, ("target", "sheet", "header")),
     "loss": ("loss", "limit"),
     "boundary": (*_FITTING, "axes"),
     "convergence": _FITTING,
@@ -37,6 +41,7 @@ def plot(
     ] = None,
     target: options.Target = None,
     ignore: options.Ignore = None,
+    use: options.Use = None,
     weight: options.Weight = None,
     group: options.Group = None,
     task: options.Task = None,
@@ -64,16 +69,22 @@ def plot(
     """Draw a picture, and print the name of its file.
 
     \b
-    loss [SPEC]...       Each loss, and how hard it lets a row pull.
-    boundary [DATA]      Each variant's boundary, planes and discounted rows.
-    convergence [DATA]   Each solver's gap by time, or objective by round.
-    path [DATA]          Each variant's score against C, or another value.
-    noise RESULTS        Scores against noise, from `compare -o RESULTS.json`.
-    ranks RESULTS        The critical-difference diagram, from the same file.
+    roc MODEL DATA               Recall against false alarms, at every threshold.
+    precision-recall MODEL DATA  Precision against recall, likewise.
+    calibration MODEL DATA       Whether the probabilities come true.
+    importance MODEL [DATA]      The columns and words that matter.
 
-    Without DATA, this uses the same data as compare. It needs matplotlib: pip install "svmkit[plot]".
+    \b
+    loss [SPEC]...               Each loss, and its slope.
+    boundary [DATA]              Each variant's boundary and discounted rows.
+    convergence [DATA]           Each solver's gap by time, or objective by round.
+    path [DATA]                  Each variant's score against C, or another value.
+    noise RESULTS                Scores against noise, from `compare -o RESULTS.json`.
+    ranks RESULTS                The critical-difference diagram, from the same file.
+
+    In the second group, DATA defaults to that of compare. This needs matplotlib: pip install "svmkit[plot]".
     """
-    if picture not in _PICTURES:
+    if (picture := picture.replace("_", "-")) not in _PICTURES:
         raise InputError(f"There is no picture {picture!r}. {suggestion(picture, _PICTURES)}")
     inputs, output = inputs or [], output or Path(f"{picture}.png")
     flags = {
@@ -82,15 +93,18 @@ def plot(
     given = {name: value for name, value in context.params.items() if name in flags and value not in (None, (), [])}
     if unused := [flags[name] for name in given if name not in _PICTURES[picture]]:
         raise InputError(f"{unused[0]} does not apply to the picture {picture}. Drop it.")
-    if picture != "loss" and len(inputs) > 1:
+    if picture in _OF_MODEL and len(inputs) not in ((1, 2) if picture == "importance" else (2,)):
+        raise InputError(f"The picture {picture} takes a model and rows to try it on: svmkit plot {picture} MODEL DATA")
+    if picture not in ("loss", *_OF_MODEL) and len(inputs) > 1:
         raise InputError(f"The picture {picture} is drawn from one file, not {len(inputs)}.")
     if picture in ("noise", "ranks") and not inputs:
         raise InputError(f"The picture {picture} needs results. Write them with `svmkit compare -o results.json`.")
     check_output(output, kinds.by_suffix(output, kinds.PICTURES), [] if picture == "loss" else map(Path, inputs))
-    with progress("Drawing"):
+    # Opening a model's data shows its own progress.
+    with nullcontext() if picture in _OF_MODEL else progress("Drawing"):
         figure = _draw(picture, inputs, given)
-        with replacing(output) as file:
-            figure.savefig(file, format=output.suffix[1:].lower())
+    with replacing(output) as file:
+        figure.savefig(file, format=output.suffix[1:].lower())
     print(inert(output))
 
 
@@ -99,7 +113,14 @@ def _draw(picture: str, inputs: list[str], given: dict[str, Any]) -> "Figure":
     from svmkit.estimators.table.roles import DEFAULT_VARIANTS
     from svmkit.workflows.comparison.inputs import datasets_of, models_of
 
-    draw = getattr(pictures, picture)
+    draw = getattr(pictures, picture.replace("-", "_"))
+    if picture in _OF_MODEL:
+        from svmkit import load
+
+        if len(inputs) == 1:
+            return draw(inputs[0])
+        with opened(model := load(inputs[0]), Path(inputs[1]), given.get("header"), given.get("sheet")) as table:
+            return draw(model, table, given.get("target"))
     if picture == "loss":
         losses = [*inputs, *filter(None, [given.pop("loss", None)])]
         return draw(losses, **given) if losses else draw(**given)

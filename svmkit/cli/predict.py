@@ -1,4 +1,4 @@
-"""The commands that use a model file: predict and evaluate."""
+"""The commands that use a model file: predict, evaluate and inspect."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -7,12 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
-from typer import Option
+from typer import Argument, Option
 
 from svmkit.base.errors import InputError
 from svmkit.cli import options
 from svmkit.cli.embed import counting_images
-from svmkit.cli.output import print_json, print_table, progress, say
+from svmkit.cli.judgement_text import print_evaluation, print_inspection
+from svmkit.cli.output import print_json, progress, say
 from svmkit.cli.prediction_text import PredictionText
 from svmkit.cli.scheduler import check_parquet, cluster
 from svmkit.images.defaults import BATCH_SIZE
@@ -58,7 +59,7 @@ def predict(
         raise InputError("--positive is an option of --threshold. Add --threshold.")
     text = PredictionText(keep or (), json, sys.stdout.isatty())
     if scheduler is None:
-        with _opened(model, data, header, sheet, images) as table:
+        with opened(model, data, header, sheet, images) as table:
             stretch = text.stretch(model, table)
         return text.print([stretch])
     from svmkit.dask.tables.predicting import for_each_span
@@ -84,14 +85,17 @@ def evaluate(
     scheduler: options.Scheduler = None,
     json: options.Json = False,
 ) -> None:
-    """Score a model on a file, or a folder of images, that has the right answers."""
+    """Score a model on a file, or a folder of images, that has the right answers.
+
+    Each metric comes with its 95% interval, and with what one answer for all rows would score.
+    """
     from svmkit import load
-    from svmkit.workflows.tables import evaluate_table
+    from svmkit.workflows.judging import evaluate
 
     model, images = load(model_file), _Images(labels, target if labels else None, weights, device, batch_size)
     if scheduler is None:
-        with _opened(model, data, header, sheet, images) as table:
-            scores = evaluate_table(model, table, None if labels else target)
+        with opened(model, data, header, sheet, images) as table:
+            scores = evaluate(model, table, None if labels else target)
     else:
         from svmkit.dask.tables import predicting
 
@@ -100,13 +104,34 @@ def evaluate(
             scores = predicting.evaluate(client, model, stored, target, show)
     if json:
         return print_json(scores)
-    rows, recalls = [("rows", f"{scores.pop('rows'):,}")], scores.pop("recall", {})
-    rows += [
-        (name.replace("_", " "), value if isinstance(value, str) else f"{value:.4g}")
-        for name, value in scores.items()
-        if value is not None
-    ]
-    print_table(rows + [(f"recall of {label}", f"{value:.4g}") for label, value in recalls.items()])
+    print_evaluation(scores)
+
+
+def inspect(
+    model_file: options.ModelFile,
+    data: Annotated[
+        Path | None, Argument(metavar="[DATA]", help="Rows that the model has not seen, to measure importance on.")
+    ] = None,
+    target: options.Target = None,
+    sheet: options.Sheet = None,
+    header: options.Header = None,
+    json: options.Json = False,
+) -> None:
+    """Say what a model is, and which columns or words matter to it.
+
+    With DATA, a column's importance is how much worse the model gets when that column is shuffled.
+    """
+    from svmkit import load
+    from svmkit.workflows.judging import inspect
+
+    if data is None and (target, sheet, header) != (None, None, None):
+        raise InputError("--target, --sheet and --header are about DATA, and there is none. Name the file.")
+    model = load(model_file)
+    with progress("Inspecting") if data is None else opened(model, data, header, sheet) as table:
+        found = inspect(model, None if data is None else table, target)
+    if json:
+        return print_json(found)
+    print_inspection(found, has_data=data is not None)
 
 
 class _Images(NamedTuple):
@@ -124,12 +149,16 @@ class _Images(NamedTuple):
 
 
 @contextmanager
-def _opened(model: Any, data: Path, header: bool | None, sheet: str | None, images: _Images) -> Iterator["Table"]:
+def opened(
+    model: Any, data: Path, header: bool | None, sheet: str | None, images: _Images | None = None
+) -> Iterator["Table"]:
+    """The rows for a model, from a file or a folder of images. The block shows its progress."""
     from svmkit.data import read_table
     from svmkit.estimators.table import preprocessing_of
 
     if header is None and (preprocessing := preprocessing_of(model)):
         header = preprocessing.header
+    images = images or _Images(None, None, None, "auto", BATCH_SIZE)
     embedded = _embedded(model, data, images) if _is_of_images(model, data) else None
     if embedded is None:
         images.check_unused(data)

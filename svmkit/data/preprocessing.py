@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from svmkit.base.arrays import Array, Matrix, dense
-from svmkit.base.errors import InputError, warn
+from svmkit.base.errors import InputError, NoTarget, warn
 from svmkit.data.backbone import Backbone
 from svmkit.data.column import Column
 from svmkit.data.cycles import Date
@@ -133,7 +133,7 @@ class Preprocessing:
             elif present := self.target_name in (by_name := self._by_name(table)):
                 target = by_name[self.target_name].name
             if not present:
-                raise InputError(
+                raise NoTarget(
                     f"{table.source} lacks the target column {self.target_name!r}. "
                     "Add it, or name another with --target."
                 )

@@ -14,6 +14,9 @@ if not find_spec("matplotlib"):
 from svmkit.plot.boundaries import boundary
 from svmkit.plot.curves import convergence, loss
 from svmkit.plot.diagram import ranks
+from svmkit.plot.judging import calibration, importance, precision_recall, roc
 from svmkit.plot.scores import noise, path
 
-__all__ = ["boundary", "convergence", "loss", "noise", "path", "ranks"]
+__all__ = [
+    "boundary", "calibration", "convergence", "importance", "loss", "noise", "path", "precision_recall", "ranks", "roc",
+]  # fmt: skip

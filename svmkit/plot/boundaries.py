@@ -14,7 +14,7 @@ from svmkit.base.errors import InputError, quietly, warn
 from svmkit.data import Dataset
 from svmkit.estimators.table import TableModel
 from svmkit.estimators.table.roles import rows_for
-from svmkit.plot.canvas import COLOURS, INK, MARKERS, legend, panels, text
+from svmkit.plot.canvas import COLOURS, GREY, INK, MARKERS, legend, panels, text
 from svmkit.plot.projection import flattened
 from svmkit.plot.subjects import subjects
 from svmkit.workflows.comparison.splits import check_whole
@@ -22,7 +22,6 @@ from svmkit.workflows.comparison.splits import check_whole
 _STEPS = 240
 _DISCOUNTED = 0.5
 _MOST_CLASSES = 20
-_GREY = "#AAAAAA"
 
 Entries = dict[str, Any]
 
@@ -124,8 +123,8 @@ def _rows(panel: Any, model: Any, dataset: Dataset, points: Array) -> Entries:
         panel.scatter(*points[weak].T, 1.3 * size, marker=marker, **hollow)
         entries[label] = Line2D([], [], color=colour, marker=marker, linestyle="", markersize=5)
     if model.task == "classification" and not dataset.labelled.all():
-        panel.scatter(*points[~dataset.labelled].T, size / 2, _GREY, linewidths=0, zorder=0.9)
-        entries["unlabelled"] = Line2D([], [], color=_GREY, marker="o", linestyle="", markersize=4)
+        panel.scatter(*points[~dataset.labelled].T, size / 2, GREY, linewidths=0, zorder=0.9)
+        entries["unlabelled"] = Line2D([], [], color=GREY, marker="o", linestyle="", markersize=4)
     if (kept < _DISCOUNTED).any():
         entries["discounted"] = Line2D([], [], color=INK, marker="o", fillstyle="none", linestyle="", markersize=6)
     return entries

@@ -5,6 +5,7 @@ from math import ceil
 from textwrap import fill
 from typing import Any
 
+from matplotlib import rc_context
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
@@ -14,8 +15,17 @@ from svmkit.workflows.comparison.formats import printable
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
 MARKERS = "osD^vPX"
-INK, FAINT = "#222222", "#E4E4E4"
+INK, GREY, FAINT = "#222222", "#AAAAAA", "#E4E4E4"
 _DASHES = ("-", "--", "-.", ":")
+_TRUE_TYPE = 42
+
+
+class Picture(Figure):
+    """A figure that embeds TrueType fonts in PDF and PostScript. Publishers refuse matplotlib's default, Type 3."""
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        with rc_context({"pdf.fonttype": _TRUE_TYPE, "ps.fonttype": _TRUE_TYPE}):
+            super().savefig(*arguments, **options)
 
 
 def text(words: object, width: int = 40) -> str:
@@ -27,7 +37,7 @@ def panels(count: int, width: float, height: float, columns: int = 0, **sharing:
     """A figure of that many axes, by default in rows of up to three. It is not pyplot's, so it needs no display."""
     columns = columns or (2 if count == 4 else min(count, 3))
     rows = ceil(count / columns)
-    figure = Figure((width * columns, height * rows), dpi=150, layout=ConstrainedLayoutEngine(h_pad=0.08, w_pad=0.1))
+    figure = Picture((width * columns, height * rows), dpi=150, layout=ConstrainedLayoutEngine(h_pad=0.08, w_pad=0.1))
     grid = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
     for axes in grid[count:]:
         axes.remove()

@@ -6,7 +6,7 @@ from os import PathLike
 from matplotlib.figure import Figure
 
 from svmkit.base.errors import InputError
-from svmkit.plot.canvas import COLOURS, INK, text
+from svmkit.plot.canvas import COLOURS, INK, Picture, text
 from svmkit.workflows.comparison import Comparison
 from svmkit.workflows.comparison.ranking import ALPHA
 
@@ -28,7 +28,7 @@ def ranks(result: Comparison | str | PathLike[str], noise: str | None = None) ->
 
     margin = 0.55 + 0.085 * max(len(part) for label in labels.values() for part in label.splitlines() or [""])
     width, span = 4.2 + 2 * margin, max(count - 1, difference)
-    figure = Figure((width, depth + _HEAD), dpi=150)
+    figure = Picture((width, depth + _HEAD), dpi=150)
     axes, inch = figure.add_axes((0, 0, 1, 1)), span / 4.2
     axes.set(xlim=(1 - margin * inch, 1 + span + margin * inch), ylim=(depth, -_HEAD))
     axes.set_axis_off()

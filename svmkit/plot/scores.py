@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.transforms import offset_copy
 from sklearn.base import clone
 
 from svmkit.base.arrays import Array
@@ -19,7 +20,7 @@ from svmkit.fitting.warm_start import WarmStart
 from svmkit.plot.canvas import INK, legend, line, panels, text
 from svmkit.plot.subjects import subjects
 from svmkit.workflows.comparison import Comparison
-from svmkit.workflows.comparison.corruption import HIDE, Noise, parse_noises
+from svmkit.workflows.comparison.corruption import HIDE, ON_TEST, Noise, parse_noises
 from svmkit.workflows.comparison.formats import metric_title
 from svmkit.workflows.comparison.splits import Split, scores_of, splits_of
 from svmkit.workflows.metrics import Metric
@@ -28,10 +29,12 @@ from svmkit.workflows.tuning.folds import name_each_class
 
 USUAL_COSTS = tuple(10.0 ** (k / 2) for k in range(-6, 5))
 _MOST_PANELS = 60
+# In points: from one line to the next, and from the first to the last.
+_STEP_ASIDE, _MOST_ASIDE = 3.5, 20
 
 
 def noise(result: Comparison | str | PathLike[str]) -> Figure:
-    """Each variant's mean score, within one standard deviation, in a panel for each data set and kind of noise."""
+    """Each variant's mean score ± one standard deviation, in a panel for each data set and kind of noise."""
     result = result if isinstance(result, Comparison) else Comparison.read(result)
     series = _series(result.noises)
     places = [(data, *each) for data in result.data for each in series]
@@ -46,7 +49,7 @@ def noise(result: Comparison | str | PathLike[str]) -> Figure:
         for k, variant in enumerate(result.variants):
             scores = [result.score(data, level, variant) for level in levels.values()]
             mean, std = factor * np.array([(score.mean, score.std) for score in scores], float).T
-            entries[variant] = _band(axes, list(levels), mean, std, k)
+            entries[variant] = _with_bars(axes, list(levels), mean, std, k, len(result.variants))
         if first.setdefault(data, axes) is not axes:
             axes.sharey(first[data])
             axes.autoscale(axis="y")
@@ -81,7 +84,7 @@ def path(
     for model in models.values():
         for value in values:
             clone(model).set_params(**{parameter: value}).checked_recipe()
-    splits = splits_of(dataset, next(iter(models.values())), Metric.of(metric, models.values()), folds, 1, random_state)
+    splits = splits_of(dataset, Metric.of(metric, models.values()), folds, 1, random_state)
     title, factor = metric_title(splits[0].metric.name, splits[0].metric.sign > 0)
 
     figure, (upper, lower) = panels(2, 4.2, 3.3, sharex=True)
@@ -92,10 +95,11 @@ def path(
         support = np.array([[step.support for step in walk] for walk in walks])
         finished = np.array([[step.finished for step in walk] for walk in walks])
         mean, unfinished = factor * score.mean(axis=0), ~finished.all(axis=0)
-        entries.append((_band(upper, values, mean, factor * score.std(axis=0, ddof=1), k), label))
-        _band(lower, values, support.mean(axis=0), support.std(axis=0, ddof=1), k)
+        entries.append((_with_bars(upper, values, mean, factor * score.std(axis=0, ddof=1), k, len(models)), label))
+        _with_bars(lower, values, support.mean(axis=0), support.std(axis=0, ddof=1), k, len(models))
         if unfinished.any():
             ring = {"marker": "o", "markersize": 11, "fillstyle": "none", "color": INK, "linestyle": ""}
+            ring["transform"] = entries[-1][0].get_transform()
             stopped = [(upper.plot(np.array(values)[unfinished], mean[unfinished], **ring)[0], "unconverged")]
     for axes, label in ((upper, title), (lower, "support vectors")):
         wide = values[0] > 0 and values[-1] / values[0] > 20
@@ -106,7 +110,7 @@ def path(
     return figure
 
 
-class _Step(NamedTuple):
+class _PathFit(NamedTuple):
     terms: list[float]
     support: int
     finished: bool
@@ -114,24 +118,26 @@ class _Step(NamedTuple):
 
 def _walk(
     model: Model, split: Split, level: Noise, scale: bool, parameter: str, values: Sequence[float]
-) -> Iterable[_Step]:
-    rows, test = split.training(level), split.dataset.table.take(split.test)
+) -> Iterable[_PathFit]:
+    rows, test = split.training(level), split.testing(level)
     running, context = TableModel(clone(model), scale=scale), FitContext(warm_start=WarmStart())
     name_each_class(running.model, split.classes)
     for value in values:
         with quietly():
             running.set_params(**{f"model__{parameter}": value}).fit_dataset(rows, context)
             terms = split.terms(running, test)
-        yield _Step(terms, len(running.support_), running.report_.finished)
+        yield _PathFit(terms, len(running.support_), running.report_.finished)
 
 
-def _band(axes: Any, x: Sequence[float], mean: Array, std: Array, k: int) -> Any:
-    style = line(k)
-    if len(x) > 1:
-        axes.fill_between(x, mean - std, mean + std, color=style["color"], alpha=0.09, linewidth=0)
-    else:
-        axes.errorbar(x, mean, std, color=style["color"], capsize=4, linewidth=1)
-    return axes.plot(x, mean, **style)[0]
+def _with_bars(axes: Any, x: Sequence[float], mean: Array, std: Array, k: int, count: int) -> Any:
+    """The k-th of so many lines. Bands would merge into one, so each has bars, and stands a little aside."""
+    style, step = line(k), min(_STEP_ASIDE, _MOST_ASIDE / count)
+    (drawn,) = axes.plot(x, mean, **style)
+    bars = axes.vlines(x, mean - std, mean + std, color=style["color"], linewidth=1, alpha=0.7)
+    for artist in (drawn, bars):
+        artist.set_transform(offset_copy(axes.transData, axes.figure, step * (k - (count - 1) / 2), units="points"))
+    axes.set_xmargin(0.08)
+    return drawn
 
 
 def _series(noises: Sequence[str]) -> list[tuple[str, dict[float, str]]]:
@@ -151,7 +157,7 @@ def _series(noises: Sequence[str]) -> list[tuple[str, dict[float, str]]]:
         if (kind, others) in typed or (any(levels) and not shown >= set(levels.values())):
             shown |= set(levels.values())
             levels = ({0.0: active[others]} if others in active else {}) | levels
-            share = kind == HIDE or KINDS[kind.partition(":")[0]].is_share
+            share = kind == HIDE or KINDS[kind.removeprefix(ON_TEST).partition(":")[0]].is_share
             unit = "share of the rows" if share else "standard deviations"
             found.append((f"{kind} ({unit})" + f", with {Noise(others)}" * bool(others), dict(sorted(levels.items()))))
     if not found:

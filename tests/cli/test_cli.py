@@ -289,7 +289,7 @@ def test_labels_cannot_drive_the_terminal():
     table = pd.read_csv("classes.csv")
     table.replace({"yes": "[red]y\x1b[2J"}).to_csv("odd.csv", index=False)
     printed = run("fit odd.csv -o m").stdout + run("evaluate m odd.csv").stdout
-    assert printed.count(r"[red]y\x1b[2J") == 2
+    assert printed.count(r"[red]y\x1b[2J") > 2
 
 
 def test_every_listed_part_can_be_shown():

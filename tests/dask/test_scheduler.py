@@ -274,8 +274,10 @@ def test_predict_and_evaluate_print_what_they_do_locally(options, on, frame):
     pd.testing.assert_frame_equal(*tables)
     assert [row["id"] for row in report(f"predict m parts --keep id {on}")] == frame.id.tolist()
     local, remote = (report(f"evaluate m parts {where}") for where in ("", on))
-    assert remote.pop("recall", None) == local.pop("recall", None)
-    assert remote == pytest.approx(local)
+    local, remote = (
+        json.loads(json.dumps(it), parse_float=lambda text: f"{float(text):.7g}") for it in (local, remote)
+    )
+    assert remote == local
 
 
 def test_a_libsvm_model_predicts_one_parquet_file(on):

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn import metrics
 from sklearn.datasets import dump_svmlight_file
 from typer.testing import CliRunner
 
@@ -159,6 +160,35 @@ def test_scores_against_noise_get_a_panel_for_each_kind(noises, panels):
 def test_the_diagram_joins_the_variants_within_the_critical_difference():
     bars = [line.get_xdata() for line in plot.ranks(results()).axes[0].lines if line.get_gid() == "clique"]
     assert_allclose(bars, [(1, 2), (2, 3)], atol=0.05)
+
+
+def test_a_classifiers_curves_are_scikit_learns():
+    X, y = DATA[0], np.where(DATA[0][:, 0] + np.sin(np.arange(60)) > 0.7, "ill", "well")
+    model = svmkit.compose("ls_svm", probability=True).fit(X, y)
+    ill, scores, given = y == "ill", -model.decision_function(X), model.predict(X) == "ill"
+    curve, dot = plot.roc(model, X, y).axes[0].lines[:2]
+    assert_allclose(curve.get_data(), metrics.roc_curve(ill, scores, drop_intermediate=False)[:2])
+    assert_allclose(dot.get_xydata(), [(given[~ill].mean(), given[ill].mean())])
+    recall, precision = plot.precision_recall(model, X, y).axes[0].lines[0].get_data()
+    assert np.diff(recall) @ precision[1:] == pytest.approx(metrics.average_precision_score(ill, scores))
+    promised, observed = plot.calibration(model, X, y).axes[0].lines[0].get_data()
+    assert (promised.mean(), observed.mean()) == pytest.approx((model.predict_proba(X)[:, 0].mean(), ill.mean()))
+    bars = plot.importance(model, X, y).axes[0].patches
+    assert [bar.get_width() for bar in bars] == [it["importance"] for it in svmkit.inspect(model, X, y)["importance"]]
+
+
+def test_a_pdf_has_no_type_3_font():
+    for figure in (plot.loss("hinge"), plot.ranks(results())):
+        figure.savefig("p.pdf")
+        assert b"/Type3" not in (content := Path("p.pdf").read_bytes())
+        assert b"/FontFile2" in content
+
+
+def test_the_command_draws_a_stored_model():
+    assert not CliRunner().invoke(app, ["fit", "table.csv", "--variant", "ls_svm", "-o", "m"]).exit_code
+    assert run("precision-recall m table.csv -o p.svg").stdout == "p.svg\n"
+    assert "--probability" in run("calibration m table.csv", code=2).stderr
+    assert "MODEL DATA" in run("roc m", code=2).stderr
 
 
 def test_names_are_drawn_as_typed():

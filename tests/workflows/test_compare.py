@@ -33,6 +33,7 @@ from svmkit.workflows.comparison.corruption import parse_noises
 from svmkit.workflows.comparison.experiment import FailedFits
 from svmkit.workflows.comparison.inputs import datasets_of, models_of
 from svmkit.workflows.comparison.splits import splits_of
+from svmkit.workflows.metrics import Metric
 from svmkit.workflows.noise import KINDS
 
 DATA = make_data(rows=90)
@@ -64,9 +65,9 @@ def quick(data=DATA, variants="ls_svm", noises="clean", **options):
     return compare(data, variants, noises, **{"folds": 3, "n_jobs": 1} | options)
 
 
-def splits(data=DATA, **options):
+def splits(data=DATA, metric=None, **options):
     (dataset,) = datasets_of(data, {}).values()
-    return splits_of(dataset, svmkit.compose(), **{"metric": None, "folds": 3, "repeats": 1, "seed": 0} | options)
+    return splits_of(dataset, Metric.of(metric, [svmkit.compose()]), **{"folds": 3, "repeats": 1, "seed": 0} | options)
 
 
 def spy(monkeypatch, name, owner=workers):
@@ -90,7 +91,9 @@ def test_the_scores_are_scikit_learns_on_the_same_folds(variant, metric, scorer)
     X, y = data = make_data(svmkit.compose(variant).task, rows=90)
     result = quick(data, variant, metric=metric, repeats=2)
     (dataset,) = datasets_of(data, {}).values()
-    folds = [(split.train, split.test) for split in splits_of(dataset, svmkit.compose(variant), None, 3, 2, 0)]
+    folds = [
+        (split.train, split.test) for split in splits_of(dataset, Metric.of(None, [svmkit.compose(variant)]), 3, 2, 0)
+    ]
     pipeline = make_pipeline(StandardScaler(), svmkit.compose(variant))
     expected = abs(cross_val_score(pipeline, X, y, cv=folds, scoring=scorer))
     assert_allclose([fit.score for fit in result.fits], expected)

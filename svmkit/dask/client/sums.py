@@ -20,7 +20,7 @@ LOST_ROWS = (
 
 
 @dataclass(frozen=True, eq=False)
-class Batch:
+class TaskResult:
     """A task's result: what is kept for each of its blocks, and their sums or the error that one of them raised."""
 
     kept: list[Any]
@@ -45,7 +45,7 @@ def total(client: Any, function: Callable[..., Any], calls: Iterable[Sequence[An
 def submit(
     client: Any, name: str, tasks: Sequence[tuple[Any, ...]], with_sums: bool, keeps: bool = True
 ) -> tuple[list[Any], Any]:
-    """Run tasks, each a function that gives a Batch and then its arguments. Gives the batches and their total."""
+    """Run tasks, each a function and then its arguments. Gives their `TaskResult`s, and the total of those."""
     from dask.task_spec import Task, TaskRef
 
     if client is None:
@@ -95,15 +95,15 @@ def add(first: Any, second: Any) -> Any:
     return first + second
 
 
-def _summed(*batches: Batch) -> Batch:
-    return Batch([], reduce(add, (batch.sums for batch in batches)))
+def _summed(*batches: TaskResult) -> TaskResult:
+    return TaskResult([], reduce(add, (batch.sums for batch in batches)))
 
 
-def _summand(function: Callable[..., Any], *arguments: Any) -> Batch:
+def _summand(function: Callable[..., Any], *arguments: Any) -> TaskResult:
     try:
-        return Batch([], function(*arguments))
+        return TaskResult([], function(*arguments))
     except SvmkitError as error:
-        return Batch([], error.with_traceback(None))
+        return TaskResult([], error.with_traceback(None))
 
 
 def _bytes(value: Any, seen: set[int]) -> int:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from svmkit.base.errors import SvmkitError
 from svmkit.base.sample import Sample
-from svmkit.dask.client.sums import Batch, add
+from svmkit.dask.client.sums import TaskResult, add
 from svmkit.optim.problem import Problem
 
 
@@ -34,7 +34,7 @@ class Mode(Enum):
     DERIVE = auto()
 
 
-def run(mode: Mode, call: bytes, layers: Sequence[Iterable[Any]], shares: Sequence[Iterable[Any]]) -> Batch:
+def run(mode: Mode, call: bytes, layers: Sequence[Iterable[Any]], shares: Sequence[Iterable[Any]]) -> TaskResult:
     """One pass over a batch of blocks. The last of the `layers` has the blocks, and the latest to have one a matrix."""
     function, arguments = loads(call)
     kept, sums = [], None
@@ -51,8 +51,8 @@ def run(mode: Mode, call: bytes, layers: Sequence[Iterable[Any]], shares: Sequen
             sums = add(sums, part)
     except SvmkitError as error:
         # Raised, a complaint about the data would be logged on the worker as a crash.
-        return Batch([], error.with_traceback(None))
-    return Batch(kept, sums)
+        return TaskResult([], error.with_traceback(None))
+    return TaskResult(kept, sums)
 
 
 class Census(NamedTuple):

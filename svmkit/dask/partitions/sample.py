@@ -9,7 +9,7 @@ import numpy as np
 
 from svmkit.base.arrays import Array, Matrix, dense
 from svmkit.base.sample import Sample
-from svmkit.dask.client.sums import Batch, submit
+from svmkit.dask.client.sums import TaskResult, submit
 from svmkit.dask.partitions import layout, selection
 from svmkit.dask.partitions.blocks import Mode, joined
 from svmkit.dask.partitions.dispatch import Blocks, Kept
@@ -91,7 +91,7 @@ def _cut(span: RowRange, most: float) -> list[RowRange]:
     return list(map(RowRange, ends[:-1], ends[1:]))
 
 
-def _sliced(layers: Sequence[Batch], cuts: Sequence[tuple[int, RowRange]]) -> Batch:
+def _sliced(layers: Sequence[TaskResult], cuts: Sequence[tuple[int, RowRange]]) -> TaskResult:
     versions = list(zip(*layers, strict=True))
     samples = [(joined(versions[place]), span) for place, span in cuts]
-    return Batch([sample.take(np.arange(*sample.origin.searchsorted(span))) for sample, span in samples])
+    return TaskResult([sample.take(np.arange(*sample.origin.searchsorted(span))) for sample, span in samples])

@@ -4,17 +4,18 @@ from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial, reduce
-from operator import add
 from typing import Any, TypeVar
 
 from svmkit.base.errors import InputError
+from svmkit.dask.client.sums import add
 from svmkit.dask.client.tasks import in_order, send
 from svmkit.dask.tables.survey import Notations, notations_of, read_span, spans_of, survey
 from svmkit.data import Table
 from svmkit.data.encoders import Unseen
 from svmkit.data.parquet_table import ParquetTable, Span
 from svmkit.estimators.table import preprocessing_of, unwrapped
-from svmkit.workflows.tables.evaluating import agreement_on, metrics_of
+from svmkit.workflows.judging.cases import Cases, labels_of
+from svmkit.workflows.judging.evaluation import Evidence, report
 
 T = TypeVar("T")
 
@@ -68,6 +69,10 @@ def check_scorable(model: Any) -> None:
 def evaluate(
     client: Any, model: Any, stored: ParquetTable, target: str | None, watch: Callable[[str], None]
 ) -> dict[str, Any]:
-    """As `evaluate_table`, for a model that `check_scorable` accepts."""
-    parts = for_each_span(client, model, stored, partial(agreement_on, target=target, may_lack=True), watch)
-    return metrics_of(reduce(add, parts), model, stored.source)
+    """As `svmkit.evaluate`, for a model that `check_scorable` accepts."""
+    evidence = reduce(add, filter(None, for_each_span(client, model, stored, partial(_evidence, target), watch)), None)
+    return report(evidence, labels_of(unwrapped(model)), stored.source)
+
+
+def _evidence(target: str | None, model: Any, table: Table) -> Evidence | None:
+    return Evidence.of(Cases.of(model, table, target, is_part=True))

@@ -6,13 +6,13 @@ from typing import Any
 from svmkit.base.errors import SvmkitError
 from svmkit.dask.client.tasks import as_they_end, release, send
 from svmkit.data import Dataset
-from svmkit.workflows.comparison.workers import Ends, Figures, Job, attempt
+from svmkit.workflows.comparison.workers import Ends, Figures, PlannedFit, attempt
 
 
-def run_on_cluster(jobs: Mapping[int, Job], client: Any, n_jobs: int | None) -> Ends:
+def run_on_cluster(jobs: Mapping[int, PlannedFit], client: Any, n_jobs: int | None) -> Ends:
     """As `run_all`, with each job on one of the workers' threads. A positive `n_jobs` limits how many run at once."""
     # The jobs of a data set go as one pickle, which holds the rows once.
-    batches: dict[Dataset, dict[int, Job]] = {}
+    batches: dict[Dataset, dict[int, PlannedFit]] = {}
     for number, job in jobs.items():
         batches.setdefault(job.split.dataset, {})[number] = job
     sent = {dataset: send(client, batch) for dataset, batch in batches.items()}
@@ -23,5 +23,5 @@ def run_on_cluster(jobs: Mapping[int, Job], client: Any, n_jobs: int | None) -> 
         release(sent.values())
 
 
-def _attempt_among(number: int, jobs: Mapping[int, Job]) -> tuple[int, Figures | SvmkitError]:
+def _attempt_among(number: int, jobs: Mapping[int, PlannedFit]) -> tuple[int, Figures | SvmkitError]:
     return attempt(number, jobs[number], 1)

@@ -1,4 +1,4 @@
-"""Variants side by side, trained on the same corrupted rows and scored on the same clean ones."""
+"""Variants side by side, trained on the same corrupted rows and scored on the same others."""
 
 from svmkit.workflows.comparison.experiment import compare
 from svmkit.workflows.comparison.ranking import Ranking

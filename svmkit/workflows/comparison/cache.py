@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, requires, version
 from pathlib import Path
+from pickle import PicklingError
 from secrets import token_hex
 from time import time
 from typing import Any
@@ -24,7 +25,13 @@ from svmkit.parts.base import Part
 from svmkit.parts.registry import registry
 
 _LIBRARIES = ("numba", "numpy", "osqp", "scikit-learn", "scipy")
-_KEPT = {"terms": list, "seconds": float, "support_vectors": int, "converged": bool, "chosen": dict}
+_KEPT: dict[str, Any] = {
+    "terms": list,
+    "seconds": float,
+    "support_vectors": int | None,
+    "converged": bool,
+    "chosen": dict,
+}
 
 
 class Cache:
@@ -41,8 +48,8 @@ class Cache:
             figures = json.loads((self.folder / f"{key}.json").read_bytes())
         except (OSError, ValueError):
             return None
-        whole = isinstance(figures, dict) and {name: type(value) for name, value in figures.items()} == _KEPT
-        return figures if whole else None
+        whole = isinstance(figures, dict) and figures.keys() == _KEPT.keys()
+        return figures if whole and all(isinstance(figures[name], kind) for name, kind in _KEPT.items()) else None
 
     def put(self, key: str, figures: dict[str, Any]) -> None:
         """Keep a fit's figures. A folder that cannot take them costs only the chance to resume."""
@@ -84,7 +91,9 @@ class CodeDigests:
         self._sources: dict[str, str] = {}
         self._versions = [version(library) for library in _LIBRARIES]
 
-    def of(self, model: Model) -> str:
+    def of(self, model: Any) -> str:
+        if not isinstance(model, Model):
+            return self._of_foreign(model)
         recipe, arguments = model.recipe(), model.get_params(deep=False) | {"n_jobs": None, "verbose": False}
         # The solver "auto" may choose any solver that is installed.
         kinds = [*map(type, recipe.parts()), *registry().parts("solver").values()]
@@ -94,6 +103,18 @@ class CodeDigests:
         plugins = sorted({registry().package(kind) or "svmkit" for kind in kinds} - {"svmkit"})
         versions = self._versions, list(map(_required_versions, plugins))
         return digest(settings, versions, sorted(set(map(self._source, _packages(kinds)))))
+
+    def _of_foreign(self, estimator: Any) -> str:
+        """Of its arguments, and of the packages that its classes and functions come from."""
+        try:
+            arguments = digest(estimator)
+        except (AttributeError, PicklingError, TypeError):  # such as a lambda
+            return token_hex()
+        members = [estimator, *estimator.get_params().values()]
+        inner = [self.of(member) for member in members if isinstance(member, Model)]
+        modules = {getattr(member, "__module__", None) or "sklearn" for member in members}
+        packages = {module.partition(".")[0] for module in modules} - {"sklearn", "numpy", "scipy", "builtins"}
+        return digest(arguments, inner, self._versions, sorted(map(self._source, packages | {"svmkit"})))
 
     def _source(self, package: str) -> str:
         if package not in self._sources:

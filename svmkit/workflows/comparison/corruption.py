@@ -14,6 +14,9 @@ from svmkit.workflows.noise import KINDS, add_noise, check_level
 
 CLEAN = "clean"
 HIDE = "hide"
+ON_TEST = "test_"
+"""Before a kind, this puts the noise on the test rows. Only kinds that leave the targets alone can go there."""
+_FOR_TEST = [kind for kind, its in KINDS.items() if its.moves_rows and its.task is None]
 _FEWEST_LABELS = 2
 # A plus sign also occurs in classes and in exponents, where no kind follows it.
 _THEN = re.compile(r"\+(?=\s*[a-z_]+\s*[:=])")
@@ -26,10 +29,11 @@ class Step:
     kind: str
     level: float
     label: str | None = None
+    on_test: bool = False
 
     @property
     def name(self) -> str:
-        return self.kind if self.label is None else f"{self.kind}:{self.label}"
+        return ON_TEST * self.on_test + (self.kind if self.label is None else f"{self.kind}:{self.label}")
 
     def check(self, dataset: Dataset) -> None:
         tasks = {kind: its.task for kind, its in KINDS.items()} | {HIDE: "classification"}
@@ -70,7 +74,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Noise:
-    """Steps that corrupt the training rows, one after another."""
+    """Steps that corrupt the training rows or the test rows, one after another."""
 
     steps: tuple[Step, ...] = ()
 
@@ -79,10 +83,13 @@ class Noise:
         for step in self.steps:
             step.check(dataset)
 
-    def apply(self, dataset: Dataset, seed: int) -> Dataset:
-        """A kind's draws depend on the seed alone, so a higher level hits the same rows and more."""
+    def apply(self, dataset: Dataset, seed: int, on_test: bool = False) -> Dataset:
+        """One side's steps.
+
+        A kind's draws depend on the seed alone, so a higher level hits the same rows and more.
+        """
         for step in self.steps:
-            if step.level:
+            if step.level and step.on_test == on_test:
                 dataset = step.apply(dataset, derived_seed(seed, *step.name.encode()))
         return dataset
 
@@ -113,8 +120,9 @@ def _levels(text: str) -> list[Step]:
     kind, _, label = (piece.strip() for piece in name.partition(":"))
     if "=" in kind:
         raise InputError(f"Cannot read the noise {text!r}. Join kinds with +, as in hide=0.9+flip=0.2.")
-    if kind not in (*KINDS, HIDE):
-        raise InputError(f"There is no noise {kind!r}. {suggestion(kind, [*KINDS, HIDE])}")
+    if kind not in (kinds := [*KINDS, HIDE, *(ON_TEST + each for each in _FOR_TEST)]):
+        raise InputError(f"There is no noise {kind!r}. {suggestion(kind, kinds)}")
+    on_test, kind = kind.startswith(ON_TEST), kind.removeprefix(ON_TEST)
     if label and kind != "flip_one":
         raise InputError(f"Only flip_one takes a class, as in flip_one:{label}=0.2. Write {kind}=LEVEL.")
     steps = []
@@ -124,7 +132,7 @@ def _levels(text: str) -> list[Step]:
             check_level(kind, level if np.isfinite(level) else cell)
         elif not 0 <= level <= 1:
             raise InputError(f"The level of hide must be a share from 0 to 1, as in hide=0.9, not {cell!r}.")
-        steps.append(Step(kind, level + 0.0, label or None))
+        steps.append(Step(kind, level + 0.0, label or None, on_test))
     return steps
 
 

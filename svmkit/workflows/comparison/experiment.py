@@ -14,13 +14,15 @@ from svmkit.base.backend import backend
 from svmkit.base.errors import InputError, SvmkitError, warn
 from svmkit.data import Dataset
 from svmkit.estimators.model import Model
+from svmkit.estimators.table import TableModel, unwrapped
 from svmkit.estimators.table.roles import rows_for
+from svmkit.workflows.comparison.baselines import baseline_for
 from svmkit.workflows.comparison.cache import Cache, CodeDigests, data_digest, digest
 from svmkit.workflows.comparison.corruption import CLEAN, parse_noises
-from svmkit.workflows.comparison.inputs import datasets_of, has_argument, models_of
+from svmkit.workflows.comparison.inputs import columns_of, datasets_of, has_argument, models_of
 from svmkit.workflows.comparison.results import Comparison, Fit
 from svmkit.workflows.comparison.splits import scores_of, splits_of
-from svmkit.workflows.comparison.workers import Job, check_jobs, run_all, share_cores
+from svmkit.workflows.comparison.workers import PlannedFit, check_jobs, run_all, share_cores
 from svmkit.workflows.metrics import Metric
 from svmkit.workflows.tuning.tuner import parts_in
 
@@ -40,6 +42,7 @@ def compare(
     variants: Any = (),
     noises: str | Iterable[str] = CLEAN,
     *,
+    baseline: str | Iterable[str] = (),
     tune: bool = False,
     grid: Mapping[str, Iterable[Any]] | None = None,
     metric: Any = None,
@@ -53,26 +56,35 @@ def compare(
     scheduler: Any = None,
     **table: Any,
 ) -> Comparison:
-    """Cross-validate variants on the same folds, with the same noise in the training rows and none in the test rows.
+    """Cross-validate variants on the same folds, with the same noise in their rows.
 
-    `data` is a file, `(X, y)` or `(X, y, groups)`, and `variants` a spec or a composed model. Each may be a list of
-    those, or a dict from names to them. A noise is text such as "flip=0,0.2". With `tune`, each fit's hyperparameters
-    are chosen on inner folds of its training rows; each key of `grid` goes to the variants that have it.
+    `data` is a file, `(X, y)` or `(X, y, groups)`, and `variants` a spec or any scikit-learn estimator. Each may be a
+    list of those, or a dict from names to them. `baseline` adds "logistic", "ridge" or "boosting", or a list of those.
+    A noise is text such as "flip=0,0.2", and goes on the training rows; "test_features=0.5" goes on the test rows.
+    With `tune`, each fit's hyperparameters are chosen on inner folds of its training rows. Each key of `grid` goes to
+    the variants that have it.
 
     Fits that are in the folder `cache` are not run again. `watch` is given the number of fits done, and of all.
     With `scheduler`, a Dask scheduler's address or a `distributed.Client`, the fits run on its workers.
-    `table` says how to read files: target, ignore, weight, group, task, sheet and header, as on the command line.
+    `table` says how to read files: target, ignore, use, weight, group, task, sheet and header, as on the command line.
 
     >>> result = compare(["a.csv", "b.csv"], ["svm", "robust_svm"], "flip=0,0.2", tune=True)
     >>> result.ranking().mean_ranks, result.to_latex()
     """
     check_jobs(n_jobs)
-    models = models_of(variants)
-    datasets, levels = datasets_of(data, models, **table), parse_noises(noises)
-    models = models or models_of(USUAL_VARIANTS[next(iter(datasets.values())).task])
+    given = models_of(variants)
+    models = {name: unwrapped(model) for name, model in given.items()}
+    datasets, levels = datasets_of(data, models, **columns_of(given) | table), parse_noises(noises)
+    task = next(iter(datasets.values())).task
+    baselines = {name: baseline_for(name, task) for name in ([baseline] if isinstance(baseline, str) else baseline)}
+    models = models or models_of(USUAL_VARIANTS[task])
+    if clashes := models.keys() & baselines.keys():
+        raise InputError(f"A variant and a baseline are both called {min(clashes)!r}. Name the variant otherwise.")
     if grid and not tune:
         raise InputError("A grid is for tuning. Add --tune, or tune=True.")
     grids = _grids(models, grid or {}) if tune else dict.fromkeys(models)
+    models |= {name: each.make() for name, each in baselines.items()}
+    scales = {name: scale and (not isinstance(own := given.get(name), TableModel) or own.scale) for name in models}
     # Everything is checked before the first fit.
     for dataset, noise, model in product(datasets.values(), levels, models.values()):
         noise.check(dataset)
@@ -81,8 +93,9 @@ def compare(
     # Without a given metric, each variant is tuned by its own default, so that a quantile loss keeps its aim.
     scored_by = Metric.of(metric, models.values())
     tuned_by = scored_by if metric else None
+    grids |= {name: each.grid_for(scored_by) if tune else None for name, each in baselines.items()}
     recipes = {
-        name: digest(code.of(model), repr(grids[name]), scale, folds, tuned_by and tuned_by.name)
+        name: digest(code.of(model), repr(grids[name]), scales[name], folds, tuned_by and tuned_by.name)
         for name, model in models.items()
     }
 
@@ -91,14 +104,15 @@ def compare(
 
     places, jobs, keys = [], [], []
     for name, dataset in datasets.items():
-        splits = splits_of(dataset, next(iter(models.values())), scored_by, folds, repeats, random_state)
+        splits = splits_of(dataset, scored_by, folds, repeats, random_state)
         rows = [digest(contents[name], each.train, each.test, each.seed, each.metric.name) for each in splits]
         for noise, variant, (k, split) in product(levels, models, enumerate(splits)):
             places.append((name, str(noise), variant, k + 1))
-            jobs.append(Job(models[variant], split, noise, scale, grids[variant], folds, tuned_by))
+            jobs.append(PlannedFit(models[variant], split, noise, scales[variant], grids[variant], folds, tuned_by))
             keys.append(digest(rows[k], repr([step for step in noise.steps if step.level]), recipes[variant]))
 
-    parts = (part for name, model in models.items() for part in parts_in(model, grids[name] or {}))
+    composed = {name: model for name, model in models.items() if isinstance(model, Model)}
+    parts = (part for name, model in composed.items() for part in parts_in(model, grids[name] or {}))
     with nullcontext() if scheduler is None else backend().connected(scheduler, parts) as client:
         outcomes = _outcomes(jobs, keys, Cache(None if cache is None else Path(cache)), n_jobs, watch, client)
     errors = [outcome for outcome in outcomes if isinstance(outcome, SvmkitError)]
@@ -112,7 +126,7 @@ def compare(
 
 
 def _outcomes(
-    jobs: list[Job],
+    jobs: list[PlannedFit],
     keys: list[str],
     cache: Cache,
     n_jobs: int | None,
@@ -159,7 +173,7 @@ def _contents(datasets: Mapping[str, Dataset]) -> dict[str, str]:
     return {name: content for content, name in names.items()}
 
 
-def _grids(models: Mapping[str, Model], grid: Mapping[str, Iterable[Any]]) -> dict[str, Any]:
+def _grids(models: Mapping[str, Any], grid: Mapping[str, Iterable[Any]]) -> dict[str, Any]:
     """Each model's share of the grid."""
     grids: dict[str, dict[str, list[Any]]] = {name: {} for name in models}
     for key, given in grid.items():
@@ -168,8 +182,10 @@ def _grids(models: Mapping[str, Model], grid: Mapping[str, Iterable[Any]]) -> di
             if has_argument(model, key):
                 grids[name][key] = values
         for name in [name for name in models if key in grids[name]] or models:
-            for value in values:
+            for value in values if isinstance(models[name], Model) else ():
                 clone(models[name]).set_params(**{key: value}).checked_recipe()
+        if not any(key in own for own in grids.values()):
+            raise InputError(f"No variant has the argument {key!r} of the grid.")
     return grids
 
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from svmkit.data import write_csv
+from svmkit.workflows.comparison.corruption import ON_TEST
 from svmkit.workflows.comparison.ranking import ALPHA, Ranking
 
 if TYPE_CHECKING:
@@ -144,7 +145,7 @@ def _tex_row(name: str, cells: Sequence[str]) -> str:
 def _tex_costs(score: "Score") -> str:
     time, vectors = _costs([score])
     stopped = f", {score.unconverged} unconverged" * bool(score.unconverged)
-    return "" if score.failed else rf"{{\scriptsize {time} / {vectors}{stopped}}}"
+    return "" if score.failed else rf"{{\scriptsize {' / '.join(filter(None, [time, vectors]))}{stopped}}}"
 
 
 def _tex(text: str) -> str:
@@ -177,7 +178,8 @@ def _ranks(result: "Comparison") -> Block:
 
 
 def _caption(result: "Comparison") -> str:
-    folds = f"{result.repeats} × " * (result.repeats > 1) + f"{result.folds} clean folds"
+    clean = "" if any(ON_TEST in noise for noise in result.noises) else " clean"
+    folds = f"{result.repeats} × " * (result.repeats > 1) + f"{result.folds}{clean} folds"
     return f"{metric_title(result.metric, result.higher_is_better)[0]}, mean ± SD of {folds}{', tuned' * result.tuned}"
 
 
@@ -204,7 +206,7 @@ def _costs(scores: Sequence["Score"]) -> list[str]:
         return ["", ""]
     seconds, vectors = np.array(known, float).mean(axis=0)
     value, unit = (1000 * seconds, "ms") if seconds < 0.9995 else (seconds, "s")
-    return [f"{value:.{int(value < 9.95)}f} {unit}", f"{vectors:.0f}"]
+    return [f"{value:.{int(value < 9.95)}f} {unit}", "" if np.isnan(vectors) else f"{vectors:.0f}"]
 
 
 def _winners(scores: Sequence["Score"]) -> list[int]:

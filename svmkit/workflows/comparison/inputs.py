@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.datasets import load_breast_cancer, load_diabetes
+from sklearn.utils import get_tags
 
 from svmkit.base.arrays import Array
 from svmkit.base.errors import InputError, suggestion
@@ -19,36 +20,51 @@ from svmkit.data import Dataset, Table, read_table
 from svmkit.estimators.composed import compose
 from svmkit.estimators.labels import labelled
 from svmkit.estimators.model import Model
-from svmkit.estimators.table.roles import dataset_for, unlabel
+from svmkit.estimators.table import TableModel, unwrapped
+from svmkit.estimators.table.roles import dataset_for, task_of_model, unlabel
 from svmkit.fitting.recipe import CHOICES, split_variant, task_of
 from svmkit.workflows.tuning.rows import refuse_dask
 
-_ROLES = ("target", "ignore", "weight", "group", "sheet", "header")
+_ROLES = ("target", "ignore", "use", "weight", "group", "sheet", "header")
 _NAMED = re.compile(r"([^=(]*(?:\([^=()]*\)[^=(]*)*)=(.*)", re.DOTALL)
 
 
-def models_of(variants: Any, **shared: Any) -> dict[str, Model]:
-    """From specs, each maybe `NAME=SPEC`, and composed models; or a mapping of names to those.
+def models_of(variants: Any, **shared: Any) -> dict[str, Any]:
+    """From specs, each maybe `NAME=SPEC`, and estimators; or a mapping of names to those.
 
     `shared` are arguments of `compose` for every spec that has them, and does not set them itself.
     """
     named = list(variants.items() if isinstance(variants, Mapping) else map(_name_variant, _several(variants)))
     composed = _composed([variant for _, variant in named if isinstance(variant, str)], shared)
-    models: dict[str, Model] = {}
+    models: dict[str, Any] = {}
     for name, variant in named:
-        if isinstance(variant, str):
-            variant = composed[variant]
-        if not isinstance(variant, Model):
-            raise InputError(f"A variant is a spec or a model from svmkit.compose, not a {type(variant).__name__}.")
+        variant = composed[variant] if isinstance(variant, str) else variant
+        task_of_model(variant)
         if str(name) in models:
             raise InputError(f"Two variants are called {name!r}. Drop one, or name them: NAME=SPEC, or a dict.")
-        if variant.checked_recipe().kernel.pairwise:
+        if isinstance(inner := unwrapped(variant), Model):
+            inner.checked_recipe()
+        if get_tags(variant).input_tags.pairwise:
             raise InputError(f"{name} takes a precomputed kernel, and this needs the columns. Use another kernel.")
         models[str(name)] = clone(variant)
     return models
 
 
-def has_argument(model: Model, key: str) -> bool:
+def columns_of(models: Mapping[str, Any]) -> dict[str, list[str]]:
+    """The `use` and `ignore` of the variants that are a `TableModel`. They apply to the data, and so to all."""
+    roles = {}
+    for role in ("use", "ignore"):
+        given = [getattr(model, role) for model in models.values() if isinstance(model, TableModel)]
+        if len(choices := {frozenset([own] if isinstance(own, str) else own) for own in given}) > 1:
+            raise InputError(f"The variants differ in {role}, but all must see the same columns. Give it to compare.")
+        if any(choices):
+            roles[role] = sorted(choices.pop())
+    return roles
+
+
+def has_argument(model: Any, key: str) -> bool:
+    if not isinstance(model, Model):
+        return key in model.get_params()
     with suppress(InputError):
         recipe = model.recipe()
         return key in model.get_params(deep=False) or key in recipe.switches or bool(recipe.path(key))
@@ -63,16 +79,16 @@ def _composed(specs: Sequence[str], shared: Mapping[str, Any]) -> dict[str, Mode
     return {spec: compose(spec, **{k: v for k, v in own.items() if spec in takers[k]}) for spec, own in unset.items()}
 
 
-def _common_task(models: Mapping[str, Model], task: str | None = None) -> str | None:
+def _common_task(models: Mapping[str, Any], task: str | None = None) -> str | None:
     """The task of all the models, and the one that was asked for."""
-    claims = {model.task: f"the variant {name}" for name, model in models.items()}
+    claims = {task_of_model(model): f"the variant {name}" for name, model in models.items()}
     if len(claims := claims | ({task: "--task"} if task else {})) > 1:
         told = ", but ".join(f"{who} is for {what}" for what, who in claims.items())
         raise InputError(f"The task is in doubt: {told}. Keep to one task.")
     return next(iter(claims), None)
 
 
-def datasets_of(data: Any, models: Mapping[str, Model], task: str | None = None, **roles: Any) -> dict[str, Dataset]:
+def datasets_of(data: Any, models: Mapping[str, Any], task: str | None = None, **roles: Any) -> dict[str, Dataset]:
     """From files, `(X, y)`, `(X, y, groups)` and Datasets; a list of those; or a mapping of names to those.
 
     None is a bundled data set. `roles` are `header`, `sheet` and the arguments of `Dataset.from_table`.
@@ -81,24 +97,26 @@ def datasets_of(data: Any, models: Mapping[str, Model], task: str | None = None,
         raise InputError(f"There is no argument {unknown[0]!r}. For files: {suggestion(unknown[0], _ROLES)}")
     known = _common_task(models, task)
     reading = {option: roles.pop(option, None) for option in ("header", "sheet")}
-    if isinstance(roles.get("ignore"), str):
-        roles["ignore"] = [roles["ignore"]]
-    if data is None:
+    columns = {
+        role: [own] if isinstance(own, str) else own for role in ("use", "ignore") if (own := roles.pop(role, ()))
+    }
+    if bundled := data is None:
         data = _bundled(known)
     sources = list(data.items()) if isinstance(data, Mapping) else _name_sources(_several(data))
-    given = [name for name, value in (roles | reading).items() if value not in (None, (), [])]
+    given = [name for name, value in (roles | reading).items() if value is not None]
+    given += list(columns) * bundled
     if given and not any(isinstance(source, str | PathLike) for _, source in sources):
         raise InputError(f"--{given[0]} is about a file, and there is none. Name the file.")
     # Unless the task was asked for, a classifier's name lets dataset_for refuse a continuous target.
-    own = [model.recipe().variant for model in models.values()]
+    own = [model.recipe().variant for model in models.values() if isinstance(model, Model)]
     hint: list[Any] = [] if task else [variant for variant in own if task_of(variant) == known][:1]
     datasets = {}
     for name, source in sources:
         if isinstance(source, str | PathLike):
-            source = dataset_for(read_table(source, **reading), hint, None if hint else known, **roles)
+            source = dataset_for(read_table(source, **reading), hint, None if hint else known, **roles, **columns)
         elif not isinstance(source, Dataset):
             table, groups = _from_arrays(str(name), source)
-            source = replace(dataset_for(table, hint, None if hint else known), groups=groups)
+            source = replace(dataset_for(table, hint, None if hint else known, **columns), groups=groups)
         for model in models.values():
             source = unlabel(source, model)
         datasets[str(name)] = source
@@ -112,11 +130,19 @@ def datasets_of(data: Any, models: Mapping[str, Model], task: str | None = None,
 
 
 def _several(given: Any) -> list[Any]:
-    arrays = isinstance(given, tuple) and given and not isinstance(given[0], str | PathLike | tuple | Dataset | Model)
+    arrays = (
+        isinstance(given, tuple)
+        and given
+        and not isinstance(given[0], str | PathLike | tuple | Dataset | BaseEstimator)
+    )
     return list(given) if isinstance(given, list | tuple) and not arrays else [given]
 
 
 def _name_variant(variant: Any) -> tuple[str, Any]:
+    if isinstance(variant, TableModel):
+        return _name_variant(variant.model)[0], variant
+    if isinstance(variant, BaseEstimator) and not isinstance(variant, Model):
+        return " ".join(repr(variant).split()).removesuffix("()"), variant
     if isinstance(variant, Model):
         own = variant.recipe().variant
         usual = compose(own).get_params(deep=False) | {"variant": variant.variant}

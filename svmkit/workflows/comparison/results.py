@@ -23,7 +23,8 @@ OVERALL = "overall"
 class Fit:
     """One variant on one fold, counted from 1 through all repeats. A failed fit has an `error` and no figures.
 
-    `seconds` is the time of the final fit, and `chosen` holds the values that tuning gave it.
+    `seconds` is the time of the final fit, and `chosen` holds the values that tuning gave it. A model
+    that is no SVM has no `support_vectors`.
     """
 
     data: str
@@ -178,7 +179,7 @@ class Comparison:
             unconverged = sum(not fit.converged for fit in fits) - failed
             score, seconds, support = np.array([(f.score, f.seconds, f.support_vectors) for f in fits], float).T
             figures = score.mean(), score.std(ddof=1), np.median(seconds), support.mean()
-            mean, std, time, vectors = (None if failed else float(figure) for figure in figures)
+            mean, std, time, vectors = (None if failed or np.isnan(figure) else float(figure) for figure in figures)
             found[cell] = Score(*cell, mean, std, float(rank), time, vectors, unconverged, failed)
         return found
 

@@ -1,4 +1,4 @@
-"""The folds that all variants share, and the score of a model on the clean rows of one."""
+"""The folds that all variants share, and the score of a model on the test rows of one."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,8 +8,9 @@ import numpy as np
 
 from svmkit.base.arrays import Array
 from svmkit.base.errors import FitError, InputError, warn
-from svmkit.data import Dataset
-from svmkit.estimators.model import Model
+from svmkit.data import Dataset, Table
+from svmkit.estimators.composed import compose
+from svmkit.estimators.table.roles import DEFAULT_VARIANTS
 from svmkit.workflows.comparison.corruption import Noise, derived_seed
 from svmkit.workflows.metrics import Confusion, Metric, Predictions
 from svmkit.workflows.tuning.rows import TableRows
@@ -36,25 +37,35 @@ class Split:
     def training(self, noise: Noise) -> Dataset:
         return noise.apply(self.dataset.take(self.train), self.seed)
 
+    def testing(self, noise: Noise) -> Table:
+        """The test rows. Their noise is in units of all rows' spread, so that a small fold does not change it."""
+        return noise.apply(self.dataset, self.seed, on_test=True).table.take(self.test)
+
     def terms(self, model: Any, inputs: Any) -> list[float]:
         """What a fitted model's score is the mean of: each class's recall, NaN if it has no row here; or the metric."""
-        scores, metric = self.answers.scores.copy(), self.metric
-        if self.classes is None:
-            predicted = model.predict(inputs)
+        metric, answers = self.metric, self.answers
+        if metric.scorer:
+            found = replace(answers, score=metric.score(model, inputs, self.dataset.y[self.test], answers.weights))
+        elif self.classes is None:
+            found = replace(answers, predicted=model.predict(inputs))
         else:
-            own, codes = model.decision_function(inputs), np.array(list(map(self.classes.index, model.classes_)))
-            scores[:, codes] = np.column_stack([-own, own]) if own.ndim == 1 else own
-            predicted = codes[scores[:, codes].argmax(axis=1)]
-        score = (
-            metric.score(model, inputs, self.dataset.y[self.test], self.answers.weights) if metric.scorer else np.nan
-        )
-        found = replace(self.answers, predicted=predicted, scores=scores, score=score)
-        if isinstance(found.sums, Confusion) and metric.name == _MEAN_OF_RECALLS:
+            labels, places = np.unique(model.predict(inputs), return_inverse=True)
+            found = replace(answers, predicted=np.array(list(map(self.classes.index, labels)))[places])
+            if not metric.is_summed:
+                found = replace(found, scores=answers.scores.copy())
+                found.scores[:, list(map(self.classes.index, model.classes_))] = _class_scores(model, inputs)
+        if isinstance(found.sums, Confusion) and metric == Metric(_MEAN_OF_RECALLS):
             recall = found.sums.by_class("recall")
             return [recall.get(label, np.nan) for label in found.sums.labels]
         if not np.isfinite(merit := metric.merit(found)):
             raise FitError(f"The metric {self.metric.name} has no value on this fold. Choose another.")
         return [self.metric.sign * merit]
+
+
+def _class_scores(model: Any, inputs: Any) -> Array:
+    if not (method := getattr(model, "decision_function", None) or getattr(model, "predict_proba", None)):
+        raise FitError("This metric ranks rows, and the model gives no scores. Choose another.")
+    return np.c_[-scores, scores] if (scores := method(inputs)).ndim == 1 else scores
 
 
 def scores_of(terms: Sequence[Sequence[float]]) -> list[float]:
@@ -71,7 +82,7 @@ def check_whole(name: str, value: object, least: int) -> None:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
 
 
-def splits_of(dataset: Dataset, model: Model, metric: Metric, folds: int, repeats: int, seed: int) -> list[Split]:
+def splits_of(dataset: Dataset, metric: Metric, folds: int, repeats: int, seed: int) -> list[Split]:
     """Stratified folds of the rows with a target. The others are in every training set but that of their own group."""
     check_whole("folds", folds, 2)
     check_whole("repeats", repeats, 1)
@@ -79,7 +90,7 @@ def splits_of(dataset: Dataset, model: Model, metric: Metric, folds: int, repeat
     if dataset.task == "outliers":
         raise InputError("This takes classifiers or regressors. Score a one-class model with evaluate.")
     source, known = dataset.table.source, np.flatnonzero(dataset.labelled)
-    rows = TableRows(model, dataset.take(known), True)
+    rows = TableRows(compose(DEFAULT_VARIANTS[dataset.task]), dataset.take(known), True)
     # A metric that suits no fold is refused in its own words.
     metric.baseline(rows.answers(rows.scored).trivial(metric.quantile))
     units = np.arange(len(dataset)) if dataset.groups is None else dataset.groups

@@ -16,15 +16,18 @@ import psutil
 from joblib import Parallel, cpu_count, delayed, parallel_config
 from joblib.externals.loky.backend import resource_tracker as loky_resource_tracker
 from numba.core.event import install_recorder
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
+from threadpoolctl import threadpool_limits
 
 from svmkit.base import threads as parallel
 from svmkit.base.errors import FitError, InputError, SvmkitError, quietly
+from svmkit.data import Dataset
 from svmkit.estimators.model import Model
 from svmkit.estimators.table import TableModel
 from svmkit.parts import spec
+from svmkit.workflows.comparison import foreign
 from svmkit.workflows.comparison.corruption import Noise
-from svmkit.workflows.comparison.splits import Split
+from svmkit.workflows.comparison.splits import Split, splits_of
 from svmkit.workflows.metrics import Metric
 from svmkit.workflows.tuning import tune_dataset
 from svmkit.workflows.tuning.folds import name_each_class
@@ -37,13 +40,13 @@ _SECONDS_BETWEEN_LOOKS = 0.25
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
+class PlannedFit:
     """One variant on one fold under one noise. Without a `grid`, not even an empty one, nothing is tuned.
 
     `metric` is what to tune by, or None for the variant's default.
     """
 
-    model: Model
+    model: Any
     split: Split
     noise: Noise
     scale: bool
@@ -53,29 +56,38 @@ class Job:
 
     def run(self, threads: int) -> Figures:
         """Tuning sees only the corrupted training rows, as a user with such data would."""
-        split, rows = self.split, self.split.training(self.noise)
+        rows = self.split.training(self.noise)
+        fitted, seconds, converged, chosen = (self._composed if isinstance(self.model, Model) else self._foreign)(
+            rows, threads
+        )
+        # A selector's support_ is a mask of columns.
+        support = getattr(fitted, "support_", None)
+        return {
+            "terms": self.split.terms(fitted, self.split.testing(self.noise)),
+            "seconds": seconds,
+            "support_vectors": None if support is None or support.dtype == bool else len(support),
+            "converged": converged,
+            "chosen": {name: _plain(value) for name, value in chosen.items()},
+        }
+
+    def _composed(self, rows: Dataset, threads: int) -> tuple[Any, float, bool, dict[str, Any]]:
         model, chosen = clone(self.model).set_params(n_jobs=threads, verbose=False), {}
-        name_each_class(model, split.classes)
+        name_each_class(model, self.split.classes)
         if self.grid is None:
             fitted = settled(lambda: TableModel(model, scale=self.scale).fit_dataset(rows))
         else:
-            tuned = tune_dataset(
-                model,
-                rows,
-                self.scale,
-                metric=self.metric,
-                grid=self.grid,
-                folds=self.folds,
-                random_state=split.seed,
-            )
+            search = {"metric": self.metric, "grid": self.grid, "folds": self.folds, "random_state": self.split.seed}
+            tuned = tune_dataset(model, rows, self.scale, **search)  # type: ignore[arg-type]
             fitted, chosen = tuned.model, tuned.values
-        return {
-            "terms": split.terms(fitted, split.dataset.table.take(split.test)),
-            "seconds": fitted.report_.seconds,
-            "support_vectors": len(fitted.support_),
-            "converged": fitted.report_.finished,
-            "chosen": {name: _plain(value) for name, value in chosen.items()},
-        }
+        return fitted, fitted.report_.seconds, fitted.report_.finished, chosen
+
+    def _foreign(self, rows: Dataset, threads: int) -> tuple[Any, float, bool, dict[str, Any]]:
+        seed, chosen = self.split.seed, {}
+        with threadpool_limits(threads, "openmp"):
+            if self.grid:
+                inner = splits_of(rows, self.metric or self.split.metric, self.folds, 1, seed)
+                chosen = foreign.best_values(self.model, self.grid, inner, self.scale)
+            return *foreign.fit(clone(self.model).set_params(**chosen), rows, self.scale, seed), chosen
 
 
 def settled(fit: Callable[[], Any]) -> Any:
@@ -98,7 +110,7 @@ def check_jobs(n_jobs: int | None) -> None:
         raise InputError(f"The number of jobs must be a whole number other than 0, or -1 for all cores, not {n_jobs}.")
 
 
-def run_all(jobs: Mapping[int, Job], processes: int, threads: int) -> Ends:
+def run_all(jobs: Mapping[int, PlannedFit], processes: int, threads: int) -> Ends:
     """Each job's number and outcome, as soon as it ends."""
     if min(processes, len(jobs)) < 2:
         yield from (attempt(number, job, threads) for number, job in jobs.items())
@@ -150,7 +162,7 @@ def _deferring_ctrl_c() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def attempt(number: int, job: Job, threads: int) -> tuple[int, Figures | SvmkitError]:
+def attempt(number: int, job: PlannedFit, threads: int) -> tuple[int, Figures | SvmkitError]:
     try:
         # Unconverged fits are counted, and the other warnings are a matter of the fold.
         with quietly(), parallel.threads(threads):
@@ -163,4 +175,6 @@ def _plain(value: Any) -> Any:
     """A hyperparameter's value as strict JSON can hold it."""
     value = value.item() if hasattr(value, "item") else value
     plain = isinstance(value, str | None) or (isinstance(value, int | float) and abs(value) < float("inf"))
-    return value if plain else spec.write(value)
+    if plain:
+        return value
+    return repr(value) if isinstance(value, BaseEstimator) else spec.write(value)

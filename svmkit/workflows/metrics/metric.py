@@ -13,6 +13,7 @@ from sklearn.metrics import get_scorer, get_scorer_names
 from svmkit.base.arrays import Array
 from svmkit.base.errors import InputError, suggestion
 from svmkit.estimators.model import Model
+from svmkit.estimators.table.roles import task_of_model
 from svmkit.workflows.metrics.predictions import Predictions
 from svmkit.workflows.metrics.sums import Confusion, Residuals
 
@@ -39,15 +40,15 @@ class Metric:
     scorer: Callable[..., float] | None = None
 
     @classmethod
-    def of(cls, given: Any, models: Iterable[Model]) -> "Metric":
+    def of(cls, given: Any, models: Iterable[Any]) -> "Metric":
         """From a name, a scorer, or None for these models' default. If they aim at a quantile, that is pinball."""
         if isinstance(given, Metric):
             return given
         if callable(given):
             return cls(getattr(given, "__name__", repr(given)), scorer=given)
         models = list(models)
-        numbers = models[0].task == "regression"
-        levels = {model.checked_recipe().loss.quantile if numbers else None for model in models}
+        numbers = task_of_model(models[0]) == "regression"
+        levels = {it.checked_recipe().loss.quantile if numbers and isinstance(it, Model) else None for it in models}
         if given is None:
             given = "balanced_accuracy" if not numbers else "rmse" if None in levels or len(levels) > 1 else "pinball"
         if match := re.fullmatch(r"pinball(?:\((?:q=)?(\d*\.?\d+(?:e-\d+)?)\))?", str(given).lower().replace(" ", "")):
@@ -63,7 +64,7 @@ class Metric:
             raise InputError(f"There is no metric {given!r}. {suggestion(name, usual)}")
         if not _OF_PROBABILITIES.search(name):
             return cls(name)
-        if not all(model.probability for model in models):
+        if not all(hasattr(model, "predict_proba") for model in models):
             raise InputError(f"The metric {name} cannot score a model without probabilities. Set probability=True.")
         return cls(name, scorer=get_scorer(name))
 

@@ -1,12 +1,13 @@
 """A model's predictions for the rows of a table."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from copy import copy
 from typing import Any
 
 import numpy as np
 
-from svmkit.base.arrays import Array
+from svmkit.base.arrays import Array, Matrix
 from svmkit.base.errors import InputError
 from svmkit.data import Table
 from svmkit.estimators.deciding import at_threshold
@@ -16,20 +17,26 @@ from svmkit.storage import libsvm_file
 
 
 def predict_table(model: Any, table: Table, method: str = "predict") -> Array:
-    """Predictions for each row. A model that was fitted in Python takes the numbers as they stand."""
+    """Predictions for each row."""
+    estimator, X = (model, table) if isinstance(model, TableModel) else on_matrix(model, table)
+    return getattr(estimator, method)(X)
+
+
+def on_matrix(model: Any, table: Table) -> tuple[Any, Matrix]:
+    """The estimator that takes features, and the table's. A bare model takes the numbers as they stand."""
     if isinstance(model, TableModel):
-        return getattr(model, method)(table)
+        return model.model_, model.features(table)
     if table.sparse is not None and (X := libsvm_file.indexed_features(model, table.sparse)) is not None:
-        return getattr(model, method)(X)
+        return model, X
     names = getattr(model, "feature_names_in_", None)
     X = table.matrix(model.n_features_in_, list(names) if names is not None and table.has_header else None)
-    return getattr(_without_names(model), method)(X)
+    return without_names(model), X
 
 
-def _without_names(model: Any) -> Any:
+def without_names(model: Any) -> Any:
     """A shallow copy that takes a bare matrix without a warning. Its columns are in order already."""
     twin = copy(model)
-    if hasattr(twin, "feature_names_in_"):
+    with suppress(AttributeError):
         del twin.feature_names_in_
     return twin
 

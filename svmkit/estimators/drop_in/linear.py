@@ -1,6 +1,6 @@
 """LinearSVC and LinearSVR. They solve LIBLINEAR's problems, in which the intercept is one more penalized column."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -19,6 +19,8 @@ from svmkit.estimators.labels import class_weights, classes_of
 from svmkit.estimators.record import FitContext, FitRecord, Scored, picked
 from svmkit.fitting.predictor import Predictor
 from svmkit.optim.report import Report
+from svmkit.optim.solver import Auto, Outline
+from svmkit.parts.base import Objection
 from svmkit.parts.fields import NonNegative, Positive, Rule
 from svmkit.parts.multiclass import Multiclass
 
@@ -69,6 +71,7 @@ class LinearDropIn(DropIn):
             self.variant,
             **choices,
             intercept="none",
+            solver=_OnFeatures(),
             tol=max(gap, _FINEST_GAP),
             max_iter=max(parameters["max_iter"], 1),
             random_state=parameters["random_state"],
@@ -113,6 +116,13 @@ class LinearDropIn(DropIn):
         X = validation.checked(self, X, reset=False)
         validation.check_values(X)
         return dense(X @ self.coef_.T).reshape(X.shape[0], -1) + self.intercept_
+
+
+class _OnFeatures(Auto):
+    """The automatic choice, but never through inner products. An iteration is then a pass, as `max_iter` assumes."""
+
+    def objections(self, outline: Outline) -> Iterable[Objection]:
+        return [Objection(outline.kernel, "hides the features")] if outline.kernel else super().objections(outline)
 
 
 @dataclass(frozen=True)

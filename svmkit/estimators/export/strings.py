@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from svmkit.estimators.export.graph import element_type
 from svmkit.estimators.export.loops import repeated
 from svmkit.estimators.export.tensor import Tensor
 
@@ -25,6 +26,8 @@ def tokens(texts: Tensor, pattern: str | None = None) -> Tensor:
     split = {"tokenexp": pattern} if pattern else {"separators": [""]}
     like = np.zeros((0, 0), object)
     found = texts.then("Tokenizer", like=like, mark=0, mincharnum=1, pad_value="", **split)
+    # ONNX's checker does not know this operator, and so not the type of its result.
+    found = found.then("Cast", to=element_type(object))
     return np.concatenate([found, _blank(texts)], axis=1)  # type: ignore[return-value]
 
 

@@ -176,7 +176,7 @@ class Tensor(NDArrayOperatorsMixin):
         with np.errstate(all="ignore"):
             like = np.asarray(ufunc(*examples(*inputs)))
         # A comparison takes the type that its inputs share.
-        shared = np.result_type(*examples(*inputs)) if like.dtype == bool else like.dtype
+        shared = np.result_type(*map(np.asarray, examples(*inputs))) if like.dtype == bool else like.dtype
         return elementary(_OPERATORS[name], inputs, like, shared)
 
     def _times_sparse(self, matrix: sparse.coo_array) -> Any:
@@ -214,7 +214,10 @@ class Tensor(NDArrayOperatorsMixin):
 
 
 def examples(*values: Any) -> list[Any]:
-    return [v.example if isinstance(v, Tensor) else v if np.isscalar(v) else np.asarray(v) for v in values]
+    return [
+        value.example if isinstance(value, Tensor) else np.array(value, object) if isinstance(value, str) else value
+        for value in values
+    ]
 
 
 def elementary(operator: str, inputs: Sequence[Any], like: Array, dtype: Any = None, **attributes: Any) -> Tensor:

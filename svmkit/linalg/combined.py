@@ -44,7 +44,7 @@ class _CombinedFeatures(LazyDesign):
     def moment(self, rows: Array, weights: Array, extra: Array) -> Array:
         """Φᵀ·L·Φ, for the pairs' Laplacian L = Dᵀ·diag(weights)·D, where there are many more pairs than rows."""
         D, used = _compressed(self._D[rows])
-        if extra.shape[1] or self._base.lazy or len(rows) < 2 * len(used):
+        if extra.shape[1] or self._base.lazy or len(rows) <= 2 * len(used):
             return super().moment(rows, weights, extra)
         X, laplacian = self._base.block(used), (D.T @ D.multiply(weights[:, None])).tocsr()
         if not self.sparse and not D.sum(axis=1).any():

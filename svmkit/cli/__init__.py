@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from svmkit.cli import audit, compare, embed, fit, parts, plot, plugins, predict
+from svmkit.cli import audit, compare, embed, export, fit, parts, plot, plugins, predict
 from svmkit.cli.output import reporting
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -17,6 +17,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "predict": predict.predict,
     "evaluate": predict.evaluate,
     "inspect": predict.inspect,
+    "export": export.export,
     "audit": audit.audit,
     "compare": compare.compare,
     "plot": plot.plot,

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import zipfile
 import zlib
 from dataclasses import asdict, fields
@@ -28,10 +29,10 @@ from svmkit.fitting.predictor import Predictor
 from svmkit.optim.report import Report
 from svmkit.optim.solver import Auto
 from svmkit.parts.multiclass import Multiclass
-from svmkit.storage import codec, libsvm_file, soundness
+from svmkit.storage import codec, libsvm_file, onnx_file, soundness
 
 FORMAT = 2
-_FORMATS = ("svmkit", "libsvm")
+_FORMATS = ("svmkit", "libsvm", "onnx")
 _DOCUMENT = "svmkit.json"
 _PARSED_JSON_BYTES = 20
 """What a byte of JSON can come to, as Python objects."""
@@ -40,7 +41,7 @@ _CALIBRATIONS = {"sigmoids": Sigmoids, "softmax": Softmax}
 
 
 def save(model: Model | DropIn | TableModel, path: str | os.PathLike[str], format: str = "svmkit") -> None:
-    """Write a fitted model, as "svmkit" or "libsvm". An existing file is replaced only once the new one is whole."""
+    """Write a fitted model, as "svmkit", "libsvm" or "onnx". A file is replaced only once the new one is whole."""
     if not isinstance(inner := unwrapped(model), Model | DropIn):
         raise InputError(
             f"save takes a model from svmkit.compose or one such as svmkit.SVC, or a TableModel of one, "
@@ -50,6 +51,9 @@ def save(model: Model | DropIn | TableModel, path: str | os.PathLike[str], forma
         raise InputError(f"There is no format {format!r}. {suggestion(str(format), _FORMATS)}")
     if format == "libsvm":
         return libsvm_file.write(model, Path(path))
+    if format == "onnx":
+        onnx_file.write(model, Path(path))
+        return
     content = (_drop_in_content(inner) if isinstance(inner, DropIn) else _content(inner)) | _table_content(model)
     try:
         soundness.check(model)
@@ -78,6 +82,8 @@ def load(path: str | os.PathLike[str]) -> Any:
         raise InputError(f"Cannot read the model {path}: {error.strerror}. Check the path.") from None
     if libsvm_file.recognises(head):
         return libsvm_file.read(path)
+    if re.match(onnx_file.KIND.start, head, re.DOTALL):
+        raise InputError(f"{path} is an ONNX file, for onnxruntime. Give the model that `svmkit export` made it from.")
     try:
         with zipfile.ZipFile(path) as archive:
             return _read(archive, path)

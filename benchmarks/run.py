@@ -23,6 +23,7 @@ MODULES = {
     "plugins": ["plugin_loss", "plugin_listing"],
     "images": ["embedding", "embedding_memory"],
     "reading": ["reading"],
+    "text": ["free_text"],
     "robustness": [
         "far_rows", "random_flips", "other_flips", "gross_targets", "few_labels", "no_gap", "cost", "large_pool",
     ],

@@ -32,6 +32,16 @@ TABLE = FRAME.assign(c=FRAME.c.where(FRAME.index % 5 > 0), colour=["red", "green
 NEW_TABLE = {"colour": ["red", "blue", None], "c": [0.5, None, 1.0], "b": [0.1, -1.0, 2.0], "a": [1.0, 0.0, -1.5]}
 
 
+DIARY = pd.DataFrame(
+    {
+        "when": pd.date_range("2023-01-01", periods=18, freq="701h").strftime("%m/%d/%Y %H:%M"),
+        "note": [f"An {tree} tree, of {row} years" for row, tree in enumerate(WORDS)],
+        "a": X[:, 0],
+    }
+)
+NEW_DIARY = {"when": ["03/04/2024 10:00", None, "2025-01-31"], "note": ["ÉLM élm tree", "ash", None], "a": [0.5, 1, -1]}
+
+
 def hidden(y, marker=np.nan):
     return np.where(np.arange(len(y)) % 4, y, marker)
 
@@ -152,6 +162,8 @@ CASES = {
     "table_outliers.svmkit": partial(from_command, partial(table, TWO), "--variant one_class_svm", NEW_TABLE),
     "svmlight.svmkit": partial(from_command, svmlight, "--kernel rbf", NEW),
     "images.svmkit": of_images,
+    "table_text_and_dates.svmkit": fitted(svmkit.TableModel(compose(), ignore=["a"]), THREE, DIARY, NEW_DIARY),
+    "table_drop_in.svmkit": fitted(svmkit.TableModel(svmkit.SVR(), scale=False), TARGET, DIARY, NEW_DIARY),
     "sigmoid.svmkit": fitted(compose(probability=True), TWO),
     "sigmoids.svmkit": fitted(compose(kernel="rbf", C=10, probability=True), WORDS),
     "sigmoids_one_vs_rest.svmkit": fitted(compose("transductive_svm", probability=True), hidden(THREE)),

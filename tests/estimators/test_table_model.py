@@ -14,6 +14,7 @@ from sklearn.inspection import permutation_importance
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit, cross_val_score
 from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import check_estimator
 
 import svmkit
 from image_support import run
@@ -99,6 +100,11 @@ def test_scikit_learns_tools_take_it(fitted):
     search = GridSearchCV(table, [{"model__C": [1e-6]}, {"C": [10], "ignore": [["when"]]}], cv=2).fit(FRAME, Y)
     assert (search.best_estimator_.model_.C, search.best_estimator_.ignore) == (10, ["when"])
     assert permutation_importance(fitted, FRAME, Y, n_repeats=1, random_state=0).importances_mean.argmax() == 6
+
+
+def test_it_passes_scikit_learns_checks():
+    results = check_estimator(TableModel(compose("ls_svm", n_jobs=1)), on_fail=None)
+    assert [result["check_name"] for result in results if result["status"] == "failed"] == []
 
 
 def test_any_task_and_any_estimator(tmp_path):

@@ -74,6 +74,9 @@ def _table_of(X: Any, target: str) -> Table:
         rows = X.shape[0]
         table = Table("The data", [], None, sparse.hstack([sparse.csr_array((rows, 1)), X], "csr", float))
     else:
+        if isinstance(X, np.ndarray) and X.ndim == 2:
+            with validation.as_input_errors():
+                check_array(X, dtype=None, ensure_all_finite=False)
         table = Table.from_memory(X)
         if not (rows := len(table) if table.columns else 0):
             raise InputError("The data has no rows or no columns. Give at least one of each.")

@@ -10,6 +10,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 
 from svmkit.base.arrays import Array, Matrix
+from svmkit.base.errors import InputError
 from svmkit.data import Dataset, Preprocessing
 from svmkit.estimators import scoring
 from svmkit.estimators.model import NO_ROWS, blockwise
@@ -112,7 +113,11 @@ class TableModel(MetaEstimatorMixin, BaseEstimator):
 
     def features(self, X: Any) -> Matrix:
         """The rows as `model_` takes them."""
-        return taken_by(self.model_, self._preprocessing().transform(X))
+        preprocessing = self._preprocessing()
+        widths = self.n_features_in_, len(preprocessing.encoders) or self.n_features_in_
+        if isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] not in widths:
+            raise InputError(f"X has {X.shape[1]} features, but TableModel is expecting {widths[0]} features as input.")
+        return taken_by(self.model_, preprocessing.transform(X))
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The names of the features that `model_` sees, and so of the columns of `coef_`."""

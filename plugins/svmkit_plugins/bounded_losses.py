@@ -1,4 +1,4 @@
-"""Losses that level off, so that a row far from the fit stops pulling. None is convex."""
+"""Losses that level off, so that a row far from the fit has no influence. None is convex."""
 
 from dataclasses import dataclass
 from math import expm1, inf
@@ -16,7 +16,7 @@ Cap = Annotated[float, Rule("above 0", lambda cap: cap > 0)]
 class RescaledHinge(RescaledLoss):
     """(1 − exp(−eta·max(0, u)))/(1 − exp(−eta))
 
-    Bounded, so a row far on the wrong side stops pulling. It tends to the hinge as eta → 0.
+    Bounded, so a row far on the wrong side loses its influence. It tends to the hinge as eta → 0.
     """
 
     name = "rescaled_hinge"
@@ -37,7 +37,7 @@ class RescaledHinge(RescaledLoss):
 class Welsch(RescaledLoss):
     """scale²·(1 − exp(−u²/(2·scale²)))
 
-    A square for small errors. Errors beyond about three times the scale stop pulling.
+    A square for small errors. Errors beyond about three times the scale have almost no influence.
     """
 
     name = "welsch"

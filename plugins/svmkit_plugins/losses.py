@@ -37,7 +37,7 @@ class Hinge(PiecewiseLoss):
 class SquaredHinge(PiecewiseLoss):
     """max(0, u)²
 
-    Scaled as in LIBLINEAR. Smooth, and harder on large errors than the hinge.
+    Scaled as in LIBLINEAR. Smooth, and it punishes large errors more than the hinge.
     """
 
     name = "squared_hinge"
@@ -88,7 +88,7 @@ class EpsilonInsensitive(PiecewiseLoss):
 class SquaredEpsilonInsensitive(EpsilonInsensitive):
     """max(0, |u| − epsilon)²
 
-    Scaled as in LIBLINEAR. Smooth, and harder on large errors than epsilon_insensitive.
+    Scaled as in LIBLINEAR. Smooth, and it punishes large errors more than epsilon_insensitive.
     """
 
     name = "squared_epsilon_insensitive"
@@ -101,7 +101,7 @@ class SquaredEpsilonInsensitive(EpsilonInsensitive):
 class Huber(PiecewiseLoss):
     """u²/2 up to |u| = delta, then delta·(|u| − delta/2)
 
-    A square for small errors, with a bounded pull from large ones.
+    The square for small errors. A large error has only a bounded influence.
     """
 
     name = "huber"
@@ -116,7 +116,7 @@ class Huber(PiecewiseLoss):
 class Pinball(PiecewiseLoss):
     """max(u, −tau·u)
 
-    Rows beyond the margin pull too, which steadies the boundary against noise in the features.
+    Rows beyond the margin count too, which steadies the boundary against noise in the features.
     tau = 0 is the hinge.
     """
 

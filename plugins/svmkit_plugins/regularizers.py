@@ -46,7 +46,7 @@ class L1(PiecewiseRegularizer):
 class L2Norm(GroupNorm):
     """‖w‖₂
 
-    Not squared. It zeroes all of w or none of it; for sparse coefficients use l1.
+    Not squared. It sets either all of w to zero or none of it. For sparse coefficients, use l1.
     """
 
     name = "l2_norm"

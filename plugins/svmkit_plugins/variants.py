@@ -8,7 +8,7 @@ class Svm(Variant):
 
     Strengths: A sound default, with few support vectors, that random label flips hardly hurt.
 
-    Weaknesses: A wrong row that lies far out pulls without bound.
+    Weaknesses: A wrong row that lies far out can move the boundary without limit.
 
     Source: Cortes and Vapnik, 1995.
     """
@@ -20,7 +20,7 @@ class Svm(Variant):
 class Svr(Variant):
     """Support vector regression, which ignores errors within epsilon.
 
-    Strengths: Few support vectors, and a bounded pull from each wrong target.
+    Strengths: Few support vectors, and each wrong target has only a bounded influence.
 
     Weaknesses: C and epsilon depend on the target's units.
 
@@ -32,9 +32,9 @@ class Svr(Variant):
 
 
 class NuSvm(Variant):
-    """An SVM set by nu, which bounds the share of margin errors from above and of support vectors from below.
+    """An SVM in which nu is the largest share of margin errors, and the smallest share of support vectors.
 
-    Strengths: nu has a meaning, where C has none.
+    Strengths: nu is a share of the rows, so it is easier to choose than C.
 
     Weaknesses: nu must be at most twice the smaller class's share, and too low a nu leaves no margin.
 
@@ -78,7 +78,8 @@ class LsSvm(Variant):
 
     Strengths: Exact, in a time that does not depend on C.
 
-    Weaknesses: Every row is a support vector, outliers pull hard, and a kernel's matrix is held whole.
+    Weaknesses: Every row is a support vector, outliers have a large influence, and a kernel's whole matrix is held in
+    memory.
 
     Source: Suykens and Vandewalle, 1999.
     """
@@ -92,7 +93,7 @@ class LsSvr(Variant):
 
     Strengths: Exact, and efficient under Gaussian noise.
 
-    Weaknesses: Those of ls_svm.
+    Weaknesses: The same as ls_svm.
 
     Source: Suykens and Vandewalle, 1999.
     """
@@ -106,7 +107,7 @@ class ProximalSvm(Variant):
 
     Strengths: Exact, and any kernel will do, even an indefinite one.
 
-    Weaknesses: Those of ls_svm, and it depends on where the origin is.
+    Weaknesses: The same as ls_svm, and it depends on where the origin is.
 
     Source: Fung and Mangasarian, 2001.
     """
@@ -136,7 +137,7 @@ class FuzzySvr(Variant):
 
     Weaknesses: It discounts true peaks too, and finding neighbours takes quadratic time.
 
-    Source: Lin and Wang, 2004. The membership is our own reading.
+    Source: Lin and Wang, 2004. The membership is svmkit's interpretation.
     """
 
     name = "fuzzy_svr"
@@ -160,7 +161,7 @@ class WeightedSvm(Variant):
 class RsvmPdprox(Variant):
     """A robust classifier: the bounded rescaled hinge, by half-quadratic rounds over PDProx.
 
-    Strengths: Rows far on the wrong side stop pulling. Its sparsity is in support vectors; for sparse
+    Strengths: Rows far on the wrong side lose their influence. Its sparsity is in support vectors; for sparse
     coefficients, compose it with l1.
 
     Weaknesses: Slow and not convex. It starts from the hinge's fit, so it can inherit that fit's mistakes.
@@ -182,7 +183,7 @@ class RobustSvm(Variant):
     Weaknesses: Not convex, and several times as slow as svm. Where classes overlap much, it cannot tell wrong labels
     from the overlap. Without checked labels, it misses mistakes that the columns predict, as those of a rule are.
 
-    Source: Our own choice of parts. The ramp loss is from Collobert, Sinz, Weston and Bottou, 2006.
+    Source: svmkit's own choice of parts. The ramp loss is from Collobert, Sinz, Weston and Bottou, 2006.
     """
 
     name = "robust_svm"
@@ -198,7 +199,7 @@ class RobustSvr(Variant):
 
     Weaknesses: Not convex. It also gives up true values in a long tail, so it fits the bulk and not the mean.
 
-    Source: Our own choice of parts.
+    Source: svmkit's own choice of parts.
     """
 
     name = "robust_svr"
@@ -207,7 +208,7 @@ class RobustSvr(Variant):
 
 
 class TransductiveSvm(Variant):
-    """An SVM that also learns from unlabelled rows, by passing through where they are few.
+    """An SVM that also learns from unlabelled rows, by putting its boundary where they are few.
 
     Strengths: Far better than svm with few labels, if the classes are clusters with a gap between them.
 
@@ -227,9 +228,10 @@ class PinTsvm(Variant):
     Strengths: It can give up a label that the unlabelled rows contradict. With solver="cccp(inner=sgd)" it is
     the paper's method for large data.
 
-    Weaknesses: Those of transductive_svm, and three more hyperparameters.
+    Weaknesses: The same as transductive_svm, and three more hyperparameters.
 
-    Source: After Singla, Ghosh and Shukla, 2021. The cap, and the ramp for unlabelled rows, are our own reading.
+    Source: After Singla, Ghosh and Shukla, 2021. The cap, and the ramp for unlabelled rows, are svmkit's
+    interpretation.
     """
 
     name = "pin_tsvm"
@@ -242,7 +244,7 @@ class TwinSvm(Variant):
     Strengths: It separates classes that lie along crossing planes, which no single plane can. Where they cross
     near their middles, that takes a small C.
 
-    Weaknesses: The squared fit is sensitive to outliers, and a kernel's matrix is held whole.
+    Weaknesses: The squared fit is sensitive to outliers, and a kernel's whole matrix is held in memory.
 
     Source: Jayadeva, Khemchandani and Chandra, 2007.
     """
@@ -256,7 +258,7 @@ class PinTwinSvm(Variant):
 
     Strengths: Steadier than twin_svm under noise in the features.
 
-    Weaknesses: Those of twin_svm, and one more hyperparameter.
+    Weaknesses: The same as twin_svm, and one more hyperparameter.
 
     Source: The twin SVM of Jayadeva, Khemchandani and Chandra, 2007, under another loss.
     """
@@ -270,7 +272,7 @@ class TwinSvr(Variant):
 
     Strengths: Its planes give a band as well as a prediction.
 
-    Weaknesses: The squared fit follows gross outliers in the target, and a kernel's matrix is held whole.
+    Weaknesses: The squared fit follows gross outliers in the target, and a kernel's whole matrix is held in memory.
 
     Source: Peng, 2010.
     """
@@ -282,10 +284,10 @@ class TwinSvr(Variant):
 class ResTsvr(Variant):
     """Twin support vector regression with the bounded rescaled hinge and a ridge, by half-quadratic rounds.
 
-    Strengths: A target far beyond a bound stops pushing it, and the ridge keeps a kernel's fit smooth.
+    Strengths: A target far beyond a bound no longer moves it, and the ridge keeps a kernel's fit smooth.
 
     Weaknesses: Its squared fit is unbounded, so gross outliers in the target still move it; fit_loss="welsch"
-    mends that. Not convex, and a kernel's matrix is held whole.
+    fixes that. Not convex, and a kernel's whole matrix is held in memory.
 
     Source: Singla, Ghosh, Shukla and Pedrycz, 2020.
     """
@@ -299,7 +301,7 @@ class Gepsvm(Variant):
 
     Strengths: It separates crossing planes, and has no C to tune.
 
-    Weaknesses: It has no margin, so it is weak on classes that are clouds. Outliers pull hard.
+    Weaknesses: It has no margin, so it is weak on classes that are round clusters. Outliers have a large influence.
 
     Source: Mangasarian and Wild, 2006.
     """
@@ -313,7 +315,7 @@ class RegularizedGepsvm(Variant):
 
     Strengths: With the linear kernel it does not depend on the deltas, or on the columns' scales but for ‖w‖.
 
-    Weaknesses: Those of gepsvm. With the linear kernel nothing restrains w, so it needs more rows than columns.
+    Weaknesses: The same as gepsvm. With the linear kernel nothing restrains w, so it needs more rows than columns.
 
     Source: Guarracino et al., 2007.
     """
@@ -327,7 +329,7 @@ class ImprovedGepsvm(Variant):
 
     Strengths: Singular data needs no special care.
 
-    Weaknesses: Those of gepsvm, and tradeoff has to be tuned.
+    Weaknesses: The same as gepsvm, and tradeoff has to be tuned.
 
     Source: Shao et al., 2013.
     """

@@ -33,7 +33,7 @@ def check_output(path: Path, kind: FileKind, inputs: Iterable[Path | None] = (),
         raise InputError(f"Cannot tell what {flag} would overwrite in {path}: {error.strerror}.") from None
     if head and not re.match(kind.start, head, re.DOTALL):
         raise InputError(
-            f"{flag} would overwrite {path}, which is not {kind.name}. Give another name, or delete that file first."
+            f"{flag} would overwrite {path}, which is not {kind.name}. Choose another name, or delete that file first."
         )
 
 

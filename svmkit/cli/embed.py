@@ -40,7 +40,7 @@ def embed(
     unlabelled rows. An unreadable image is named and left out.
     """
     if output.suffix.lower() != ".npz":
-        raise InputError(f"The other commands know features by their extension. End the name {output} with .npz.")
+        raise InputError(f"The other commands recognise features by the extension. End the name {output} with .npz.")
     check_output(output, kinds.FEATURES, [labels, weights])
     from svmkit import images
 
@@ -65,7 +65,7 @@ def _report(found: "Embedding", output: Path, json: bool) -> None:
 
     notes = list(found.notes)
     if found.categorical and (splits := sorted(name for name in set(found.y) if name.lower() in _SPLITS)):
-        notes.append(f"The subfolders {', '.join(splits)} count as classes. If they are none, embed each on its own.")
+        notes.append(f"The subfolders {', '.join(splits)} count as classes. If they are not, embed each separately.")
     if doubtful := sorted(EMPTY.intersection(found.y.tolist()) - {""}):
         notes.append(f"Other commands read {', '.join(doubtful)} as no label. Rename that subfolder, and embed again.")
     if patient := next(filter(PATIENT.fullmatch, found.columns), None):

@@ -35,7 +35,7 @@ _PICTURES = {
 def plot(
     context: Context,
     picture: Annotated[str, Argument(metavar="PICTURE", help="One of those above.")],
-    inputs: Annotated[list[str] | None, Argument(metavar="[INPUT]...", help="What it is drawn from.")] = None,
+    inputs: Annotated[list[str] | None, Argument(metavar="[INPUT]...", help="The picture's files or specs.")] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="A .png, .pdf or .svg file.  [default: PICTURE.png]")
     ] = None,
@@ -58,7 +58,7 @@ def plot(
     noise: Annotated[
         str | None, Option(metavar="KIND=LEVEL", help="Noise for the training rows; for ranks, the level to show.")
     ] = None,
-    seed: Annotated[int | None, Option(min=0, help="Decides the noise and the folds.  [default: 0]")] = None,
+    seed: Annotated[int | None, Option(min=0, help="The seed of the noise and the folds.  [default: 0]")] = None,
     scale: Annotated[bool | None, Option("--scale/--no-scale", help="Standardise the columns, as by default.")] = None,
     axes: Annotated[list[str] | None, Option("--axis", metavar="COL", help="boundary: a column; repeatable.")] = None,
     grid: Annotated[list[str] | None, Option(metavar="KEY=V,V", help="path: the values.  [default: C]")] = None,

@@ -34,7 +34,7 @@ def check_parquet(data: Path, address: str, sheet: str | None, remedy: str = "Dr
         raise InputError(f"Cannot read {data}: No such file or directory.")
     if not is_parquet(data):
         raise InputError(
-            f"The workers at {address} read only Parquet, and {data} is no Parquet file or folder of them. "
+            f"The workers at {address} read only Parquet, and {data} is not a Parquet file or folder of them. "
             f"{remedy}, or save the data as Parquet."
         )
     if sheet is not None:

@@ -29,8 +29,8 @@ def read(text: str, source: str, header: bool | None) -> Table:
         text, separator = aligned.with_tabs(text, gap, _QUOTED_WORD), "\t"
     elif separator == "," and aligned.is_in_doubt(sample):
         raise InputError(
-            f"{source}: cannot tell whether commas or spaces part the cells of {sample[0].strip()[:40]!r}. "
-            "Add a header whose names are parted in the same way."
+            f"{source}: cannot tell whether commas or spaces separate the cells of {sample[0].strip()[:40]!r}. "
+            "Add a header with the same separator."
         )
     # In a single column, a comma can only be a character.
     rows = TextRows.of(text, separator or "\x1f", source)

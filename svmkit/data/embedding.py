@@ -84,7 +84,7 @@ def from_arrays(arrays: Mapping[str, Array], source: str) -> Embedding:
         X, y, files = arrays["X"], arrays["y"], arrays[FILE]
         columns = {name: arrays[name] for name in document["columns"]}
         if X.ndim != 2 or not X.size or X.dtype.kind != "f":
-            raise ValueError("X is no matrix of features")
+            raise ValueError("X is not a matrix of features")
         if any(vector.shape != (len(X),) for vector in (y, files, *columns.values())):
             raise ValueError("its arrays differ in length")
         return Embedding(X, y, files, columns, Backbone.from_state(document["backbone"]), bool(document["categorical"]))

@@ -67,7 +67,7 @@ def read_mat(path: Path) -> Table:
                 "Convert it with cellstr or table2array, or save only a matrix X and a vector y."
             )
     table = _table(arrays, str(path))
-    notes = [f"Passed over, as only MATLAB can read them: {', '.join(objects)}."] if objects else []
+    notes = [f"Skipped, as only MATLAB can read them: {', '.join(objects)}."] if objects else []
     return replace(table, notes=[*table.notes, *notes])
 
 

@@ -103,7 +103,7 @@ class Reader:
             frame = json.loads(notes.get(b"pandas", "{}"))
             units = duration_units(notes[b"ARROW:schema"]) if b"ARROW:schema" in notes else {}
         except (ValueError, IndexError, struct.error) as error:
-            raise InputError(f"{path} is damaged in what it says of its columns ({error}). Write it again.") from None
+            raise InputError(f"{path} has a damaged description of its columns ({error}). Write it again.") from None
         pairs = enumerate(zip(names, stored.types, strict=True))
         columns = {name: _Stored(position, kind, units.get(position)) for position, (name, kind) in pairs}
         ranges = {

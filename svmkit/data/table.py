@@ -168,7 +168,7 @@ class Table:
         columns = inputs[:width] if names is None else self.named(names)
         for column in columns:
             if column.empty.any():
-                raise column.error(int(column.empty.argmax()), "is empty, and this model imputes nothing.")
+                raise column.error(int(column.empty.argmax()), "is empty, and this model cannot fill empty cells.")
         # Such a model cannot know whether its 5 was 5 kg or 5 g.
         return np.column_stack([column.read_with(None, "").numbers("Correct the cell.") for column in columns])
 

@@ -153,6 +153,6 @@ def group_numbers(given: Any) -> Array | None:
         return None
     names, known = labelled(given, None)
     if known is not None:
-        raise InputError(f"groups[{known.argmin()}] is empty. Give every row a group, if need be its own.")
+        raise InputError(f"groups[{known.argmin()}] is empty. Give every row a group, even one of its own.")
     with as_input_errors():
         return np.unique(column_or_1d(names), return_inverse=True)[1]

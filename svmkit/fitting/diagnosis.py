@@ -26,7 +26,7 @@ def kernel_trouble(kernel: Kernel, sample: Sample) -> str | None:
     values = kernel(some.X, kernel.centres(some))
     largest = np.abs(values).max()
     if largest > 1e12:
-        fault = f"reaches {largest:.0e} on this data, where rounding swamps the margin"
+        fault = f"reaches {largest:.0e} on this data, so rounding errors are larger than the margin"
     elif np.ptp(values) < 1e-8 * largest and len(some.distinct()[0]) > 1:
         fault = "gives nearly one value for all rows, so it cannot tell them apart"
     else:

@@ -69,7 +69,7 @@ def embed(
         Backbone.of(network.name, None if weights is None else str(Path(weights).absolute()), test_card),
         labelling.from_folders,
         skipped,
-        [*labelling.notes, *[f"Files that are no images, passed over: {some(strays)}."] * bool(strays)],
+        [*labelling.notes, *[f"Skipped, as they are not images: {some(strays)}."] * bool(strays)],
     )
 
 

@@ -43,7 +43,7 @@ def square(source: Any, side: int) -> Array:
     except Image.DecompressionBombError:
         raise InputError(f"has more than {MAX_PIXELS // 10**6} million pixels. Scale it down.") from None
     except Image.UnidentifiedImageError:
-        raise InputError("is damaged, or no JPEG, PNG, TIFF, BMP or WebP image. Export it again.") from None
+        raise InputError("is damaged, or not a JPEG, PNG, TIFF, BMP or WebP image. Export it again.") from None
     except Exception as error:  # Pillow's decoders raise many types for a damaged file.
         raise InputError(f"cannot be read: {getattr(error, 'strerror', None) or error}. Check the file.") from None
 

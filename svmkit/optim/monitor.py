@@ -83,7 +83,7 @@ class Monitor:
             yield self.iterations
 
     def remaining(self) -> int:
-        """The iterations that are left: none once the time is up. Ask only if you want to go on."""
+        """The iterations that are left, or 0 once the time is up. Read it only if the solver wants to continue."""
         check_abandoned()
         if monotonic() > self._budget.deadline:
             self.limit_reached = "time_limit"
@@ -119,11 +119,11 @@ class Monitor:
         return point
 
     def settle(self, solution: Solution) -> None:
-        """End at a solution of a convex problem without a certificate. Its `coef` counts, not its multipliers."""
+        """End a convex problem at this solution, without a certificate. Only its `coef` is used."""
         self.best, self.settled = appraise(self.problem, self._finite(solution)), True
 
     def solve(self, problem: Problem, solver: "Solver", start: Solution | None, tol: float) -> Result:
-        """Run another solver on a problem of this one's making, within the same time limit."""
+        """Run another solver on a subproblem that this solver has built, within the same time limit."""
         budget = self._budget
 
         def watch(inner: Progress) -> None:
@@ -152,7 +152,7 @@ class Monitor:
             self.history = summed([result.history for result in results]) if left.all() else []
 
     def conclude(self, point: Certificate, history: Sequence[float]) -> None:
-        """Offer where a descent through other problems ended, and its objectives on the way. The lowest end is kept."""
+        """Report where a descent through subproblems ended, and its objectives on the way. The lowest end is kept."""
         if self.history and not history[-1] < self.history[-1]:
             return
         self.history, self.settled = list(history), not point.proved

@@ -177,7 +177,7 @@ def objections_of(solver: Solver, outline: Outline) -> list[Objection]:
     if outline.partitioned and not (solver.on_partitions or isinstance(solver, Auto)):
         return [Objection(solver, "needs all the rows in one process, and these are in partitions")]
     if outline.bounded and solver.rough:
-        return [Objection(solver, "gives no certificate, which the search for a bound on ‖w‖ goes by")]
+        return [Objection(solver, "gives no certificate, which the search for a bound on ‖w‖ needs")]
     if isinstance(solver, Auto) or isinstance(solver, RatioSolver) == outline.ratio:
         return list(solver.objections(outline))
     return [Objection(outline.formulation, f"poses {'an' if outline.ratio else 'no'} eigenvalue problem")]

@@ -28,10 +28,11 @@ KINDS = (
 
 @dataclass(frozen=True)
 class Part:
-    """A frozen dataclass whose fields are its hyperparameters, and whose docstring is its manual.
+    """A frozen dataclass. Its fields are its hyperparameters, and its docstring is what `svmkit show` prints.
 
-    `examples` are spec strings that `svmkit show` prints and the checks try, on five columns. `searches` gives `tune`
-    ranges for fields of the model that declare none themselves, by their paths.
+    `examples` are spec strings. `svmkit show` prints them, and the checks try them on data with five columns.
+    `searches` gives `tune` a range for any of the model's fields that declares none itself. Its keys are the fields'
+    paths.
     """
 
     kind: ClassVar[str]
@@ -51,7 +52,7 @@ class Part:
         self.check()
 
     def check(self) -> None:
-        """Raise InputError if the hyperparameters, each valid alone, do not go together."""
+        """Raise InputError if the hyperparameters are each valid, but not together."""
 
     @classmethod
     def annotations(cls) -> Mapping[str, Any]:
@@ -127,7 +128,7 @@ class Part:
 
 
 class Objection(NamedTuple):
-    """A part that cannot be used, why, and any remedy other than a change of solver."""
+    """A part that cannot be used, the reason, and any remedy other than changing the solver."""
 
     part: Part
     reason: str

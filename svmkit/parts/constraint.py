@@ -12,9 +12,10 @@ from svmkit.parts.base import Part
 
 
 class Constraint(Part, ABC):
-    """Subclass one of the interfaces below; solvers go by those. None binds the intercept itself.
+    """A convex set that the model must lie in. It never constrains the intercept itself.
 
-    `per_column` says that the set refers to particular input columns, which a kernel would replace.
+    Subclass one of the interfaces below, because solvers accept or refuse a constraint by its interface. `per_column`
+    says that the set refers to particular input columns, so that it needs the linear kernel.
     """
 
     kind = "constraint"
@@ -54,7 +55,7 @@ class ScoreConstraint(Constraint):
 
 
 class PoolConstraint(ScoreConstraint):
-    """A constraint on the unlabelled rows' scores, which rests on the share of them that each class has."""
+    """A constraint on the scores of the unlabelled rows. It assumes a share of those rows for each class."""
 
     @abstractmethod
     def shares(self, labelled: Array) -> Array:
@@ -62,7 +63,10 @@ class PoolConstraint(ScoreConstraint):
 
 
 class ProjectionConstraint(Constraint):
-    """Any closed convex set. One that rotations leave unchanged can set `per_column` to False."""
+    """Any closed convex set, given by its projection.
+
+    If rotating w never takes it out of the set, as with a ball, set `per_column` to False. Kernels then work too.
+    """
 
     @abstractmethod
     def project(self, w: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Mistakes in a part's class, found before they can surface as a wrong fit or a stranger's traceback."""
+"""Finds mistakes in a part's class, before they can cause a wrong fit or an obscure traceback."""
 
 import inspect
 from collections.abc import Iterator

@@ -25,8 +25,11 @@ class Rule:
 class Search:
     """The values that `tune` tries for a hyperparameter, in order, as in `Annotated[float, Search([0.1, 1, 10])]`.
 
-    With a `unit` they are multiples of something in the data: of the value that a kernel's `fit` fills in
-    ("fitted"), of a regression target's spread σ ("target"), or of σ²/L(σ) for the loss L ("cost").
+    With a `unit`, the values are multiples of a quantity that depends on the data:
+
+    - "fitted": the value that the kernel's `fit` fills in.
+    - "target": the spread σ of a regression target.
+    - "cost": σ²/L(σ), for the loss L.
     """
 
     values: Sequence[Any]

@@ -15,7 +15,7 @@ _FAR = 1e12
 
 
 class Loss(Part, ABC):
-    """A function of the residual. Subclass one of the interfaces below; solvers go by those."""
+    """A function of the residual. Subclass one of the interfaces below, as solvers accept a loss by its interface."""
 
     kind = "loss"
 
@@ -30,7 +30,7 @@ class Loss(Part, ABC):
 
     @property
     def quantile(self) -> float | None:
-        """The quantile of the target that this loss aims at in regression, if it aims at one. Tuning goes by it."""
+        """The quantile of the target that this loss fits in regression, if any. `tune` chooses its metric by it."""
         return None
 
     def discount(self, u: Array) -> Array:
@@ -65,7 +65,7 @@ class ConvexLoss(Loss):
 
     @property
     def quantile(self) -> float | None:
-        """The slopes of two straight ends say which. Where they are alike, only a plain V aims at the median."""
+        """It follows from the slopes of two straight ends. If they are alike, only a plain V fits the median."""
         least, greatest = self.slopes
         if not -inf < least < 0 < greatest < inf:
             return None
@@ -131,8 +131,8 @@ class PiecewiseLoss(ConvexLoss):
 class RescaledLoss(Loss):
     """outer(base(u)), for a convex base and an increasing, concave outer function.
 
-    The tangent of `outer` lies above it, so the base loss under the weight `outer_slope`
-    is a surrogate that touches this loss and dominates it.
+    The tangent of `outer` lies above it. So the base loss, weighted by `outer_slope`, is a convex surrogate: up to a
+    constant, it equals this loss at the current point and is nowhere below it.
     """
 
     @abstractmethod
@@ -161,8 +161,8 @@ class RescaledLoss(Loss):
 class DifferenceLoss(Loss):
     """base(u) − excess(u), for two convex functions whose difference is never negative.
 
-    A tangent of `excess` lies below it, so the base loss less that tangent is a surrogate that
-    touches this loss and dominates it.
+    A tangent of `excess` lies below it. So the base loss minus that tangent is a convex surrogate: it equals this loss
+    at the current point and is nowhere below it.
     """
 
     @abstractmethod

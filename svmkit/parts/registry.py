@@ -52,10 +52,10 @@ class Registry:
         self._waiting: list[Plugin] = []
 
     def add(self, part: P) -> P:
-        """Make a part's class available by its name, and return it, so that this can serve as a decorator.
+        """Make a part's class available by its name. It returns the class, so it can serve as a decorator.
 
-        A name is never taken from another part. Only a class that was added at run time gives way, with a warning,
-        to a new definition of itself, as when a notebook's cell is run again.
+        It never takes a name from another part. The one exception is a class that was added at run time and is defined
+        again, as when a notebook's cell is run twice. The new definition then replaces it, with a warning.
         """
         with _lock:
             self._add(part)
@@ -68,7 +68,7 @@ class Registry:
             self._loading.errors.append(fault)
         elif self._parts[part.kind].get(part.name) is not part:
             if part.name in self._parts[part.kind]:
-                warn(f"The {part.kind} {part.name} now stands for its new definition.", stacklevel=2)
+                warn(f"The {part.kind} {part.name} was replaced by its new definition.", stacklevel=2)
             self._parts[part.kind][part.name] = part
             if self._loading:
                 self._loading.parts.append(part)

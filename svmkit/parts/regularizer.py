@@ -105,7 +105,7 @@ class PiecewiseRegularizer(Regularizer):
 
 
 class SquaredNorm(PiecewiseRegularizer):
-    """‖w‖²/2. It alone makes w a sum of training rows, so it alone gives a kernel its usual meaning."""
+    """‖w‖²/2. Only under this regularizer is w a sum of training rows, so that a kernel has its usual meaning."""
 
     def pieces(self) -> Sequence[Piece]:
         return [Piece(-inf, inf, q=1)]

@@ -7,11 +7,13 @@ from svmkit.parts.base import Part
 
 
 class Variant(Part):
-    """A recipe, with no numerical code.
+    """A named choice of parts, with no numerical code.
 
-    `parts` holds a `formulation`, a `loss`, a `regularizer` and a `kernel`, and may hold `constraints`, a
+    `parts` must hold a `formulation`, a `loss`, a `regularizer` and a `kernel`. It may also hold `constraints`, a
     `weighting`, a `label_noise`, a `solver`, an `intercept`, and values for the parts' hyperparameters.
-    `screen` may name a weighting. The rows that it all but discounts then have no say in the kernel's scale.
+
+    `screen` may name a weighting. Rows to which it gives almost no weight are then left out when the kernel's scale is
+    chosen.
     """
 
     kind = "variant"

@@ -16,9 +16,10 @@ from svmkit.parts.fields import Fraction, Rule
 
 @dataclass(frozen=True)
 class Weighting(Part, ABC):
-    """A factor on each row's weight. None is below `floor`, but the lightest `prune` of the rows get 0.
+    """A factor on each row's weight.
 
-    Set `on_partitions` if `membership` is written in the sample's passes. On Dask's partitions it gets no `gram`.
+    No factor is below `floor`, except that the share `prune` of the rows with the lowest factors get 0. To work on
+    Dask's partitions, write `membership` with the sample's passes, and set `on_partitions`. It gets no `gram` there.
     """
 
     kind = "weighting"

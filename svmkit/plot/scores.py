@@ -39,7 +39,7 @@ def noise(result: Comparison | str | PathLike[str]) -> Figure:
     series = _series(result.noises)
     places = [(data, *each) for data in result.data for each in series]
     if len(places) > _MOST_PANELS:
-        raise InputError(f"That makes {len(places)} panels, and {_MOST_PANELS} are the most. Compare fewer data sets.")
+        raise InputError(f"That makes {len(places)} panels, and the limit is {_MOST_PANELS}. Compare fewer data sets.")
     title, factor = metric_title(result.metric, result.higher_is_better)
     # With several kinds of noise, a data set's panels stay in one row.
     columns = 0 if len(series) == 1 or len(series) > 5 else 4 if len(series) == 2 < len(result.data) else len(series)

@@ -99,6 +99,9 @@ def learns(part: Formulation | Variant, model: Composition, data: Data) -> None:
     X, y, weight = model.rows(Data(2 * data.rows, data.seed))
     fitted, known = fit(model.model(tol=1e-3), X, y, weight), ~np.isnan(y)
     scores = _scores(fitted, X)[known]
+    # A constraint can forbid every useful plane, so that the optimum is flat.
+    if fitted.constraints and not np.ptp(scores):
+        return
     follows = (scores - scores.mean()) @ (y[known] - y[known].mean()) > 0
     require(follows, "The scores do not rise with the target. Check the signs in the terms and in `decide`.")
 

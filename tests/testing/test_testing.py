@@ -179,7 +179,7 @@ def _fresh_registry():
         (ConvexOutside, "dominates", "built at u = 0 is 0.25 at u = 0.25, below the loss's 0.3125"),
         (WrongBase, "in its base, the pieces", "At u = 1.25"),
         (WrongTangent, "dominates", "below the loss"),
-        (HardThreshold, "prox is optimal", r"z = \[(0, )*2(, 0)*\]"),
+        (HardThreshold, "prox is optimal", r"z = \[(0, )*[12](, 0)*\]"),
         (WrongDualNorm, "conjugate is an upper bound", r"conjugate\("),
         (Shrinks, "nearest point", "comes nearer"),
         (Indefinite, "semidefinite", r"X = \[\[[^]]*\], \[[^]]*\]\]\nK\(X, X\) has the eigenvalue -"),

@@ -65,7 +65,7 @@ class Osqp(Solver):
                 self._iterate(engine, program, start, monitor)
         except Ended:
             if monitor.remaining():
-                raise FitError("OSQP's process ended, most likely for want of memory. Use another solver.") from None
+                raise FitError("OSQP's process ended, most likely from lack of memory. Use another solver.") from None
 
     def _iterate(self, engine: Callable[..., Any], program: "_Program", start: Solution, monitor: Monitor) -> None:
         from osqp import SolverStatus as status

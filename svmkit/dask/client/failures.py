@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from svmkit.base.errors import ClusterFailure
 
 KILLED_WORKERS = (
-    "Each worker that took one of the tasks died, most likely for want of memory. "
+    "Each worker that took one of the tasks died, most likely from lack of memory. "
     "Give the workers a higher --memory-limit or fewer --nthreads, or use smaller partitions."
 )
 

@@ -123,7 +123,7 @@ def run_all(jobs: Mapping[int, PlannedFit], processes: int, threads: int) -> End
         for outcome in outcomes:  # noqa: UP028 (`yield from` would close the generator)
             yield outcome
     except BrokenExecutor:
-        raise FitError("A worker was killed, most likely for want of memory. Use fewer --jobs.") from None
+        raise FitError("A worker was killed, most likely from lack of memory. Use fewer --jobs.") from None
     finally:
         # Closing would cancel the other jobs too, but with a warning.
         with suppress(CancelledError):

@@ -80,5 +80,5 @@ def prediction_columns(model: Any, table: Table, keep: Sequence[str] = ()) -> di
         own |= zip(names, np.insert(answers, table.blank_rows, np.array(None), axis=0).T.tolist(), strict=True)
     kept = {name: np.insert(np.array(cells, object), table.blank_rows, "").tolist() for name, cells in kept.items()}
     if clashes := kept.keys() & own.keys():
-        raise InputError(f"The kept column {min(clashes)!r} would clash with the output's own. Rename it.")
+        raise InputError(f"The kept column {min(clashes)!r} has the same name as a column of the output. Rename it.")
     return kept | own

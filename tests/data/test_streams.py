@@ -16,7 +16,7 @@ from typer.testing import CliRunner
 from svmkit.base.errors import InputError
 from svmkit.cli import app
 from svmkit.data import Dataset, read_table
-from svmkit.data.splitting import Rows
+from svmkit.data.splitting import TextRows
 
 TEXTS = {
     "t.csv": "a,label\n1.5,x\n2,y\n",
@@ -119,7 +119,7 @@ def test_json_of_another_shape(read, content, message):
 )
 def test_splitting_undoes_the_csv_module(rows, separator):
     csv.writer(text := io.StringIO(), delimiter=separator, lineterminator="\n").writerows(rows)
-    assert Rows.of(text.getvalue()[:-1], separator, "").grid().tolist() == rows
+    assert TextRows.of(text.getvalue()[:-1], separator, "").grid().tolist() == rows
 
 
 @pytest.mark.parametrize("quote", ["", '"'])

@@ -1,5 +1,7 @@
 """The `svmkit` command. Each command imports what is heavy only when it runs."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Callable
@@ -9,6 +11,8 @@ import typer
 
 from svmkit.cli import audit, compare, embed, export, fit, parts, plot, plugins, predict
 from svmkit.cli.output import reporting
+
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -53,6 +57,9 @@ def _root(
 
 
 def main() -> None:
+    # The libraries' imports make many objects and no garbage. Searching those would take a quarter of a short command.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         # Formulas and users' labels must survive a pipe, whatever the system's default encoding.
         if isinstance(stream, io.TextIOWrapper):

@@ -17,6 +17,7 @@ MODULES = {
     "linear": ["hinge", "wide_sparse", "scaling"],
     "overheads": ["losses", "path", "small", "slower", "memory", "startup"],
     "tuning": ["search"],
+    "judging": ["interval_coverage", "metric_cost"],
     "grid": ["stalls"],
     "probabilities": ["calibration", "variant_calibration", "confidence"],
     "audit": ["wrong_labels", "small_class", "wrong_targets"],

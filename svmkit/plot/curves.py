@@ -27,7 +27,7 @@ _LEAST_GAP = 1e-12
 
 
 def loss(losses: str | Loss | Iterable[str | Loss] = USUAL_LOSSES, limit: float = 4.0) -> Figure:
-    """Each loss for residuals within ±limit, and its slope, which is how hard such a row pulls on the model."""
+    """Each loss for residuals within ±limit, and its slope, which is such a row's influence on the model."""
     parts = [Loss.of(each) for each in ([losses] if isinstance(losses, str | Loss) else losses)]
     if not (parts and 0 < limit < np.inf):
         raise InputError(f"Give at least one loss, and a positive limit, not {limit}.")
@@ -39,7 +39,10 @@ def loss(losses: str | Loss | Iterable[str | Loss] = USUAL_LOSSES, limit: float 
         style = line(k, marked=False) | {"linewidth": np.interp(k, [0, max(len(parts) - 1, 1)], [2.8, 1.5])}
         entries.append((values.plot(u, value, **style)[0], str(part)))
         slopes.plot((u[1:] + u[:-1]) / 2, np.diff(value) / np.diff(u), **style)
-    for axes, title, label in ((values, "What a row costs", "L(u)"), (slopes, "How hard it pulls", "slope of L(u)")):
+    for axes, title, label in (
+        (values, "What a row costs", "L(u)"),
+        (slopes, "Its influence on the model", "slope of L(u)"),
+    ):
         axes.set(xlabel="u = 1 − y·f(x), or y − f(x) in regression", ylabel=label, xlim=(-limit, limit))
         axes.set_title(title, fontsize=11)
     legend(figure, entries)

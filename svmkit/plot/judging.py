@@ -28,7 +28,9 @@ def roc(model: Any, X: Any, y: Any = None) -> Figure:
     cases, figure, axes, entries = _started(model, X, y)
     for k, (label, is_class, given, counts) in enumerate(_curves(cases)):
         alarms, found = (np.r_[0, own.cumsum()] / own.sum() for own in (counts.negatives, counts.positives))
-        entries.append((axes.plot(alarms, found, **line(k, marked=False))[0], f"{label}: AUC {counts.roc_auc:.3f}"))
+        entries.append(
+            (axes.plot(alarms, found, **line(k, marked=False))[0], f"class {label}: AUC {counts.roc_auc:.3f}")
+        )
         dot = _dot(axes, given[~is_class].mean(), given[is_class].mean(), k)
     entries += [(dot, "the model's threshold"), (axes.plot([0, 1], [0, 1], **_CHANCE)[0], "chance")]
     axes.set(xlabel="false positive rate", ylabel="recall (true positive rate)", **_SQUARE)
@@ -43,7 +45,7 @@ def precision_recall(model: Any, X: Any, y: Any = None) -> Figure:
     for k, (label, is_class, given, counts) in enumerate(curves):
         recalls, precisions = np.r_[0, counts.positives.cumsum()] / is_class.sum(), counts.precisions
         (drawn,) = axes.step(recalls, np.r_[precisions[0], precisions], where="pre", **line(k, marked=False))
-        entries.append((drawn, f"{label}: average precision {counts.average_precision:.3f}"))
+        entries.append((drawn, f"class {label}: average precision {counts.average_precision:.3f}"))
         dot = _dot(axes, given[is_class].mean(), is_class[given].mean() if given.any() else np.nan, k)
     entries.append((dot, "the model's threshold"))
     if len(curves) == 1:
@@ -64,7 +66,7 @@ def calibration(model: Any, X: Any, y: Any = None) -> Figure:
     classes, rows = np.array(cases.classes), len(cases)
     if len(classes) == 2:
         shown = np.full(rows, _rarer(cases))
-        label = str(classes[shown[0]])
+        label = f"class {classes[shown[0]]}"
     else:
         shown, label = probabilities.argmax(axis=1), "the likeliest class"
     promised, happened = probabilities[np.arange(rows), shown], cases.right == classes[shown]
@@ -141,7 +143,7 @@ def _rarer(cases: Cases) -> int:
 def _dot(axes: Any, x: float, y: float, k: int) -> Any:
     style = {"marker": "o", "markersize": 6, "markeredgecolor": INK, "linestyle": "", "zorder": 3}
     axes.plot([x], [y], color=line(k)["color"], **style)
-    return axes.plot([], [], color="white", **style)[0]
+    return axes.plot([], [], color=GREY, **style)[0]
 
 
 def _bars(axes: Any, names: list[str], lengths: list[float], colour: str, deviations: Any = None) -> Any:

@@ -53,6 +53,11 @@ class Task(StrEnum):
         """Whether a target has a meaning only beside the others of its group."""
         return self is Task.RANKING
 
+    def serves(self, other: "Task") -> bool:
+        """Whether a model for this task can stand in for one of the other: as a regressor can, for a ranking."""
+        plain = self.classes or self.units
+        return self is other or (plain and other.ordered and not other.units and (self.units or other.labels))
+
     @classmethod
     def _missing_(cls, value: Any) -> NoReturn:
         raise InputError(f"There is no task {value!r}. {suggestion(str(value), list(map(str, cls)))}")

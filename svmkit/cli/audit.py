@@ -61,12 +61,12 @@ def audit(
     def in_order(cells: list[str]) -> list[str]:
         return [cells[row] for row in found.rows]
 
-    suggested = found.suggested.tolist() if dataset.task == "classification" else _rounded(found.suggested, 8)
+    suggested = found.suggested.tolist() if dataset.task.classes else _rounded(found.suggested, 8)
     own = [(found.rows + 1).tolist(), found.labels.tolist(), suggested, _rounded(found.scores, 6)]
     columns = dict(zip(_OWN_COLUMNS, own, strict=True)) | {column.name: in_order(column.text()) for column in kept}
     if json:
         return print_json([dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)])
-    if dataset.task == "regression":
+    if dataset.task.units:
         columns["label"] = in_order(answers.words)
     text = inert if sys.stdout.isatty() else str
     write_csv(sys.stdout, {text(name): list(map(text, cells)) for name, cells in columns.items()})
@@ -78,7 +78,7 @@ def _rounded(values: Any, digits: int) -> list[float]:
 
 def _summary(found: "Audit", dataset: "Dataset") -> str:
     rows, left_out = len(found.rows), len(dataset) - len(found.rows)
-    if dataset.task == "regression":
+    if dataset.task.units:
         verdict = f"the prediction is over 3 robust standard deviations away for {(found.scores > 3).sum():,}"
     else:
         verdict = f"another label is suggested for {(found.suggested != found.labels).sum():,}"

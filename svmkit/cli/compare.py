@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 from svmkit.base.atomic import check_output, replacing
 from svmkit.base.errors import FitError, InputError, suggestion
+from svmkit.base.tasks import Task
 from svmkit.cli import kinds, options
 from svmkit.cli.output import console, progress, say
 from svmkit.cli.scheduler import cluster
@@ -19,7 +20,10 @@ if TYPE_CHECKING:
     from svmkit.estimators.model import Model
     from svmkit.workflows.comparison import Comparison
 
-_NOISES = {"classification": ["flip=0,0.1,0.3", "far=0.15"], "regression": ["outliers=0,0.1,0.2"], "outliers": []}
+_NOISES = {
+    Task.CLASSIFICATION: ["flip=0,0.1,0.3", "far=0.15"],
+    Task.REGRESSION: ["outliers=0,0.1,0.2"],
+}
 _FORMATS = ("table", "json", "csv", "latex")
 _SUFFIXES = dict(zip((".txt", ".json", ".csv", ".tex"), _FORMATS, strict=True))
 _NOISE_HELP = (
@@ -103,7 +107,7 @@ def compare(
             result = comparison.compare(
                 datasets,
                 models,
-                noises or ([] if data else _NOISES[next(iter(datasets.values())).task]),
+                noises or ([] if data else _NOISES.get(next(iter(datasets.values())).task, [])),
                 baseline=baselines or (),
                 tune=tune,
                 grid=options.grid(grid),
@@ -130,13 +134,13 @@ def _inputs(
 
         models = models_of(variants or (), **shared)
         datasets = datasets_of(data or None, models, task, **table)
-        task = next(iter(datasets.values())).task
+        found = next(iter(datasets.values())).task
     for name, dataset in datasets.items() if data else ():
-        classes = f", with {len(set(dataset.y[dataset.labelled]))} classes" if task == "classification" else ""
+        classes = f", with {len(set(dataset.y[dataset.labelled]))} classes" if found.classes else ""
         say("Note", f"{name}: {len(dataset):,} rows. The target is {dataset.target_name!r}{classes}.")
         for note in dataset.notes:
             say("Note", f"{name}: {note}")
-    return datasets, models or models_of(USUAL_VARIANTS[task], **shared)
+    return datasets, models or models_of(USUAL_VARIANTS[found], **shared)
 
 
 def _report(result: "Comparison", style: str, outputs: Sequence[Path]) -> None:

@@ -8,6 +8,7 @@ from typer import Option
 
 from svmkit.base.atomic import check_output, replacing
 from svmkit.base.errors import InputError
+from svmkit.base.tasks import Task
 from svmkit.cli import kinds, options
 from svmkit.cli.fit_summary import print_fit
 from svmkit.cli.output import progress
@@ -96,7 +97,7 @@ def fit(
     flags = {"--probability": probability, "--recall": recall, "--positive": positive, "--transduction": transduction}
     for_classes = [flag for flag, asked in flags.items() if asked]
     if interval and not (task or variant):
-        task = "regression"  # also for a target of few values, such as a grade
+        task = Task.REGRESSION  # also for a target of few values, such as a grade
     with progress("Reading") as show:
         from svmkit import save
         from svmkit.cli.fitting import Request, fit_file

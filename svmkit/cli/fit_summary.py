@@ -35,7 +35,7 @@ def print_fit(fitted: FitSummary, output: Path, scaled: bool, json: bool) -> Non
     report, recipe = model.report_, model.model_.recipe()
     summary: dict[str, Any] = {"rows": fitted.rows, "columns": len(dataset.features), "task": dataset.task}
     summary |= {"target": dataset.target_name or None, "variant": recipe.variant.name}
-    if dataset.task == "classification":
+    if dataset.task.labels:
         summary["classes"] = {label: fitted.labels[label] for label in model.classes_.tolist()}
         summary |= {"unlabeled": fitted.labels[""], "assumed_shares": fitted.assumed_shares}
     summary |= {**asdict(report), "support_vectors": fitted.support, "model": str(output)}
@@ -60,6 +60,7 @@ def print_fit(fitted: FitSummary, output: Path, scaled: bool, json: bool) -> Non
         "data": f"{fitted.rows:,} rows, {columns:,} column{'s' * (columns != 1)}{', scaled' if scaled else ''}",
         "backbone": dataset.table.backbone,
         "target": f"{dataset.target_name or 'none'}: {dataset.task}{about and '; '}{about}",
+        "groups": dataset.task.grouped and (fitted.groups or "none, so all rows are compared (--group changes that)"),
         "assumed": shares and f"the unlabelled rows are {shares} (--set positive_fraction=... changes that)",
         **(_tuning_lines(tuning, fitted) if tuning else {}),
         "model": f"{recipe.variant.name}: {', '.join([*(str(part) for part in parts if part), *values])}",
@@ -111,7 +112,8 @@ def _tuning_lines(tuning: "Tuning", fitted: FitSummary) -> dict[str, str]:
     metric, folds = tuning.metric.replace("_", " "), f"{tuning.folds} folds"
     folds += f" of {fitted.groups} groups" if fitted.groups else ""
     folds += "" if fitted.dataset.times is None else ", each after its training rows in time"
-    usual = "the majority class" if fitted.dataset.task == "classification" else "the mean"
+    task = fitted.dataset.task
+    usual = "the majority class" if task.classes else "the mean" if task.units else "the same"
     return {
         "tuned": f"{written(tuning.values)}, the best of {len(tuning.trials):,} trials",
         "score": f"{metric} {tuning.score:.4g}, cross-validated on {folds}",

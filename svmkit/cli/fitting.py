@@ -8,6 +8,7 @@ from typing import Any
 
 from svmkit.base.backend import backend
 from svmkit.base.errors import IncompatibleParts, InputError
+from svmkit.base.tasks import Task
 from svmkit.cli.fit_summary import FitSummary
 from svmkit.cli.output import say
 from svmkit.cli.scheduler import check_parquet, cluster
@@ -47,8 +48,8 @@ class Request:
         """One file that is tuned is read here, so that it can have any kernel, and the folds that it has locally."""
         return self.scheduler is not None and (self.search is None or self.data.is_dir())
 
-    def model_for(self, task: str) -> Any:
-        if self.for_classes and task != "classification":
+    def model_for(self, task: Task) -> Any:
+        if self.for_classes and not task.classes:
             raise InputError(
                 f"{self.for_classes[0]} is for classes, and this task is {task}. Drop it, or check --target."
             )
@@ -61,7 +62,7 @@ def fit_file(request: Request, show: Show) -> FitSummary:
         table = _opened(request, client)
         dataset, notes = table.dataset, _announce(table, show)
         tuning = None if request.search is None else table.tune(show, **request.search)
-        model, classes = tuning.model if tuning else table.fit(show), dataset.task == "classification"
+        model, classes = tuning.model if tuning else table.fit(show), dataset.task.labels
         return FitSummary(
             model,
             dataset,
@@ -99,9 +100,9 @@ def _parts_on_partitions(request: Request) -> list[Part]:
     if request.roles["time"] is not None:
         raise InputError("--time needs all rows on this machine. Drop --scheduler, or tune one file and not a folder.")
     parts, refusals = [], []
-    for task in [request.task] if request.task in DEFAULT_VARIANTS else ["classification", "regression"]:
+    for task in [Task(request.task)] if request.task else [Task.CLASSIFICATION, Task.REGRESSION]:
         try:
-            parts += backend().parts_on_partitions(request.model_for(str(task)), request.search)
+            parts += backend().parts_on_partitions(request.model_for(task), request.search)
         except InputError as error:
             refusals.append(error)
     if not parts:
@@ -114,8 +115,8 @@ def _announce(table: TrainingTable, show: Show) -> list[str]:
     dataset, rows, used = table.dataset, table.rows, table.used
     notes = list(dataset.notes)
     if used < rows:
-        advice = " transductive_svm would learn from them." * (dataset.task == "classification")
-        lack = "any value" if dataset.task == "outliers" else "a target"
+        advice = " transductive_svm would learn from them." * dataset.task.classes
+        lack = "a target" if dataset.task.supervised else "any value"
         notes.append(f"Rows without {lack}, left out: {rows - used:,}.{advice}")
     for note in notes:
         say("Note", note)

@@ -14,6 +14,8 @@ _NAMES = {
     "rmse": "RMSE",
     "mae": "MAE",
     "r2": "R²",
+    "ndcg": "NDCG",
+    "ndcg@10": "NDCG@10",
 }
 _MOST_IN_MATRIX, _MOST_COLUMNS_LISTED, _MOST_IMPORTANCES, _WORDS_IN_LINE = 20, 8, 20, 10
 _WIDTH = 110
@@ -21,7 +23,7 @@ _WIDTH = 110
 
 def print_evaluation(scores: Mapping[str, Any]) -> None:
     ends, baseline = scores.get("intervals", {}), scores.get("baseline", {})
-    plain = [name for name in ("outlier_share", "inlier_label") if name in scores]
+    plain = [name for name in ("groups", "outlier_share", "inlier_label") if name in scores]
     print_table([("rows", f"{scores['rows']:,}"), *((name.replace("_", " "), _number(scores[name])) for name in plain)])
     if not ends:
         return
@@ -45,9 +47,9 @@ def print_evaluation(scores: Mapping[str, Any]) -> None:
 
 def _verdict(scores: Mapping[str, Any]) -> str:
     """A sentence, if the interval leaves room for the model's being no better."""
-    name = "r2" if "r2" in scores else "balanced_accuracy"
+    name = next(name for name in ("r2", "mae", "pairwise_accuracy", "balanced_accuracy") if name in scores)
     ends, baseline = scores["intervals"].get(name), scores["baseline"].get(name)
-    doubtful = ends and baseline is not None and ends[0] <= baseline
+    doubtful = ends and baseline is not None and (ends[1] >= baseline if name == "mae" else ends[0] <= baseline)
     return "These rows do not show that the model is any better." if doubtful else ""
 
 

@@ -44,7 +44,9 @@ Group = Annotated[
     str | None, Option(metavar="COL", help="A column, such as a patient's ID, whose rows stay together in a fold.")
 ]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="A workbook's sheet, by name or position from 1.")]
-Task = Annotated[str | None, Option("--task", metavar="TASK", help="classification, regression or outliers.")]
+Task = Annotated[
+    str | None, Option("--task", metavar="TASK", help="classification, regression, outliers, ordinal or ranking.")
+]
 Header = Annotated[bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")]
 Keep = Annotated[list[str] | None, Option(metavar="COL", help="A column to copy to the output; repeatable.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]

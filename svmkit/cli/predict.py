@@ -76,6 +76,7 @@ def evaluate(
     model_file: options.ModelFile,
     data: options.DataOrImages,
     target: options.Target = None,
+    group: Annotated[str | None, Option(metavar="COLUMN", help="A ranking's groups.  [default: as in fit]")] = None,
     sheet: options.Sheet = None,
     header: options.Header = None,
     labels: options.Labels = None,
@@ -95,7 +96,7 @@ def evaluate(
     model, images = load(model_file), _Images(labels, target if labels else None, weights, device, batch_size)
     if scheduler is None:
         with opened(model, data, header, sheet, images) as table:
-            scores = evaluate(model, table, None if labels else target)
+            scores = evaluate(model, table, None if labels else target, group)
     else:
         from svmkit.dask.tables import predicting
 

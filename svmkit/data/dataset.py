@@ -8,15 +8,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from svmkit.base.arrays import Array
-from svmkit.base.errors import InputError, suggestion
+from svmkit.base.errors import InputError
+from svmkit.base.tasks import Task
 from svmkit.data import remarks
 from svmkit.data.cells import SPREADSHEET_ERRORS
 from svmkit.data.column import Column
 from svmkit.data.dates import holds_dates, orders_of, seconds_of
 from svmkit.data.embedding import PATIENT
 from svmkit.data.kinds import Kinds, check_categories
+from svmkit.data.svmlight import QUERY
 from svmkit.data.table import Table, row_index
-from svmkit.data.targets import TASKS, has_target, holds_labels, infer_task, label_key, target_values
+from svmkit.data.targets import has_target, holds_labels, infer_task, label_key, target_values
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +32,7 @@ class Dataset:
     """The inputs that are not numbers: categories, `free_text` and `dates`."""
     target_name: str
     """Empty for a one-class table without a target."""
-    task: str
+    task: Task
     y: Array
     """NaN, or the label "", for a row without a target."""
     weights: Array | None
@@ -44,6 +46,10 @@ class Dataset:
     """The inputs that hold dates, each with its order of day and month."""
     label_order: Callable[[Any], Any] | None = label_key
     """Sorts a file's labels as they would be in Python: +1 after −1. None if `y` holds a program's own values."""
+    group_name: str | None = None
+    """The column of a ranking's groups."""
+    positions: Callable[[Any], Array] | None = None
+    """Gives the places of some grades on their scale, once a model has said what their order is."""
 
     @classmethod
     def from_table(
@@ -65,17 +71,18 @@ class Dataset:
         Columns of IDs are left out, but for those in `use`. The column `time` orders the rows, and stays an input.
         Unless the fit `takes_text`, free text is left out too.
         """
-        if task is not None and task not in TASKS:
-            raise InputError(f"There is no task {task!r}. {suggestion(task, TASKS)}")
+        task = None if task is None else Task(task)
+        if group is None and task and task.grouped and QUERY in table.aside and QUERY not in ignore:
+            group = QUERY
         if table.sparse is not None and len(table.columns) == 1 and (ignore or {weight, group, time} != {None}):
             raise InputError(
                 f"{table.source} is sparse, and has no named column for --ignore, --weight, --group or --time."
             )
-        if targetless and (task != "outliers" or target is not None):
+        if targetless and (not task or task.supervised or target is not None):
             raise InputError("--no-target is for one-class models, and excludes --target. Drop one of them.")
         set_aside = {table.column(name) for name in [*ignore, weight, group] if name is not None}
         wanted = set(map(table.column, use))
-        optional = task == "outliers" and target is None
+        optional = task is not None and not task.supervised and target is None
         answers = (
             None if targetless else _answers(table, target, set_aside | wanted if optional else set_aside, optional)
         )
@@ -111,11 +118,11 @@ class Dataset:
             notes.append(f"Not inputs, but there for --target, --weight, --group and --keep: {', '.join(spare)}.")
         if answers and target is None and table.sparse is None and not table.target:
             notes += remarks.on_default_target(answers, inputs, task)
-        if answers and task != "regression":
+        if answers and not task.numbers:
             check_categories(answers, "Choose another --target.")
             notes += remarks.on_labels(answers)
         if answers:
-            y = target_values(answers, None if task == "regression" else answers.distinct())
+            y = target_values(answers, None if task.numbers else answers.distinct())
         return cls(
             table,
             features=[column.name for column in inputs if column not in left_out]
@@ -128,6 +135,7 @@ class Dataset:
             weights=None if weight is None else weights_in(table.column(weight)),
             notes=notes,
             groups=None if group is None else _groups(table.column(group), optional=table.backbone is not None),
+            group_name=table.name(group) if group is not None and task.grouped else None,
             times=None if time is None else _times(table.column(time), kinds, notes),
             free_text=frozenset(column.name for column in kinds.texts),
             dates=kinds.orders,

@@ -46,6 +46,8 @@ class Preprocessing:
     decimal_marks: dict[str, str] = field(default_factory=dict)
     units: dict[str, str] = field(default_factory=dict)
     """How the numeric inputs and target were written, by name, for those that were text and showed it."""
+    group_name: str | None = None
+    """The column of a ranking's groups, which `evaluate` needs too."""
 
     @classmethod
     def learn(cls, dataset: Dataset, *, scale: bool = True, summary: Summary | None = None) -> "Preprocessing":
@@ -66,16 +68,16 @@ class Preprocessing:
             encoders = [encoder_of(dataset, column.name).learn(column, own, scale) for column, own in pairs]
         mean, deviation = summary.target.scaling if scale else (0.0, 1.0)
         names = [name for name in table.names if name not in table.aside or name == table.target]
-        usual = summary.labels.most_common(1)[0][0] if dataset.task == "outliers" and summary.labels else None
+        usual = summary.labels.most_common(1)[0][0] if not dataset.task.supervised and summary.labels else None
         learnt = cls(
             names, table.has_header, encoders, sparse, dataset.target_name, mean, deviation, usual, table.backbone
         )
-        return learnt._remembering(dataset)
+        return replace(learnt, group_name=dataset.group_name)._remembering(dataset)
 
     def _remembering(self, dataset: Dataset) -> "Preprocessing":
         """With the way in which the dataset's columns of numbers are written."""
         names = [encoder.name for encoder in self.encoders if isinstance(encoder, Numeric)]
-        columns = dataset.table.named(names + [self.target_name] * (dataset.task == "regression"))
+        columns = dataset.table.named(names + [self.target_name] * dataset.task.numbers)
         marks = {column.name: mark for column in columns if (mark := _mark_to_remember(column))}
         return replace(self, decimal_marks=marks, units={column.name: column.unit for column in columns if column.unit})
 
@@ -152,7 +154,11 @@ class Preprocessing:
         state = asdict(replace(self, encoders=[]))
         kinds = {kind: name for name, kind in _ENCODERS.items()}
         state["encoders"] = [vars(encoder) | {"kind": kinds[type(encoder)]} for encoder in self.encoders]
-        return {key: it for key, it in state.items() if it or key not in ("backbone", "decimal_marks", "units")}
+        return {
+            key: it
+            for key, it in state.items()
+            if it or key not in ("backbone", "decimal_marks", "units", "group_name")
+        }
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> "Preprocessing":

@@ -8,6 +8,7 @@ from unicodedata import normalize
 
 import numpy as np
 
+from svmkit.base.tasks import Task
 from svmkit.data.cells import meaning
 from svmkit.data.column import Column
 from svmkit.data.identifiers import FEWEST_IDS, names_a_measurement
@@ -70,9 +71,9 @@ def on_features(kinds: Kinds, wanted: Collection[Column]) -> list[str]:
     return notes
 
 
-def on_default_target(last: Column, inputs: Sequence[Column], task: str) -> list[str]:
+def on_default_target(last: Column, inputs: Sequence[Column], task: Task) -> list[str]:
     """Notes on a last column that nobody named as the target, where it may not be one."""
-    if task == "outliers":
+    if not task.supervised:
         return [f"Column {last.name!r} is taken for labels, which only evaluate uses. --no-target makes it a feature."]
     # Among the inputs, y is as likely a coordinate.
     rivals = [column.name for column in inputs if column.name.lower() in TARGET_NAMES - {"y"}]

@@ -24,7 +24,7 @@ class Summary(NamedTuple):
         rows = counted(rows)
         weights = np.ones(len(rows)) if rows.weights is None else rows.weights
         labels = Counter(rows.y[rows.labelled].tolist() if rows.y.dtype.kind == "U" else ())
-        target = Spread.of(rows.y, weights) if rows.task == "regression" else Spread(float(weights.sum()))
+        target = Spread.of(rows.y, weights) if rows.task.units else Spread(float(weights.sum()))
         columns = () if isinstance(rows.features, range) else rows.table.named(rows.features)
         return cls(labels, target, tuple(encoder_of(rows, it.name).summarise(it, weights) for it in columns))
 

@@ -13,9 +13,12 @@ from svmkit.data.table import Table
 MAX_INDEX = 100_000_000
 """A model keeps a number for every index up to the largest, used or not."""
 
+QUERY = "qid"
+"""The column that holds each row's `qid:`, if any row has one."""
+
 _PAIR = r"[0-9]+:[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _PAIRS = re.compile(rf"(?:{_PAIR}(?:[ \t]+|$))*+")
-_LINE = re.compile(r"\s*(?:(?P<label>[^\s:]+)(?:\s+|$))?(?:qid:\S+\s*)?(?P<pairs>.*)")
+_LINE = re.compile(r"\s*(?:(?P<label>[^\s:]+)(?:\s+|$))?(?:qid:(?P<query>\S+)\s*)?(?P<pairs>.*)")
 _CLOCK = re.compile(r"\d+:[0-5]\d(?:\.\d+)?")
 # In a file of kernel values, index 0 numbers the rows. Those to predict may have a question mark there.
 _UNNUMBERED = re.compile(r"(?<!\S)0:\?(?!\S)")
@@ -60,9 +63,9 @@ def read(text: str, source: str) -> Table:
         return InputError(f"{source}, line {line}: {complaint}")
 
     text = _UNNUMBERED.sub("0:0", text) if "0:?" in text else text
-    labels, rows, lines = [], [], []
+    labels, rows, lines, queries = [], [], [], []
     for line, content in enumerate(text.split("\n"), 1):
-        label, pairs = _split(content.partition("#")[0])
+        label, pairs, query = _split(content.partition("#")[0])
         if "," in label:
             raise error(line, f"{label[:40]!r} is several labels. Give each row one label.")
         if not _PAIRS.fullmatch(pairs):
@@ -72,6 +75,7 @@ def read(text: str, source: str) -> Table:
             labels.append(label)
             rows.append(pairs)
             lines.append(line)
+            queries.append(query)
 
     indices, values = np.fromstring(" ".join(rows).replace(":", " "), sep=" ").reshape(-1, 2).T
     starts = np.cumsum([0, *(row.count(":") for row in rows)])
@@ -90,17 +94,21 @@ def read(text: str, source: str) -> Table:
 
     shape = len(rows), int(indices.max()) + 1
     features = sparse.csr_array((values, indices.astype(np.int32), starts), shape=shape)
-    column = Column("label", np.array(labels, dtype=object), np.array(lines), f"{source}, line")
+    named = ({QUERY: queries} if any(queries) else {}) | {"label": labels}
+    columns = [
+        Column(name, np.array(cells, object), np.array(lines), f"{source}, line") for name, cells in named.items()
+    ]
+    aside = frozenset(named) - {"label"}
     serial = values[indices == 0]
     counting = len(serial) >= 3 and serial[0] % 1 == 0 and (np.diff(serial) == 1).all()
     if len(serial) == len(rows) and shape[1] > 1 and (counting or not serial.any()):
         notes = ["Index 0 numbers the rows, so it is no input."] if counting else []
-        return _Numbered(source, [column], has_header=None, sparse=features, notes=notes)
-    return Table(source, [column], has_header=None, sparse=features)
+        return _Numbered(source, columns, has_header=None, aside=aside, sparse=features, notes=notes)
+    return Table(source, columns, has_header=None, aside=aside, sparse=features)
 
 
-def _split(line: str) -> tuple[str, str]:
-    """A line's label, which rows to predict may lack, and its pairs."""
+def _split(line: str) -> tuple[str, str, str]:
+    """A line's label, which rows to predict may lack, its pairs, and any qid."""
     match = _LINE.match(line)
     assert match is not None
-    return match["label"] or "", match["pairs"].rstrip()
+    return match["label"] or "", match["pairs"].rstrip(), match["query"] or ""

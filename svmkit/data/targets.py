@@ -5,24 +5,24 @@ from collections.abc import Sequence
 import numpy as np
 
 from svmkit.base.arrays import Array
+from svmkit.base.tasks import Task
 from svmkit.data.cells import parse_number
 from svmkit.data.column import Column
 from svmkit.data.table import Table
 
-TASKS = ("classification", "regression", "outliers")
 MOST_NUMBERED_CLASSES = 20
 
 TARGET_NAMES = {"target", "label", "class", "y", "outlier", "anomaly"}
 _IF_CLASSES = "Correct the cell, or pass --task classification if the column holds classes."
 
 
-def infer_task(column: Column) -> str:
+def infer_task(column: Column) -> Task:
     """Regression for fractions, and for whole numbers that are too varied to be classes."""
     if not _filled(column).holds_numbers():
-        return "classification"
+        return Task.CLASSIFICATION
     values = np.unique(column.numbers(_IF_CLASSES)[~column.empty])
     varied = len(values) > min(MOST_NUMBERED_CLASSES, max(5, column.filled_count / 2))
-    return "regression" if varied or (values % 1).any() else "classification"
+    return Task.REGRESSION if varied or (values % 1).any() else Task.CLASSIFICATION
 
 
 def holds_labels(column: Column) -> bool:

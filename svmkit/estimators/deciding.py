@@ -13,6 +13,7 @@ from scipy.special import expit, logit
 from svmkit.base.arrays import Array
 from svmkit.base.errors import InputError, suggestion, warn
 from svmkit.base.sample import Sample
+from svmkit.base.tasks import Task
 from svmkit.data.cells import meaning
 from svmkit.estimators.record import FitRecord
 from svmkit.fitting import conformal, held_out
@@ -22,9 +23,9 @@ WITHOUT_FOLDS = {"probability": False, "recall": None, "interval": None}
 """The options that need held-out scores, each with the value that turns it off."""
 
 _ADMITTED: dict[str, tuple[str, Any]] = {
-    "recall": ("classification", Annotated[float, Rule("above 0 and at most 1, such as 0.9", lambda x: 0 < x <= 1)]),
-    "positive": ("classification", str | bool | float),
-    "interval": ("regression", Annotated[float, Rule("between 0 and 1, such as 0.9", lambda x: 0 < x < 1)]),
+    "recall": (Task.CLASSIFICATION, Annotated[float, Rule("above 0 and at most 1, such as 0.9", lambda x: 0 < x <= 1)]),
+    "positive": (Task.CLASSIFICATION, str | bool | float),
+    "interval": (Task.REGRESSION, Annotated[float, Rule("between 0 and 1, such as 0.9", lambda x: 0 < x < 1)]),
 }
 # A precision below this multiple of the class's share is hardly that of a guess.
 _USEFUL_LIFT = 1.05
@@ -33,7 +34,7 @@ _MOST_LOG_ODDS = 1e3
 
 
 def check_options(model: Any) -> None:
-    if not isinstance(model.probability, bool | np.bool_) or (model.probability and model.task != "classification"):
+    if not isinstance(model.probability, bool | np.bool_) or (model.probability and not model.task.classes):
         raise InputError(f"probability must be False, or True for a classifier, not {model.probability!r}.")
     for name, (task, admitted) in _ADMITTED.items():
         if (value := getattr(model, name)) is None:

@@ -14,7 +14,7 @@ from svmkit.base.errors import InputError
 from svmkit.base.sample import Sample
 from svmkit.base.tasks import Task
 from svmkit.estimators import validation
-from svmkit.estimators.labels import labelled, missing_label
+from svmkit.estimators.labels import group_numbers, labelled, missing_label
 from svmkit.estimators.model import Model, blockwise
 from svmkit.estimators.ranking_scores import pairwise_accuracy
 from svmkit.estimators.record import FitContext
@@ -98,7 +98,7 @@ class Ranker(Model):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit the model. A higher y is better. Rows are compared only within their group, such as a query."""
-        self.fit_with(X, y, sample_weight, FitContext(groups=_numbers(groups)))
+        self.fit_with(X, y, sample_weight, FitContext(groups=group_numbers(groups)))
         return self
 
     @blockwise
@@ -109,7 +109,7 @@ class Ranker(Model):
     def score(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> float:
         """The share of the pairs in one group, with different targets, that the predictions order rightly."""
         predicted = self.predict(X)
-        groups = np.zeros(len(predicted), int) if groups is None else _numbers(groups)
+        groups = np.zeros(len(predicted), int) if groups is None else group_numbers(groups)
         with validation.as_input_errors():
             check_consistent_length(predicted, y := column_or_1d(y, dtype=float), groups)
         if isnan(share := pairwise_accuracy(y, predicted, validation.sample_weights(sample_weight, len(y)), groups)):
@@ -121,10 +121,6 @@ class Ranker(Model):
 
     def _targets(self, sample: Sample, label_order: Callable[[Any], Any] | None) -> tuple[Sample, None]:
         return of_some_weight(numeric_targets(sample)), None
-
-
-def _numbers(groups: Any) -> Array | None:
-    return None if groups is None else np.unique(groups, return_inverse=True)[1]
 
 
 def _needing_targets(tags: Any) -> Any:

@@ -159,7 +159,7 @@ class Recipe:
         if self.intercept not in self.formulation.intercepts:
             remedy = f"use {' or '.join(self.formulation.intercepts)}"
             yield Objection(self.formulation, f"cannot have intercept={self.intercept}", remedy)
-        if self.label_noise and self.formulation.task != "classification":
+        if self.label_noise and not self.formulation.task.classes:
             yield Objection(self.label_noise, "needs classes", "drop it; for wrong targets, use robust_svr")
         for constraint in self.constraints:
             if isinstance(constraint, PoolConstraint) and not self.formulation.transductive:

@@ -47,7 +47,7 @@ class Kernel(Learner, ABC):
         return LazyGram(self, X, Z)
 
     def diagonal(self, X: Matrix) -> Array:
-        """K(x, x) for each row."""
+        """K(x, x) for each row. A model that needs it can be exported only if this is plain NumPy."""
         return self.gram(X, X).diagonal(np.arange(X.shape[0]))
 
     def exported(self, X: Array, Z: Matrix) -> Array:
@@ -125,10 +125,21 @@ class FeatureMap(ExplicitKernel):
 
     @abstractmethod
     def features(self, X: Matrix) -> Array:
-        """The dense matrix φ(X), for a kernel that has been fitted. X may be sparse."""
+        """The dense matrix φ(X), for a kernel that has been fitted. X may be sparse.
+
+        ONNX export runs it on a stand-in for X, which works if it is plain NumPy.
+        """
+
+    @property
+    def prototypes(self) -> Array | None:
+        """Some rows like the training data, if it keeps any. Without data, `inspect` judges the columns on these."""
+        return None
 
     def __call__(self, X: Matrix, Z: Matrix) -> Array:
         return self.features(X) @ self.features(Z).T
+
+    def diagonal(self, X: Matrix) -> Array:
+        return squared_norms(self.features(X))
 
     @property
     def definite(self) -> bool:

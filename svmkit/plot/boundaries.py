@@ -44,11 +44,11 @@ def boundary(
     check_whole("random_state", random_state, 0)
     dataset = level.apply(flattened(whole, axes), random_state)
     points = np.column_stack([column.values for column in dataset.table.named(list(map(str, dataset.features)))])
-    points = np.column_stack([points, dataset.y]) if dataset.task == "regression" else points
+    points = np.column_stack([points, dataset.y]) if dataset.task.numbers else points
     low, high = np.nanmin(points, axis=0), np.nanmax(points, axis=0)
     pad = 0.05 * np.where(high > low, high - low, 10)
     ticks = np.linspace(low - pad, high + pad, _STEPS).T
-    if dataset.task == "classification" and (count := len(np.unique(dataset.y[dataset.labelled]))) > _MOST_CLASSES:
+    if dataset.task.labels and (count := len(np.unique(dataset.y[dataset.labelled]))) > _MOST_CLASSES:
         raise InputError(f"The data has {count} classes, and a picture can tell {_MOST_CLASSES} apart. Take fewer.")
 
     figure, grid = panels(len(models), 4.2 if len(models) > 1 else 5.6, 3.7 if len(models) > 1 else 4.4, sharey=True)
@@ -60,7 +60,7 @@ def boundary(
         for warning in caught:
             warn(f"{name}: {warning}", type(warning), stacklevel=2)
         with quietly():
-            lines |= (_curve if dataset.task == "regression" else _regions)(panel, fitted, ticks)
+            lines |= (_curve if dataset.task.numbers else _regions)(panel, fitted, ticks)
         rows |= _rows(panel, fitted, dataset, points)
         panel.set(xlim=ticks[0, [0, -1]], ylim=ticks[1, [0, -1]], xlabel=text(dataset.features[0]))
         panel.set_title(text(name), fontsize=10)
@@ -76,24 +76,24 @@ def _regions(panel: Any, model: Any, ticks: Array) -> Entries:
     X = np.column_stack([axis.ravel() for axis in np.meshgrid(*ticks)])
     scores = model.decision_function(X).reshape(_STEPS, _STEPS, -1)
     colours = _colours(model)
-    if scores.shape[2] > 1:
+    if scores.shape[2] > 1 or model.task.ordered:
         # Votes are whole numbers, so a class's lead says where its border is, but not finely.
-        winners = scores.argmax(axis=2)
+        winners = (model.predict(X)[:, None] == model.classes_).argmax(axis=1).reshape(_STEPS, _STEPS)
         for k, colour in enumerate(colours):
             panel.contourf(*ticks, winners == k, [0.5, 1.5], colors=[colour], alpha=0.13)
             _contour(panel, ticks, (winners == k) - 0.5, INK, "-", 0.7)
         return {"boundary": _stroke(INK, "-")}
     far = np.abs(scores).max() + 1
-    fills = colours if model.task == "classification" else ["white", colours[0]]
+    fills = colours if model.task.classes else ["white", colours[0]]
     panel.contourf(*ticks, scores[..., 0], [-far, 0, far], colors=fills, alpha=0.1)
     _contour(panel, ticks, scores[..., 0], INK, "-", 1.6)
     entries, planes = {"boundary": _stroke(INK, "-")}, _planes(model, X).reshape(_STEPS, _STEPS, -1)
-    if model.task == "classification" and planes.shape[2] == 2:
+    if model.task.classes and planes.shape[2] == 2:
         # The first plane is that of the positive class.
         for k, label in enumerate(model.classes_):
             _contour(panel, ticks, planes[..., 1 - k], colours[k], "--", 1.6)
             entries[f"plane of {label}"] = _stroke(colours[k], "--")
-    elif model.task == "classification":
+    elif model.task.classes:
         for side in (-1, 1):
             _contour(panel, ticks, scores[..., 0] - side, INK, ":", 0.9)
         entries["margin"] = _stroke(INK, ":")
@@ -112,8 +112,8 @@ def _curve(panel: Any, model: Any, ticks: Array) -> Entries:
 def _rows(panel: Any, model: Any, dataset: Dataset, points: Array) -> Entries:
     """Scatter the rows, with a style for each class."""
     size, kept = float(np.clip(6000 / len(dataset), 4, 24)), _kept(model, dataset)
-    sets = {"rows": dataset.labelled if model.task == "regression" else np.ones(len(dataset), bool)}
-    if model.task == "classification":
+    sets = {"rows": dataset.labelled if model.task.numbers else np.ones(len(dataset), bool)}
+    if model.task.labels:
         sets = {f"{dataset.target_name} = {label}": dataset.y == label for label in model.classes_}
     entries = {}
     for k, ((label, own), colour) in enumerate(zip(sets.items(), _colours(model), strict=True)):
@@ -122,7 +122,7 @@ def _rows(panel: Any, model: Any, dataset: Dataset, points: Array) -> Entries:
         hollow = {"facecolors": "white", "edgecolors": colour, "linewidths": min(1, size / 12), "gid": "discounted"}
         panel.scatter(*points[weak].T, 1.3 * size, marker=marker, **hollow)
         entries[label] = Line2D([], [], color=colour, marker=marker, linestyle="", markersize=5)
-    if model.task == "classification" and not dataset.labelled.all():
+    if model.task.classes and not dataset.labelled.all():
         panel.scatter(*points[~dataset.labelled].T, size / 2, GREY, linewidths=0, zorder=0.9)
         entries["unlabelled"] = Line2D([], [], color=GREY, marker="o", linestyle="", markersize=4)
     if (kept < _DISCOUNTED).any():
@@ -157,5 +157,5 @@ def _stroke(colour: str, dashes: Any) -> Line2D:
 
 
 def _colours(model: Any) -> list[str]:
-    count = len(model.classes_) if model.task == "classification" else 1
+    count = len(model.classes_) if model.task.labels else 1
     return list(COLOURS[:count]) if count < len(COLOURS) else [to_hex(colormaps["tab20"](k)) for k in range(count)]

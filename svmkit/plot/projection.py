@@ -14,7 +14,7 @@ from svmkit.data import Dataset, Preprocessing, Table
 
 def flattened(dataset: Dataset, axes: Sequence[str]) -> Dataset:
     """On the named columns; else on its own, if there are just enough; else on its first principal components."""
-    count, table = 1 if dataset.task == "regression" else 2, dataset.table
+    count, table = 1 if dataset.task.numbers else 2, dataset.table
     axes = [axes] if isinstance(axes, str) else list(map(str, axes))
     if not axes and len(dataset.features) == count and not dataset.text_features:
         axes = list(map(str, dataset.features))

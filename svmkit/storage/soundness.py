@@ -26,7 +26,7 @@ def check(stored: Any) -> None:
     model = estimator.composed() if isinstance(estimator, DropIn) else estimator
     record = model.record()
     predictor, state = record.predictor, vars(record)
-    classes = len(model.classes_) if model.task == "classification" else 2
+    classes = len(model.classes_) if model.task.classes else 2
     _finite(predictor, "machine")
     predictor.check(model.n_features_in_, classes)
     numbers = predictor.coef, predictor.intercept, predictor.norms, predictor.centres
@@ -41,8 +41,12 @@ def check(stored: Any) -> None:
     for name in ("support_", "weights_", "n_iter_"):
         if isinstance(value := state.get(name), np.ndarray | int):
             _require(np.all(value >= 0), f"{name} has a negative value")
-    if model.task == "classification":
-        _require(len(set(model.classes_)) == classes >= 2, "its classes are not two or more different labels")
+    for name, values in predictor.fitted.items():
+        _require(not np.isnan(values).any(), f"{name} has a value that is not a number")
+    if model.task.labels:
+        _require(
+            len(set(model.classes_)) == len(model.classes_) >= 2, "its classes are not two or more different labels"
+        )
     if (names := record.feature_names_in_) is not None:
         _require(len(names) == model.n_features_in_, "its columns and their names differ in number")
     if calibration := record.calibration:

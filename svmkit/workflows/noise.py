@@ -14,6 +14,7 @@ from sklearn.utils import check_array, check_consistent_length, check_random_sta
 
 from svmkit.base.arrays import Array, Matrix
 from svmkit.base.errors import InputError, suggestion
+from svmkit.base.tasks import Task
 from svmkit.estimators.labels import labelled
 from svmkit.estimators.validation import as_input_errors
 
@@ -132,21 +133,21 @@ class Kind(NamedTuple):
     """`task` is None where any will do. The level is a share of the rows, or else a number of standard deviations."""
 
     corrupt: Callable[[_Draw], Array]
-    task: str | None
+    task: Task | None
     is_share: bool = True
     moves_rows: bool = False
 
 
 KINDS: Mapping[str, Kind] = {
-    "flip": Kind(_flip, "classification"),
-    "flip_one": Kind(_flip_one, "classification"),
-    "flip_near": Kind(_flip_near, "classification"),
-    "far": Kind(_far, "classification", moves_rows=True),
+    "flip": Kind(_flip, Task.CLASSIFICATION),
+    "flip_one": Kind(_flip_one, Task.CLASSIFICATION),
+    "flip_near": Kind(_flip_near, Task.CLASSIFICATION),
+    "far": Kind(_far, Task.CLASSIFICATION, moves_rows=True),
     "leverage": Kind(_leverage, None, moves_rows=True),
     "features": Kind(_features, None, is_share=False, moves_rows=True),
-    "gaussian": Kind(_gaussian, "regression", is_share=False),
-    "uniform": Kind(_uniform, "regression", is_share=False),
-    "outliers": Kind(_outliers, "regression"),
+    "gaussian": Kind(_gaussian, Task.REGRESSION, is_share=False),
+    "uniform": Kind(_uniform, Task.REGRESSION, is_share=False),
+    "outliers": Kind(_outliers, Task.REGRESSION),
 }
 
 
@@ -183,7 +184,7 @@ def add_noise(X: Any, y: Any, kind: str, level: float, *, label: Any = None, ran
     labels, known = labelled(y, None)
     with as_input_errors(X):
         X = check_array(X, accept_sparse="csr", dtype=np.float64, ensure_all_finite="allow-nan", copy=True)
-        kept = float if KINDS[kind].task == "regression" else None
+        kept = float if KINDS[kind].task is Task.REGRESSION else None
         labels = check_array(labels, ensure_2d=False, dtype=kept, copy=True, input_name="y").ravel()
         y = labels if known is None else np.array(y, dtype=None if hasattr(y, "dtype") else object).ravel()
         check_consistent_length(X, y)

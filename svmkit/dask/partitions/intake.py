@@ -30,13 +30,13 @@ from svmkit.fitting.recipe import Space
 
 def partitioned_sample(model: Any, X: Any, y: Any, sample_weight: Any, columns: Columns | None) -> PartitionedSample:
     """The rows as a sample, with the columns' count and names set on the model."""
-    if y is None and model.task != "outliers":
+    if y is None and model.task.supervised:
         raise InputError(f"A {model.task} model requires y to be passed, but the target y is None.")
     matrix, uniform = as_matrix(X), np.isscalar(sample_weight)
     check_columns(model, X, reset=True)
     columns = columns or validation.columns_of(model)
     _check_width(model, columns.count)
-    given = {"y": None if model.task == "outliers" else y, "sample_weight": None if uniform else sample_weight}
+    given = {"y": y if model.task.supervised else None, "sample_weight": None if uniform else sample_weight}
     vectors = {name: as_vector(values, name) for name, values in given.items() if values is not None}
 
     client = _client_of(X)

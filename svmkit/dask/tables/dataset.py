@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from svmkit.base.tasks import Task
 from svmkit.dask.tables.survey import Notations, notations_of, read_span, spans_of, survey
 from svmkit.data import Dataset, Table
 from svmkit.data.cycles import PERIODS
@@ -21,7 +22,7 @@ class Roles:
 
     features: list[str]
     text_features: frozenset[str]
-    task: str
+    task: Task
     target: str
     classes: list[str] | None
     weight: str | None
@@ -42,7 +43,7 @@ class Roles:
         rows = Dataset(
             table, self.features, self.text_features, self.target, self.task, y, weights, [], dates=self.dates
         )
-        if self.task == "outliers":
+        if not self.task.supervised:
             return rows.without_vacant_rows()
         return rows if rows.labelled.all() else rows.take(rows.labelled)
 
@@ -68,10 +69,10 @@ class RemoteDataset:
         aside = {weight, group, *map(columns.name, given.get("ignore", ()))}
         table = survey(client, stored, stored.names, stored.text - aside)
         tallied = dataset_for(table, variants, task, **given, takes_text=False)
-        if tallied.task != "outliers":
+        if tallied.task.supervised:
             tallied.check_missing_labels()
         features, target = list(map(str, tallied.features)), tallied.target_name
-        classes = table.column(target).distinct() if target and tallied.task != "regression" else None
+        classes = table.column(target).distinct() if target and not tallied.task.numbers else None
         roles = Roles(
             features,
             tallied.text_features,
@@ -87,7 +88,7 @@ class RemoteDataset:
 
     def __len__(self) -> int:
         """The rows that a model learns from."""
-        if self.roles.task == "outliers":
+        if not self.roles.task.supervised:
             return sum(len(span.rows) for span in self.spans)
         return self.tallied.table.column(self.roles.target).filled_count
 

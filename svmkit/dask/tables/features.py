@@ -97,7 +97,7 @@ def chunks(client: Any, name: str, function: Callable[..., Array], *arguments: l
 
 
 def _target_type(roles: Roles) -> Any:
-    return np.array(roles.classes).dtype if roles.task == "classification" else float
+    return np.array(roles.classes).dtype if roles.task.classes else float
 
 
 def _block(span: Span, roles: Roles, preprocessing: Preprocessing) -> SpanFeatures:
@@ -105,5 +105,5 @@ def _block(span: Span, roles: Roles, preprocessing: Preprocessing) -> SpanFeatur
     assert rows.weights is not None
     X, y = features_of(rows, preprocessing)
     return SpanFeatures(
-        dense(X), np.zeros(len(y)) if roles.task == "outliers" else y.astype(_target_type(roles)), rows.weights
+        dense(X), y.astype(_target_type(roles)) if roles.task.supervised else np.zeros(len(y)), rows.weights
     )

@@ -59,7 +59,9 @@ def for_each_span(
 
 
 def check_scorable(model: Any) -> None:
-    if model.task == "outliers":
+    if model.task.grouped:
+        raise InputError("A ranking is scored group by group, in one process. Drop --scheduler.")
+    if not model.task.supervised:
         raise InputError(
             "A one-class model is scored by ranking all rows, which takes one machine. "
             "Drop --scheduler, or use predict with --keep."

@@ -31,7 +31,7 @@ _Read = tuple[tuple[Summary, list[Counter[str]]], list[Array], Array]
 def _read(span: Span, roles: Roles) -> _Read:
     """The span's sums; and its numeric columns with their weights, which the medians go over several times."""
     rows = roles.read(span)
-    labels = Counter(rows.y.tolist() if roles.task == "classification" else {"": len(rows)})
+    labels = Counter(rows.y.tolist() if roles.task.classes else {"": len(rows)})
     rows = counted(rows)
     assert rows.weights is not None
     summary = Summary.of(rows)

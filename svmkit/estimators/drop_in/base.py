@@ -8,6 +8,7 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator
 
 from svmkit.base.arrays import Matrix
+from svmkit.base.tasks import Task
 from svmkit.estimators.drop_in.fitted import Fitted
 from svmkit.estimators.export.hooks import Convertible
 from svmkit.estimators.validation import NotFitted
@@ -16,7 +17,7 @@ from svmkit.estimators.validation import NotFitted
 class DropIn(Convertible, BaseEstimator):
     """A layer over a composed model of some `variant`. `svm_type` names it in model files."""
 
-    task: ClassVar[str]
+    task: ClassVar[Task]
     variant: ClassVar[str]
     svm_type: ClassVar[str]
 

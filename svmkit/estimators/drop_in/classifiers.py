@@ -8,6 +8,7 @@ from sklearn.utils.metaestimators import available_if
 
 from svmkit.base.arrays import Array
 from svmkit.base.errors import InputError
+from svmkit.base.tasks import Task
 from svmkit.estimators import validation
 from svmkit.estimators.drop_in.attributes import delegated, derived
 from svmkit.estimators.drop_in.layout import pairs_in_order
@@ -24,7 +25,7 @@ def _has_probabilities(model: "_Classifier") -> bool:
 
 
 class _Classifier(ClassifierMixin, LibsvmDropIn):
-    task = "classification"
+    task = Task.CLASSIFICATION
     probability: bool | str
     class_weight: Any
     decision_function_shape: str

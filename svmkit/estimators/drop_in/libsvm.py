@@ -175,7 +175,7 @@ class LibsvmDropIn(DropIn):
 
     @property
     def _classes(self) -> int:
-        return len(self.composed().classes_) if self.task == "classification" else 0
+        return len(self.composed().classes_) if self.task.classes else 0
 
     @property
     def _sign(self) -> int:

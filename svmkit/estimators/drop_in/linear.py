@@ -10,6 +10,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from svmkit.base.arrays import Array, Matrix, dense, stack
 from svmkit.base.backend import is_dask
 from svmkit.base.errors import InputError
+from svmkit.base.tasks import Task
 from svmkit.estimators import validation
 from svmkit.estimators.composed import MODELS
 from svmkit.estimators.drop_in import arguments
@@ -81,7 +82,7 @@ class LinearDropIn(DropIn):
         coef, own = np.hsplit(model.coef_, [X.shape[1]])
         draft._with_planes(np.ascontiguousarray(coef), own @ column[0])
         draft.report_, draft.n_iter_ = model.report_, int(trained.planes.iterations.max())
-        vars(draft).update({"classes_": model.classes_} if self.task == "classification" else {})
+        vars(draft).update({"classes_": model.classes_} if self.task.classes else {})
         vars(self).pop("feature_names_in_", None)
         vars(self).update({name: value for name, value in vars(draft).items() if name.endswith("_")})
         return self
@@ -104,7 +105,7 @@ class LinearDropIn(DropIn):
         raise NotImplementedError
 
     def _with_planes(self, coef: Array, intercept: Array) -> Self:
-        self.coef_ = coef if self.task == "classification" else coef[0]
+        self.coef_ = coef if self.task.classes else coef[0]
         self.intercept_ = intercept if self.fit_intercept or intercept.any() else 0.0
         return self
 
@@ -143,7 +144,7 @@ class _WeightedAgainstTheRest(Multiclass):
 class LinearSVC(ClassifierMixin, LinearDropIn):
     """The linear classifier, with the arguments and attributes of `sklearn.svm.LinearSVC`."""
 
-    task = "classification"
+    task = Task.CLASSIFICATION
     variant = "svm"
     svm_type = "linear_svc"
     _losses = Literal["hinge", "squared_hinge"]
@@ -222,7 +223,7 @@ class LinearSVC(ClassifierMixin, LinearDropIn):
 class LinearSVR(RegressorMixin, LinearDropIn):
     """Linear regression that ignores errors within epsilon, with the arguments of `sklearn.svm.LinearSVR`."""
 
-    task = "regression"
+    task = Task.REGRESSION
     variant = "svr"
     svm_type = "linear_svr"
     _losses = Literal["epsilon_insensitive", "squared_epsilon_insensitive"]

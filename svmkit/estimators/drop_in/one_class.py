@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from svmkit.base.arrays import Array
+from svmkit.base.tasks import Task
 from svmkit.estimators import validation
 from svmkit.estimators.drop_in.libsvm import LibsvmDropIn
 
@@ -13,7 +14,7 @@ from svmkit.estimators.drop_in.libsvm import LibsvmDropIn
 class OneClassSVM(OutlierMixin, LibsvmDropIn):
     """The outlier detector, with the arguments and attributes of `sklearn.svm.OneClassSVM`."""
 
-    task = "outliers"
+    task = Task.OUTLIERS
     variant = "one_class_svm"
     svm_type = "one_class"
 

@@ -5,11 +5,12 @@ from typing import Any
 from sklearn.base import RegressorMixin
 
 from svmkit.base.arrays import Array
+from svmkit.base.tasks import Task
 from svmkit.estimators.drop_in.libsvm import LibsvmDropIn
 
 
 class _Regressor(RegressorMixin, LibsvmDropIn):
-    task = "regression"
+    task = Task.REGRESSION
 
     def predict(self, X: Any) -> Array:
         """The predicted target."""

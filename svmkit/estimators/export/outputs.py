@@ -20,6 +20,7 @@ from svmkit.estimators.record import Scored
 from svmkit.estimators.table import preprocessing_of, unwrapped
 from svmkit.fitting.predictor import Predictor
 from svmkit.parts.base import Part
+from svmkit.parts.kernel import FeatureMap
 
 _OUTPUTS = {
     "prediction": "predict",
@@ -73,7 +74,17 @@ def _composed(estimator: Any) -> Any:
 
 def _planes(predictor: Predictor, X: Any) -> Any:
     """As `Predictor.planes`."""
+    planes, kernel = _sums(predictor, X), predictor.kernel
+    if not predictor.formulation.diagonal:
+        return planes
+    with _on_behalf_of(kernel):
+        return planes + predictor.formulation.diagonal * kernel.diagonal(X)[:, None]
+
+
+def _sums(predictor: Predictor, X: Any) -> Any:
     if predictor.centres is None:
+        with _on_behalf_of(kernel := predictor.kernel):
+            X = kernel.features(X) if isinstance(kernel, FeatureMap) else X
         return X @ dense(predictor.coef).T + predictor.intercept.ravel()
     if not predictor.centres.shape[0]:
         return X @ np.zeros((X.shape[1], predictor.intercept.size)) + predictor.intercept.ravel()

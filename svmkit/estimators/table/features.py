@@ -29,7 +29,7 @@ def features_of(dataset: Dataset, preprocessing: Preprocessing) -> tuple[Matrix,
     """X and y of training rows, as the model sees them."""
     with quietly(UnseenData):  # only rows of weight 0 can be unseen here
         X, y = preprocessing.transform(dataset.table), dataset.y
-    if dataset.task == "regression":
+    if dataset.task.units:
         return X, (y - preprocessing.target_mean) / preprocessing.target_scale
     return X, np.ma.masked_array(y, ~dataset.labelled) if not dataset.labelled.all() else y
 
@@ -43,10 +43,10 @@ def fit_features(
     model: Any, X: Any, y: Any, weights: Any, preprocessing: Preprocessing, dataset: Dataset, context: FitContext
 ) -> None:
     """Fit the arrays, with the dataset's names for columns, and its spellings and its order for classes."""
-    if dataset.task == "classification" and dataset.label_order:
+    if dataset.task.classes and dataset.label_order:
         _respell_class_weights(model, dataset)
     if not isinstance(model, Model):
-        y = None if dataset.task == "outliers" else y
+        y = y if dataset.task.supervised else None
         model.fit(taken_by(model, X), y, **({} if weights is None else {"sample_weight": weights}))
         return
     columns, table = Columns(X.shape[1]), dataset.table
@@ -66,7 +66,7 @@ def warn_if_constant(model: Any, scores: Callable[[], Array]) -> None:
     """`scores` gives those of some training rows."""
     regularized = isinstance(model, Model) and hasattr(model, "C")
     if regularized and model.report_.finished and np.ptp(scores(), axis=0).max() < _LEAST_SPREAD:
-        remedy = "Raise C, or use a loss that counts errors of both signs" if model.task == "regression" else "Raise C"
+        remedy = "Raise C, or use a loss that counts errors of both signs" if model.task.units else "Raise C"
         warn(f"The model gives every row the same score. {remedy}.", ConstantModel, stacklevel=3)
 
 

@@ -12,6 +12,7 @@ from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from svmkit.base.arrays import Array
 from svmkit.base.backend import is_dask
 from svmkit.base.errors import InputError, warn
+from svmkit.base.tasks import Task
 from svmkit.data import Dataset, Preprocessing, Table
 from svmkit.data.column import Column
 from svmkit.data.remarks import DOUBTS
@@ -32,12 +33,12 @@ def dataset_of(
     task, dataset = task_of_model(model), _inputs(X, str(getattr(y, "name", None) or "target"), use, ignore)
     weights = None if sample_weight is None else validation.sample_weights(sample_weight, len(dataset))
     dataset = replace(dataset, task=task, weights=weights, groups=group_numbers(groups), label_order=None)
-    if task == "outliers":
+    if not task.supervised:
         return dataset
     if y is None:
         raise InputError(f"A {task} model requires y to be passed, but the target y is None.")
     with validation.as_input_errors():
-        y = _labels(y, model) if task == "classification" else _numbers(y)
+        y = _labels(y, model) if task.labels else _numbers(y)
         check_consistent_length(dataset.y, y, dataset.groups)
     return replace(dataset, y=y)
 
@@ -53,7 +54,7 @@ def as_numbers(X: Any) -> Any:
 def _inputs(X: Any, target: str, use: Sequence[str], ignore: Sequence[str]) -> Dataset:
     """A dataset whose targets are all 0."""
     try:
-        dataset = Dataset.from_table(_table_of(X, target), use=_names(use), ignore=_names(ignore), task="regression")
+        dataset = Dataset.from_table(_table_of(X, target), use=_names(use), ignore=_names(ignore), task=Task.REGRESSION)
     except InputError as error:
         raise InputError(_without_options(str(error))) from None
     for note in dataset.notes:

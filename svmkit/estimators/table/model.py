@@ -11,9 +11,11 @@ from sklearn.utils.metaestimators import available_if
 
 from svmkit.base.arrays import Array, Matrix
 from svmkit.base.errors import InputError
+from svmkit.base.tasks import Task
 from svmkit.data import Dataset, Preprocessing
 from svmkit.estimators import scoring
 from svmkit.estimators.model import NO_ROWS, blockwise
+from svmkit.estimators.ordered import with_order_of
 from svmkit.estimators.record import FitContext, Scored
 from svmkit.estimators.table.features import features_of, fit_features, score_range, taken_by, warn_if_constant
 from svmkit.estimators.table.frames import dataset_of
@@ -53,9 +55,9 @@ class TableModel(MetaEstimatorMixin, BaseEstimator):
         vars(table).update(model_=model, preprocessing_=preprocessing)
         return table
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Learn the preprocessing, and fit the model. A fit that fails changes nothing."""
-        return self._fit(self.dataset(X, y, sample_weight), FitContext())
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Learn the preprocessing, and fit the model. `groups` are a ranking's. A fit that fails changes nothing."""
+        return self._fit(self.dataset(X, y, sample_weight, groups), FitContext(), y)
 
     def dataset(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Dataset:
         """The rows, with the roles that this model gives their columns."""
@@ -105,9 +107,12 @@ class TableModel(MetaEstimatorMixin, BaseEstimator):
         return self.fit(X, y, sample_weight).predict(X)
 
     @_if_model_has("score")
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy on the labelled rows, or R² in regression."""
-        if self.task == "regression":
+    def score(self, X: Any, y: Any, sample_weight: Any = None, **options: Any) -> float:
+        """The accuracy on the labelled rows, or R² in regression. Grades and rankings have the model's own score."""
+        if self.task.ordered and not self.task.units:
+            features = self.features(X)
+            return self.model_.score(features, y, sample_weight, **options)
+        if self.task.units:
             return scoring.r2(self, X, y, sample_weight)
         return scoring.accuracy(self, X, y, sample_weight, marker_of(unwrapped(self)))
 
@@ -124,7 +129,7 @@ class TableModel(MetaEstimatorMixin, BaseEstimator):
         return np.array(self._preprocessing().feature_names, object)
 
     @property
-    def task(self) -> str:
+    def task(self) -> Task:
         return task_of_model(self.model)
 
     @property
@@ -176,8 +181,8 @@ class TableModel(MetaEstimatorMixin, BaseEstimator):
         tags = get_tags(self.model)
         return replace(tags, input_tags=replace(tags.input_tags, allow_nan=True, string=True, categorical=True))
 
-    def _fit(self, dataset: Dataset, context: FitContext) -> Self:
-        model = clone(self.model)
+    def _fit(self, dataset: Dataset, context: FitContext, given_y: Any = None) -> Self:
+        model = with_order_of(clone(self.model), given_y)
         # A precomputed kernel matrix has to stay as it is.
         preprocessing = Preprocessing.learn(dataset, scale=self.scale and not get_tags(model).input_tags.pairwise)
         X, y = features_of(dataset, preprocessing)
@@ -194,7 +199,7 @@ class TableModel(MetaEstimatorMixin, BaseEstimator):
 
     def _in_target_units(self, predicted: Array) -> Array:
         units = self.preprocessing_
-        return predicted * units.target_scale + units.target_mean if self.task == "regression" else predicted
+        return predicted * units.target_scale + units.target_mean if self.task.units else predicted
 
     def _preprocessing(self) -> Preprocessing:
         if not self.__sklearn_is_fitted__():

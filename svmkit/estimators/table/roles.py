@@ -1,6 +1,6 @@
 """What a model learns from in a table: the task, the target and the rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,15 +10,23 @@ from sklearn.utils import get_tags
 
 from svmkit.base.arrays import Array
 from svmkit.base.errors import InputError
+from svmkit.base.tasks import Task
 from svmkit.data import Dataset, Table
 from svmkit.data.cells import meaning, parse_number
 from svmkit.data.limits import MAX_CLASSES
 from svmkit.estimators.model import Model
 from svmkit.fitting.recipe import task_of
 from svmkit.parts.constraint import PoolConstraint
+from svmkit.parts.formulation import Graded
 
-DEFAULT_VARIANTS = {"classification": "svm", "regression": "svr", "outliers": "one_class_svm"}
-_TASKS = {"classifier": "classification", "regressor": "regression", "outlier_detector": "outliers"}
+DEFAULT_VARIANTS = {
+    Task.CLASSIFICATION: "svm",
+    Task.REGRESSION: "svr",
+    Task.OUTLIERS: "one_class_svm",
+    Task.ORDINAL: "ordinal_svm",
+    Task.RANKING: "rank_svm",
+}
+_TASKS = {"classifier": Task.CLASSIFICATION, "regressor": Task.REGRESSION, "outlier_detector": Task.OUTLIERS}
 
 
 def dataset_for(table: Table, variants: Sequence[str], task: str | None, **roles: Any) -> Dataset:
@@ -28,7 +36,7 @@ def dataset_for(table: Table, variants: Sequence[str], task: str | None, **roles
         claims = ", but ".join(f"{who} is for {what}" for who, what in tasks.items())
         raise InputError(f"The task is in doubt: {claims}. Keep to one task.")
     dataset = Dataset.from_table(table, task=next(iter(tasks.values()), None), **roles)
-    if variants and not task and dataset.task == "classification":
+    if variants and not task and dataset.task.classes:
         numbers = np.array([parse_number(label, ".,") for label in np.unique(dataset.y[dataset.labelled])])
         if np.isfinite(numbers).all() and len(numbers) > (10 if (numbers % 1).any() else 100):
             amount = table.column(dataset.target_name).amount(len(numbers))
@@ -36,7 +44,7 @@ def dataset_for(table: Table, variants: Sequence[str], task: str | None, **roles
                 f"The target {dataset.target_name!r} holds {amount} different numbers, and {variants[0]} is a "
                 "classifier. Use a regression variant such as svr, or --task classification if they are classes."
             )
-    if dataset.task == "classification":
+    if dataset.task.classes:
         _check_classes(dataset)
     return dataset
 
@@ -52,8 +60,10 @@ def _check_classes(dataset: Dataset) -> None:
         )
 
 
-def task_of_model(model: Any) -> str:
+def task_of_model(model: Any) -> Task:
     """What one of svmkit's estimators, or any of scikit-learn's, is for."""
+    if isinstance(own := getattr(model, "task", None), Task):
+        return own
     kind = get_tags(model).estimator_type if isinstance(model, BaseEstimator) else None
     if kind not in _TASKS:
         raise InputError(
@@ -71,16 +81,30 @@ def marker_of(model: Any) -> float | str | None:
     return model.recipe().formulation.marker if isinstance(model, Model) else None
 
 
+def positions_of(model: Any) -> Callable[[Any], Array] | None:
+    """What places some grades on their scale, if the model is one of grades."""
+    if not isinstance(model, Model):
+        return None
+    formulation = (model.record().predictor if model.__sklearn_is_fitted__() else model.recipe()).formulation
+    return formulation.positions if isinstance(formulation, Graded) else None
+
+
+def common_task(tasks: Iterable[Task]) -> Task | None:
+    """The one of these tasks that all of them serve, if there is one."""
+    tasks = list(tasks)
+    return next((task for task in tasks if all(other.serves(task) for other in tasks)), None)
+
+
 def unlabel(dataset: Dataset, model: Any) -> Dataset:
-    """The dataset without the label that the model takes to mark unlabelled rows."""
-    return replace(dataset, y=unmarked(dataset.y, model))
+    """The dataset without the label that the model takes to mark unlabelled rows, and with its order of grades."""
+    return replace(dataset, y=unmarked(dataset.y, model), positions=dataset.positions or positions_of(model))
 
 
 def rows_for(model: Any, dataset: Dataset) -> Dataset:
     """The rows that the model learns from."""
     if is_transductive(model):
         return unlabel(dataset, model).without_vacant_rows()
-    return dataset.without_vacant_rows() if dataset.task == "outliers" else dataset.only_labelled()
+    return dataset.only_labelled() if dataset.task.supervised else dataset.without_vacant_rows()
 
 
 def unmarked(y: Array, model: Any) -> Array:

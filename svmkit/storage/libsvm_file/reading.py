@@ -112,12 +112,12 @@ def _estimator(header: _Header, lines: Iterator[tuple[int, str]]) -> DropIn:
     names = {theirs: ours for ours, theirs in arguments.KERNELS.items()}
     kernel = header.choice("kernel_type", names)
     fields = {key: header.number(key, whole=key == "degree") for key in _KERNEL_FIELDS.get(kernel, ())}
-    calibrated = kind.task == "classification" and bool(header.words.keys() & {"probA", "probB"})
+    calibrated = kind.task.classes and bool(header.words.keys() & {"probA", "probB"})
     parameters = kind(kernel=names[kernel], **fields, **({"probability": True} if calibrated else {})).get_params()
     model = MODELS[kind.task](kind.variant, **arguments.for_compose(arguments.checked(parameters)))
 
     groups, total = header.number("nr_class", whole=True), header.number("total_sv", whole=True)
-    classes = groups if kind.task == "classification" else 0
+    classes = groups if kind.task.classes else 0
     if classes == 1:
         raise _SingleClass
     if groups < 2 or (not classes and groups != 2):

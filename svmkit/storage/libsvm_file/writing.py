@@ -11,6 +11,7 @@ from scipy import sparse
 from svmkit.base.arrays import Array, Matrix
 from svmkit.base.atomic import replacing
 from svmkit.base.errors import InputError
+from svmkit.base.tasks import Task
 from svmkit.estimators import validation
 from svmkit.estimators.drop_in import DropIn
 from svmkit.estimators.drop_in.arguments import KERNELS
@@ -23,7 +24,7 @@ from svmkit.parts.multiclass import Multiclass
 from svmkit.parts.registry import registry
 
 # Within a task, the type only says how a model was trained: all score alike.
-_TYPE_OF_TASK = {"classification": "c_svc", "regression": "epsilon_svr", "outliers": "one_class"}
+_TYPE_OF_TASK = {Task.CLASSIFICATION: "c_svc", Task.REGRESSION: "epsilon_svr", Task.OUTLIERS: "one_class"}
 _TYPE_OF_FORMULATION = {"nu_margin": "nu_svc", "nu_residual": "nu_svr"}
 _OTHERWISE = "or save it in svmkit's own format"
 
@@ -48,7 +49,10 @@ def _obstacles(estimator: Model | DropIn, model: Any) -> Iterator[str]:
     predictor = model.record().predictor
     if predictor.intercept.shape[1] > 1:
         yield f"it has two planes for each decision, and LIBSVM has one. Use a variant such as svm, {_OTHERWISE}"
-    if type(predictor.formulation).decide is not Formulation.decide:
+    if model.task not in _TYPE_OF_TASK:
+        yield f"LIBSVM has no {model.task} models. Use svm or svr, {_OTHERWISE}"
+    own = type(predictor.formulation)
+    if own.decide is not Formulation.decide or own.predict is not Formulation.predict or own.diagonal:
         yield f"the formulation {predictor.formulation.name} has a decision rule of its own. Use another, {_OTHERWISE}"
     if predictor.multiclass not in (None, Multiclass.of("ovo")):
         yield f"it sets each class against the rest, and LIBSVM votes over pairs. Fit two classes, {_OTHERWISE}"
@@ -56,14 +60,14 @@ def _obstacles(estimator: Model | DropIn, model: Any) -> Iterator[str]:
         yield "its kernel is a function. Fit it on the function's matrix, with kernel='precomputed'"
     if type(predictor.kernel) not in (registry().parts("kernel").get(name) for name in KERNELS.values()):
         yield f"LIBSVM lacks the kernel {predictor.kernel.name}. Use one of {', '.join(KERNELS.values())}, {_OTHERWISE}"
-    for label in model.classes_.tolist() if model.task == "classification" else ():
+    for label in model.classes_.tolist() if model.task.classes else ():
         if isinstance(label, str | bool) or label % 1 or not -(2**31) <= label < 2**31:
             yield f"its labels are 32-bit whole numbers, and {label!r} is not. Number the classes, {_OTHERWISE}"
 
 
 def _class_order(estimator: Any) -> Array:
     """The order in which LIBSVM has to list the classes, to settle ties as the estimator does."""
-    order = np.arange(len(estimator.classes_) if estimator.task == "classification" else 0)
+    order = np.arange(len(estimator.classes_) if estimator.task.classes else 0)
     if isinstance(estimator, DropIn):
         return order if estimator.fitted().class_order is None else estimator.fitted().class_order
     # A score of 0 is the first class for a composed model, and the second label for LIBSVM.

@@ -9,6 +9,7 @@ from scipy.special import expit
 
 from svmkit.base.arrays import Array
 from svmkit.base.errors import InputError, quietly, warn
+from svmkit.base.tasks import Task
 from svmkit.data import Dataset, Preprocessing
 from svmkit.data.targets import MOST_NUMBERED_CLASSES
 from svmkit.estimators.labels import labelled
@@ -109,9 +110,9 @@ def _odds(verdicts: Array, y: Array, weight: Array, classes: Array) -> tuple[Arr
 def _task(labels: Any) -> str:
     values = np.asarray(labels)
     if values.dtype.kind not in "iuf":
-        return "classification"
+        return Task.CLASSIFICATION
     if (values[np.isfinite(values)] % 1).any():
-        return "regression"
+        return Task.REGRESSION
     if (count := len(np.unique(values))) > MOST_NUMBERED_CLASSES:
         raise InputError(f"y holds {count:,} different whole numbers. Say task='classification' or task='regression'.")
-    return "classification"
+    return Task.CLASSIFICATION

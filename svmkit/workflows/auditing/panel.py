@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state
 
 from svmkit.base.arrays import Array, Matrix, dense, squared_norms
 from svmkit.base.errors import InputError
+from svmkit.base.tasks import Task
 from svmkit.estimators import validation
 from svmkit.estimators.composed import compose
 from svmkit.estimators.model import Model
@@ -19,8 +20,8 @@ from svmkit.workflows.tuning.rows import ArrayRows
 
 # Each kernel's gammas, in multiples of 1/(the columns' total variance), and the values of C.
 _CANDIDATES = {
-    "classification": ({"rbf": (0.1, 0.5, 2.5), "laplacian": (0.3, 1.0)}, (0.5, 3.0)),
-    "regression": ({"rbf": (0.01, 0.1, 0.5, 2.5), "laplacian": (0.3,)}, (3.0, 50.0)),
+    Task.CLASSIFICATION: ({"rbf": (0.1, 0.5, 2.5), "laplacian": (0.3, 1.0)}, (0.5, 3.0)),
+    Task.REGRESSION: ({"rbf": (0.01, 0.1, 0.5, 2.5), "laplacian": (0.3,)}, (3.0, 50.0)),
 }
 # Beyond so many columns, sparse data stays sparse and the laplacian kernel is too slow.
 _NARROW = 256
@@ -37,10 +38,10 @@ class Panel:
     ) -> None:
         if task not in _CANDIDATES:
             raise InputError(f"An audit checks labels, so its task is classification or regression, not {task!r}.")
-        self.task, self.folds, self.watch = task, folds, watch or (lambda line: None)
+        self.task, self.folds, self.watch = Task(task), folds, watch or (lambda line: None)
         with validation.as_input_errors():
             self.random = check_random_state(random_state)
-        variant = "robust_svr" if task == "regression" else "robust_svm(class_weight=balanced)"
+        variant = "robust_svr" if self.task.units else "robust_svm(class_weight=balanced)"
         self.model: Model = compose(variant, tol=1e-2, n_jobs=n_jobs)
 
     def verdicts(self, X: Matrix, y: Array, weight: Array, groups: Array | None) -> Array:
@@ -69,7 +70,7 @@ class Panel:
 
     def _verdict(self, folds: Folds, values: dict[str, Any]) -> Array:
         outcome = folds.predict(self.model, values, _narrowest_wins)
-        if self.task == "regression":
+        if self.task.units:
             return outcome.predicted
         return outcome.scores / (np.nanstd(outcome.scores) or 1)
 
@@ -86,14 +87,14 @@ class Panel:
         return float(np.average(leads / (np.sqrt(np.mean(leads**2)) or 1), weights=1 / np.maximum(sizes, 20)))
 
 
-def _evened(X: Matrix, task: str) -> Matrix:
+def _evened(X: Matrix, task: Task) -> Matrix:
     """Columns of equal spread, so that no few cells decide the distances."""
     if not isinstance(X, np.ndarray) and X.shape[1] > _NARROW:
         return maxabs_scale(X)
     X = dense(X)
     X = X - np.median(X, axis=0)
     # Drawing in long tails keeps a boundary, but would bend a regression's straight lines.
-    if task == "classification":
+    if task.classes:
         X = np.arcsinh(2 * X / np.maximum(X.std(axis=0), 1e-150))
     # A rare category has a small deviation, but is no farther from the others for that.
     low, high = X.min(axis=0), X.max(axis=0)
@@ -101,7 +102,7 @@ def _evened(X: Matrix, task: str) -> Matrix:
     return X / np.maximum(np.maximum(X.std(axis=0), two_valued * (high - low) / 4), 1e-150)
 
 
-def _candidates(X: Matrix, task: str) -> list[dict[str, Any]]:
+def _candidates(X: Matrix, task: Task) -> list[dict[str, Any]]:
     variance = float(squared_norms(X).mean() - (np.ravel(dense(X.mean(axis=0))) ** 2).sum())
     unit = 1 / variance if variance > 1e-12 else 1.0
     widths, costs = _CANDIDATES[task]

@@ -8,6 +8,7 @@ from itertools import product
 import numpy as np
 
 from svmkit.base.errors import InputError, quietly, suggestion
+from svmkit.base.tasks import Task
 from svmkit.data import Dataset, Preprocessing, UnseenData
 from svmkit.data.cells import parse_number
 from svmkit.workflows.noise import KINDS, add_noise, check_level
@@ -36,8 +37,8 @@ class Step:
         return ON_TEST * self.on_test + (self.kind if self.label is None else f"{self.kind}:{self.label}")
 
     def check(self, dataset: Dataset) -> None:
-        tasks = {kind: its.task for kind, its in KINDS.items()} | {HIDE: "classification"}
-        kinds = [kind for kind, task in tasks.items() if task in (None, dataset.task)]
+        tasks = {kind: its.task for kind, its in KINDS.items()} | {HIDE: Task.CLASSIFICATION}
+        kinds = [kind for kind, task in tasks.items() if task is None or task.labels == dataset.task.labels]
         if self.kind not in kinds:
             raise InputError(f"There is no noise {self.kind!r} for {dataset.task}. {suggestion(self.kind, kinds)}")
         source = dataset.table.source

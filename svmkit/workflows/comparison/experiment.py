@@ -12,10 +12,11 @@ from sklearn.base import clone
 
 from svmkit.base.backend import backend
 from svmkit.base.errors import InputError, SvmkitError, warn
+from svmkit.base.tasks import Task
 from svmkit.data import Dataset
 from svmkit.estimators.model import Model
 from svmkit.estimators.table import TableModel, unwrapped
-from svmkit.estimators.table.roles import rows_for
+from svmkit.estimators.table.roles import rows_for, task_of_model
 from svmkit.workflows.comparison.baselines import baseline_for
 from svmkit.workflows.comparison.cache import Cache, CodeDigests, data_digest, digest
 from svmkit.workflows.comparison.corruption import CLEAN, parse_noises
@@ -27,9 +28,11 @@ from svmkit.workflows.metrics import Metric
 from svmkit.workflows.tuning.tuner import parts_in
 
 USUAL_VARIANTS = {
-    "classification": ("svm", "rsvm_pdprox", "robust_svm"),
-    "regression": ("svr", "ls_svr", "robust_svr"),
-    "outliers": ("one_class_svm",),
+    Task.CLASSIFICATION: ("svm", "rsvm_pdprox", "robust_svm"),
+    Task.REGRESSION: ("svr", "ls_svr", "robust_svr"),
+    Task.OUTLIERS: ("one_class_svm",),
+    Task.ORDINAL: ("ordinal_svm", "svm"),
+    Task.RANKING: ("rank_svm", "svr"),
 }
 
 
@@ -91,8 +94,8 @@ def compare(
         rows_for(model, dataset)
     contents, code = _contents(datasets), CodeDigests()
     # Without a given metric, each variant is tuned by its own default, so that a quantile loss keeps its aim.
-    scored_by = Metric.of(metric, models.values())
-    tuned_by = scored_by if metric else None
+    scored_by = Metric.of(metric, models.values(), task)
+    tuned_by = scored_by if metric or any(task_of_model(model) != task for model in models.values()) else None
     grids |= {name: each.grid_for(scored_by) if tune else None for name, each in baselines.items()}
     recipes = {
         name: digest(code.of(model), repr(grids[name]), scales[name], folds, tuned_by and tuned_by.name)

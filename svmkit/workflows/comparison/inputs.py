@@ -16,12 +16,13 @@ from sklearn.utils import get_tags
 
 from svmkit.base.arrays import Array
 from svmkit.base.errors import InputError, suggestion
+from svmkit.base.tasks import Task
 from svmkit.data import Dataset, Table, read_table
 from svmkit.estimators.composed import compose
 from svmkit.estimators.labels import labelled
 from svmkit.estimators.model import Model
 from svmkit.estimators.table import TableModel, unwrapped
-from svmkit.estimators.table.roles import dataset_for, task_of_model, unlabel
+from svmkit.estimators.table.roles import common_task, dataset_for, task_of_model, unlabel
 from svmkit.fitting.recipe import CHOICES, split_variant, task_of
 from svmkit.workflows.tuning.rows import refuse_dask
 
@@ -79,13 +80,15 @@ def _composed(specs: Sequence[str], shared: Mapping[str, Any]) -> dict[str, Mode
     return {spec: compose(spec, **{k: v for k, v in own.items() if spec in takers[k]}) for spec, own in unset.items()}
 
 
-def _common_task(models: Mapping[str, Any], task: str | None = None) -> str | None:
+def _common_task(models: Mapping[str, Any], task: str | None = None) -> Task | None:
     """The task of all the models, and the one that was asked for."""
     claims = {task_of_model(model): f"the variant {name}" for name, model in models.items()}
-    if len(claims := claims | ({task: "--task"} if task else {})) > 1:
+    if len(claims := claims | ({Task(task): "--task"} if task else {})) > 1 and (
+        not (common := common_task(claims)) or task not in (None, common)
+    ):
         told = ", but ".join(f"{who} is for {what}" for what, who in claims.items())
         raise InputError(f"The task is in doubt: {told}. Keep to one task.")
-    return next(iter(claims), None)
+    return common_task(claims)
 
 
 def datasets_of(data: Any, models: Mapping[str, Any], task: str | None = None, **roles: Any) -> dict[str, Dataset]:
@@ -187,10 +190,12 @@ def _from_arrays(name: str, arrays: Any) -> tuple[Table, Array | None]:
     return table, codes
 
 
-def _bundled(task: str | None) -> dict[str, Dataset]:
-    name, load = ("diabetes", load_diabetes) if task == "regression" else ("breast_cancer", load_breast_cancer)
+def _bundled(task: Task | None) -> dict[str, Dataset]:
+    if task and task.labels and task.ordered:
+        raise InputError("There is no bundled data set of grades. Name a file.")
+    name, load = ("diabetes", load_diabetes) if task and task.numbers else ("breast_cancer", load_breast_cancer)
     data = load()
-    y = data.target if task == "regression" else data.target_names[data.target]
+    y = data.target if task and task.numbers else data.target_names[data.target]
     table = _from_arrays(name, (data.data, y))[0]
     names = [*map(str, data.feature_names), "target"]
     columns = [replace(column, name=name) for column, name in zip(table.columns, names, strict=True)]

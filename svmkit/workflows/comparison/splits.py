@@ -10,7 +10,7 @@ from svmkit.base.arrays import Array
 from svmkit.base.errors import FitError, InputError, warn
 from svmkit.data import Dataset, Table
 from svmkit.estimators.composed import compose
-from svmkit.estimators.table.roles import DEFAULT_VARIANTS
+from svmkit.estimators.table.roles import DEFAULT_VARIANTS, task_of_model
 from svmkit.workflows.comparison.corruption import Noise, derived_seed
 from svmkit.workflows.metrics import Confusion, Metric, Predictions
 from svmkit.workflows.tuning.rows import TableRows
@@ -48,6 +48,8 @@ class Split:
             found = replace(answers, score=metric.score(model, inputs, self.dataset.y[self.test], answers.weights))
         elif self.classes is None:
             found = replace(answers, predicted=model.predict(inputs))
+        elif answers.positions is not None:
+            found = replace(answers, predicted=answers.grades(model.predict(inputs), task_of_model(model).numbers))
         else:
             labels, places = np.unique(model.predict(inputs), return_inverse=True)
             found = replace(answers, predicted=np.array(list(map(self.classes.index, labels)))[places])
@@ -87,7 +89,7 @@ def splits_of(dataset: Dataset, metric: Metric, folds: int, repeats: int, seed: 
     check_whole("folds", folds, 2)
     check_whole("repeats", repeats, 1)
     check_whole("random_state", seed, 0)
-    if dataset.task == "outliers":
+    if not dataset.task.supervised:
         raise InputError("This takes classifiers or regressors. Score a one-class model with evaluate.")
     source, known = dataset.table.source, np.flatnonzero(dataset.labelled)
     rows = TableRows(compose(DEFAULT_VARIANTS[dataset.task]), dataset.take(known), True)

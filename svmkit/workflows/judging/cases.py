@@ -14,7 +14,10 @@ from svmkit.base.arrays import Array
 from svmkit.base.errors import InputError, NoTarget
 from svmkit.data import Preprocessing, Table, read_table, truth
 from svmkit.data.cells import meaning
+from svmkit.data.dataset import check_groups
+from svmkit.data.svmlight import QUERY
 from svmkit.data.targets import has_target, holds_labels, label_key
+from svmkit.estimators.labels import group_numbers
 from svmkit.estimators.table import TableModel, preprocessing_of, unwrapped
 from svmkit.estimators.table.roles import task_of_model, unmarked
 from svmkit.storage.model_file import load
@@ -38,10 +41,15 @@ class Cases:
     right: Array | None
     source: str
     inlier_label: str | None = None
+    groups: Array | None = None
 
     @classmethod
-    def of(cls, model: Any, X: Any, y: Any = None, *, needs_target: bool = True, is_part: bool = False) -> "Cases":
+    def of(
+        cls, model: Any, X: Any, y: Any = None, groups: Any = None, *, needs_target: bool = True, is_part: bool = False
+    ) -> "Cases":
         """X is rows or a file. y is their answers, or the name of the column with those, by default the model's target.
+
+        A ranking's `groups` are likewise given, or a column's name.
 
         Only rows that are a part of a table may have an empty target throughout.
         """
@@ -59,7 +67,7 @@ class Cases:
             estimator, X = unwrapped(model), model.features(X) if isinstance(model, TableModel) else X
         own, target = (table, y) if named else (_as_table(y, np.shape(X)[0]), "y")
         source, usual = "the data" if table is None else table.source, None
-        if task_of_model(estimator) == "outliers":
+        if not task_of_model(estimator).supervised:
             right, usual = _outliers(estimator, preprocessing, own, target)
             if table is not None and (vacant := table.vacant).any():
                 if vacant.all():
@@ -72,7 +80,12 @@ class Cases:
                 if needs_target:
                     raise
                 right = None
-        return cls(estimator, preprocessing, X, right, source, usual)
+        if not task_of_model(estimator).grouped:
+            if groups is not None:
+                raise InputError("Groups are for scoring a ranking, and this model is none. Drop them.")
+            return cls(estimator, preprocessing, X, right, source, usual)
+        groups = _groups(preprocessing, table, groups, np.shape(X)[0], needed=needs_target)
+        return cls(estimator, preprocessing, X, right, source, usual, groups)
 
     @property
     def classes(self) -> list[str] | None:
@@ -80,13 +93,14 @@ class Cases:
 
     @property
     def is_detector(self) -> bool:
-        return task_of_model(self.estimator) == "outliers"
+        return not task_of_model(self.estimator).supervised
 
     def __len__(self) -> int:
         return np.shape(self.X)[0]
 
     def take(self, rows: Array) -> "Cases":
-        return replace(self, X=_safe_indexing(self.X, rows), right=None if self.right is None else self.right[rows])
+        right, groups = (None if values is None else values[rows] for values in (self.right, self.groups))
+        return replace(self, X=_safe_indexing(self.X, rows), right=right, groups=groups)
 
     def labelled(self) -> "Cases":
         """The rows that have a right answer."""
@@ -137,6 +151,21 @@ def fitted(model: Any) -> Any:
     except NotFittedError:
         raise InputError(f"This {type(model).__name__} is not fitted yet. Call fit first.") from None
     return model
+
+
+def _groups(preprocessing: Preprocessing | None, table: Table | None, given: Any, rows: int, needed: bool) -> Array:
+    """By default those in the column that the model was trained with, or else in an svmlight file's qid."""
+    if given is None and table is not None:
+        given = (preprocessing and preprocessing.group_name) or (QUERY if QUERY in table.aside else None)
+        given = given if needed or given in table.names else None
+    if isinstance(given, str):
+        if table is None:
+            raise InputError(f"X has no column {given!r}. Give each row's group.")
+        check_groups(column := table.column(given))
+        given = column.spelt_as(column.distinct())
+    if (groups := group_numbers(given)) is not None and len(groups) != rows:
+        raise InputError(f"groups has {len(groups):,} entries for {rows:,} rows. Give each row its group.")
+    return np.zeros(rows, int) if groups is None else groups
 
 
 def _as_table(y: Any, rows: int) -> Table:

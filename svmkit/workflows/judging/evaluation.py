@@ -1,5 +1,6 @@
 """`evaluate`: a fitted model's metrics on new rows, with their intervals, beside those of a trivial answer."""
 
+from collections.abc import Callable
 from math import isfinite
 from typing import Any, NamedTuple
 
@@ -10,28 +11,34 @@ from svmkit.base.arrays import Array
 from svmkit.base.errors import InputError, warn
 from svmkit.data.limits import MAX_CLASSES
 from svmkit.data.spread import Spread
+from svmkit.estimators.table.roles import positions_of
 from svmkit.workflows.judging.cases import OUTLIERS, Cases
-from svmkit.workflows.metrics import Confusion, Residuals, RocCounts, intervals
+from svmkit.workflows.metrics import Confusion, Metric, Predictions, Residuals, RocCounts, intervals
 from svmkit.workflows.metrics.intervals import Estimate
 
 # As in scikit-learn's log loss.
 _LEAST_PROBABILITY = np.finfo(float).eps
 _LABELS_SHOWN = 10
+# A ranking's intervals come from the spread between so many parts of the rows.
+_BATCHES = 20
 
 
-def evaluate(model: Any, X: Any, y: Any = None) -> dict[str, Any]:
+def evaluate(model: Any, X: Any, y: Any = None, groups: Any = None) -> dict[str, Any]:
     """Score a fitted model on rows that it has not seen. The result is what `svmkit evaluate --json` prints.
 
     `model` is any fitted estimator, or a model file. X is rows or a file. y is their right answers, or the name of
     the column that has them, by default the model's own target. Each metric that applies has its value, its 95%
-    interval under "intervals", and under "baseline" what one answer for all rows would score.
+    interval under "intervals", and under "baseline" what one answer for all rows would score. A ranking is scored
+    within `groups`, which are given like y, and default to the column that it was trained with.
 
     >>> scores = evaluate(model, X_test, y_test)
     >>> scores["accuracy"], scores["intervals"]["accuracy"], scores["baseline"]["accuracy"]
     """
-    cases = Cases.of(model, X, y)
+    cases = Cases.of(model, X, y, groups)
+    if cases.groups is not None:
+        return _of_ranking(cases.labelled())
     if not cases.is_detector:
-        return report(Evidence.of(cases), cases.classes, cases.source)
+        return report(Evidence.of(cases), cases.classes, cases.source, positions_of(cases.estimator))
     found = {"rows": len(cases), "outlier_share": float(np.mean(cases.predicted() == OUTLIERS))}
     if cases.right is None:
         return found
@@ -91,11 +98,20 @@ def rocs(scores: Array, is_class: Array) -> dict[int, RocCounts]:
     return {k: RocCounts.of(scores[:, k], ~is_class[:, k], is_class[:, k]) for k in classes}
 
 
-def report(evidence: Evidence | None, classes: list[str] | None, source: str) -> dict[str, Any]:
-    """What `evaluate` returns. A value that is not defined is None."""
+def report(
+    evidence: Evidence | None, classes: list[str] | None, source: str, positions: Callable[[Any], Array] | None = None
+) -> dict[str, Any]:
+    """What `evaluate` returns. Grades have `positions`."""
     if evidence is None:
         raise InputError(f"No row of {source} has a label, so there is nothing to score.")
     estimates, others = _of_numbers(evidence) if classes is None else _of_classes(evidence, classes, source)
+    if positions:
+        estimates, others = _of_grades(estimates, others, positions(others["classes"]))
+    return _result(round(evidence.sums.weight), estimates, others)
+
+
+def _result(rows: int, estimates: dict[str, Any], others: dict[str, Any]) -> dict[str, Any]:
+    """A value that is not defined is None."""
 
     def mapped(function: Any, item: Any) -> Any:
         if isinstance(item, dict):
@@ -103,7 +119,49 @@ def report(evidence: Evidence | None, classes: list[str] | None, source: str) ->
         return function(item) if all(map(isfinite, np.ravel(function(item)))) else None
 
     values, ends = mapped(lambda it: it.value, estimates), mapped(lambda it: [it.low, it.high], estimates)
-    return {"rows": round(evidence.sums.weight), **values, "intervals": ends, **others}
+    return {"rows": rows, **values, "intervals": ends, **others}
+
+
+def _of_ranking(cases: Cases) -> dict[str, Any]:
+    assert cases.right is not None
+    assert cases.groups is not None
+    if not len(cases):
+        raise InputError(f"No row of {cases.source} has a label, so there is nothing to score.")
+    y, scores, ones, groups = cases.right, cases.predicted(), np.ones(len(cases)), cases.groups
+    found = Predictions(None, y, ones, scores, np.empty((len(y), 0)), groups)
+    metrics = {name: Metric.of(name, [cases.estimator]) for name in ("pairwise_accuracy", "ndcg", "ndcg@10")}
+    metrics["pairwise_accuracy"].baseline(found.trivial())
+    # Groups are independent, and so are the rows of a lone group.
+    count = len(np.unique(groups))
+    batch = (np.unique(groups, return_inverse=True)[1] if count > 1 else np.arange(len(y))) % min(_BATCHES, len(y) // 2)
+    parts = [
+        Predictions(None, y[k], ones[k], scores[k], found.scores[k], groups[k])
+        for k in batch == np.unique(batch)[:, None]
+    ]
+    estimates = {
+        name: intervals.of_batches(metric.merit(found), list(map(metric.merit, parts if count > 1 or not k else ())))
+        for k, (name, metric) in enumerate(metrics.items())
+    }
+    baseline = {name: value for name, metric in metrics.items() if isfinite(value := metric.merit(found.trivial()))}
+    return _result(len(y), estimates, {"groups": count, "baseline": {"answer": "the same", **baseline}})
+
+
+def _of_grades(estimates: dict[str, Any], others: dict[str, Any], positions: Array) -> tuple[dict, dict]:
+    """With the mean absolute error first, the grades in their order, and the median as the baseline's answer."""
+    order = np.argsort(positions)
+    labels, counts = [others["classes"][k] for k in order], np.array(others["confusion"])[np.ix_(order, order)]
+    distances, totals = np.abs(positions[order, None] - positions[order]), counts.sum(axis=1)
+    median = int((totals @ distances).argmin())
+    mae = intervals.mean_loss(Spread.of(distances[counts > 0], counts[counts > 0].astype(float)))
+    recall = {label: estimates["recall"][label] for label in labels if label in estimates["recall"]}
+    kept = {name: estimates[name] for name in ("accuracy", "balanced_accuracy")}
+    baseline = {"answer": labels[median], "mae": float(totals @ distances[median] / totals.sum())}
+    baseline |= {"accuracy": float(totals[median] / totals.sum()), "balanced_accuracy": 1 / len(recall)}
+    return {"mae": mae, **kept, "recall": recall}, {
+        "baseline": baseline,
+        "classes": labels,
+        "confusion": counts.tolist(),
+    }
 
 
 def _of_numbers(evidence: Evidence) -> tuple[dict[str, Any], dict[str, Any]]:

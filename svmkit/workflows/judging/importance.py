@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +12,11 @@ from sklearn.utils import check_array
 
 from svmkit.base.arrays import Array, Matrix, dense
 from svmkit.data.targets import has_target
+from svmkit.estimators.ranking_scores import pairwise_accuracy
+from svmkit.estimators.table.roles import positions_of
 from svmkit.estimators.validation import as_input_errors
 from svmkit.fitting.predictor import Predictor
+from svmkit.parts.kernel import FeatureMap
 from svmkit.workflows.judging.cases import Cases
 from svmkit.workflows.judging.evaluation import rocs
 from svmkit.workflows.judging.inputs import Inputs
@@ -23,8 +27,10 @@ MOST_COLUMNS, _MOST_ROWS, _MOST_CENTRES, _SHUFFLES = 100, 2000, 500, 5
 MEASURES = {
     "auc": "the drop in AUC when the column is shuffled",
     "rmse": "the rise in RMSE when the column is shuffled",
+    "mae": "the rise in the mean absolute error when the column is shuffled",
+    "pairwise_accuracy": "the drop in pairwise accuracy when the column is shuffled",
     "scores": "how far the scores move when the column is shuffled",
-    "support_vectors": "how far the scores move when the column is shuffled among the support vectors",
+    "support_vectors": "how far the scores move when the column is shuffled among the support vectors, or rules",
     "weights": "the size of the column's weights",
 }
 
@@ -40,18 +46,24 @@ class Importance(NamedTuple):
     @classmethod
     def of(cls, estimator: Any, predictor: Predictor | None, inputs: Inputs, cases: Cases | None) -> "Importance":
         """On these rows, or else from the model alone. Of a wide table, the columns with the largest weights."""
-        sizes = np.ones(len(inputs.names)) if predictor is None else _weights(slopes(predictor), inputs)
+        sloped = predictor is not None and (predictor.linear or predictor.centres is not None)
+        sizes = _weights(slopes(predictor), inputs) if predictor and sloped else np.ones(len(inputs.names))
         columns = np.argsort(-sizes, kind="stable")[: None if predictor is None else MOST_COLUMNS]
         if cases is not None:
             measure, rows, merit = _on_cases(cases)
-        elif predictor is None or predictor.centres is None or not predictor.centres.shape[0]:
+        elif predictor is None or (rows := prototypes(predictor)) is None or not rows.shape[0]:
             return cls("weights", columns, sizes[columns], np.zeros(len(columns)))
         else:
-            rows = predictor.centres[:: 1 + predictor.centres.shape[0] // _MOST_CENTRES]
+            rows = rows[:: 1 + rows.shape[0] // _MOST_CENTRES]
             measure, merit = "support_vectors", _nearness(predictor.scores, rows)
         means, deviations = _shuffled(estimator, rows, [inputs.features_of(k) for k in columns], merit)
         order = np.argsort(-means, kind="stable")
         return cls(measure, columns[order], means[order], deviations[order])
+
+
+def prototypes(predictor: Predictor) -> Matrix | None:
+    """The rows that a model keeps, which stand in for its data."""
+    return predictor.kernel.prototypes if isinstance(predictor.kernel, FeatureMap) else predictor.centres
 
 
 def slopes(predictor: Predictor) -> Matrix:
@@ -83,6 +95,13 @@ def _on_cases(cases: Cases) -> tuple[str, Matrix, Callable[[Matrix], float]]:
         X = check_array(cases.X, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False)
     cases = replace(cases, X=X, estimator=(estimator := without_names(cases.estimator)))
     if known and (right := cases.right) is not None:
+        if positions := positions_of(estimator):
+            return "mae", X, lambda X: -float(np.abs(positions(estimator.predict(X)) - positions(right)).mean())
+        if (groups := cases.groups) is not None:
+            measured = partial(pairwise_accuracy, right, weights=np.ones(len(right)), groups=groups)
+            if np.isnan(measured(right)):
+                return "scores", X, _nearness(estimator.predict, X)
+            return "pairwise_accuracy", X, lambda X: measured(estimator.predict(X))
         if cases.classes is None:
             return "rmse", X, lambda X: -float(np.sqrt(np.mean((replace(cases, X=X).predicted() - right) ** 2)))
         is_class = right[:, None] == np.array(cases.classes)

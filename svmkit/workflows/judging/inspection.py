@@ -17,14 +17,14 @@ from svmkit.parts import spec
 from svmkit.parts.legend import Legend
 from svmkit.parts.multiclass import checked_coding
 from svmkit.workflows.judging.cases import INLIERS, OUTLIERS, Cases, fitted, labels_of
-from svmkit.workflows.judging.importance import Importance, slopes
+from svmkit.workflows.judging.importance import Importance, prototypes, slopes
 from svmkit.workflows.judging.inputs import Inputs
 
 _WORDS_PER_CLASS, _RIVALS_NAMED = 15, 3
 # Arguments that change what a model learns or answers, though they are no part's.
 _OPTIONS = ("class_weight", "probability", "recall", "positive", "interval")
 # What some models learn beside their planes.
-_LEARNT = ("threshold_", "thresholds_", "noise_", "half_width_")
+_LEARNT = ("threshold_", "noise_", "half_width_")
 
 
 def inspect(model: Any, X: Any = None, y: Any = None) -> dict[str, Any]:
@@ -59,12 +59,11 @@ def inspect(model: Any, X: Any = None, y: Any = None) -> dict[str, Any]:
     pulls: dict[str, Array] = {}
     if predictor is not None:
         found |= _composition(composed, predictor, inputs.target.scale)
-        outcomes = classes if found["task"] == "classification" else None
-        outcomes = [OUTLIERS, INLIERS] if found["task"] == "outliers" else outcomes or ["lower", "higher"]
+        outcomes = ["lower", "higher"] if composed.task.ordered else classes or [OUTLIERS, INLIERS]
         legend = Legend(
             inputs,
             inputs.target,
-            _problems(predictor, outcomes),
+            [] if composed.task.ordered else _problems(predictor, outcomes),
             predictor.coef,
             predictor.intercept,
             predictor.centres,
@@ -72,13 +71,17 @@ def inspect(model: Any, X: Any = None, y: Any = None) -> dict[str, Any]:
         found["description"] = [
             line for part in (predictor.formulation, predictor.kernel) for line in part.in_words(legend)
         ]
-        if predictor.kernel.pairwise:
+        if predictor.kernel.pairwise or (X is None and not (predictor.linear or prototypes(predictor) is not None)):
             return found | {"importance_by": None, "importance": [], "words": []}
-        pulls = _pulls(predictor, outcomes) if inputs.encoders or predictor.centres is None else {}
+        pulls = (
+            _pulls(predictor, outcomes)
+            if predictor.linear or (inputs.encoders and predictor.centres is not None)
+            else {}
+        )
     importance = Importance.of(
         estimator, predictor, inputs, None if X is None else Cases.of(model, X, y, needs_target=False)
     )
-    linear = pulls if predictor is not None and predictor.centres is None else {}
+    linear = pulls if predictor is not None and predictor.linear else {}
     found["importance_by"] = importance.measure
     found["importance"] = [
         {"column": str(inputs.names[k]), "importance": mean, "std": deviation, "effect": _effect(linear, inputs, k)}
@@ -99,6 +102,7 @@ def _composition(model: Model, predictor: Predictor, unit: float) -> dict[str, A
     values = {name: it for name, it in recipe.formulation.arguments().items() if isinstance(it, float)}
     values |= {name: it for name in _OPTIONS if (it := arguments.get(name)) is not None and it is not False}
     learnt = {name[:-1]: np.asarray(getattr(model, name)) for name in _LEARNT if hasattr(model, name)}
+    learnt |= predictor.formulation.fitted
     if "threshold" in learnt:
         values["positive"] = str(model.positive_)
     if "half_width" in learnt:

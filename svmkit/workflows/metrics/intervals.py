@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from math import exp, hypot, isfinite, nan, sqrt
+from statistics import stdev
 from typing import NamedTuple
 
 from scipy.special import ndtri, stdtrit
@@ -64,6 +65,14 @@ def auc(counts: RocCounts) -> Estimate:
     variance = float(counts.positives @ (beaten - area) ** 2 / m**2 + counts.negatives @ (beating - area) ** 2 / n**2)
     most = 3 * m * n / (m + n)
     return proportion(area, min(most, area * (1 - area) / variance) if variance else most)
+
+
+def of_batches(share: float, batches: Sequence[float]) -> Estimate:
+    """Student's interval for a share, from its values on independent batches of the rows."""
+    if len(known := list(filter(isfinite, batches))) < 2:
+        return Estimate(share)
+    half = float(stdtrit(len(known) - 1, _UPPER_TAIL)) * stdev(known) / sqrt(len(known))
+    return Estimate(share, max(0.0, share - half), min(1.0, share + half))
 
 
 def mean_loss(losses: Spread) -> Estimate:

@@ -12,7 +12,9 @@ from sklearn.metrics import get_scorer, get_scorer_names
 
 from svmkit.base.arrays import Array
 from svmkit.base.errors import InputError, suggestion
+from svmkit.base.tasks import Task
 from svmkit.estimators.model import Model
+from svmkit.estimators.ranking_scores import ndcg, pairwise_accuracy
 from svmkit.estimators.table.roles import task_of_model
 from svmkit.workflows.metrics.predictions import Predictions
 from svmkit.workflows.metrics.sums import Confusion, Residuals
@@ -26,6 +28,15 @@ _OF_PROBABILITIES = re.compile(r"log_loss|brier|roc_auc_ov")
 # What messages offer.
 _FOR_CLASSES, _FOR_NUMBERS = (*_OF_CONFUSION, "f1_macro"), (*_OF_RESIDUALS, "pinball")
 _FOR_TWO_CLASSES = (*_FOR_CLASSES, "f1", *_OF_RANKS)
+_PAIRWISE = "pairwise_accuracy"
+# The first is the default.
+_USUAL = {
+    Task.CLASSIFICATION: _FOR_TWO_CLASSES,
+    Task.REGRESSION: _FOR_NUMBERS,
+    Task.OUTLIERS: _FOR_TWO_CLASSES,
+    Task.ORDINAL: ("mae", "rmse", *_FOR_CLASSES),
+    Task.RANKING: (_PAIRWISE, "ndcg", "ndcg@10"),
+}
 
 
 @dataclass(frozen=True)
@@ -38,19 +49,27 @@ class Metric:
     name: str
     quantile: float | None = None
     scorer: Callable[..., float] | None = None
+    top: int | None = None
 
     @classmethod
-    def of(cls, given: Any, models: Iterable[Any]) -> "Metric":
-        """From a name, a scorer, or None for these models' default. If they aim at a quantile, that is pinball."""
+    def of(cls, given: Any, models: Iterable[Any], task: Task | None = None) -> "Metric":
+        """From a name or a scorer. The default is the one that the models' formulations name, or else the task's.
+
+        For models that aim at a quantile it is pinball.
+        """
         if isinstance(given, Metric):
             return given
         if callable(given):
             return cls(getattr(given, "__name__", repr(given)), scorer=given)
         models = list(models)
-        numbers = task_of_model(models[0]) == "regression"
+        task = task or task_of_model(models[0])
+        numbers, named = task.units, {it.recipe().formulation.metric for it in models if isinstance(it, Model)} - {None}
         levels = {it.checked_recipe().loss.quantile if numbers and isinstance(it, Model) else None for it in models}
         if given is None:
-            given = "balanced_accuracy" if not numbers else "rmse" if None in levels or len(levels) > 1 else "pinball"
+            aimed = None not in levels and len(levels) == 1
+            given = named.pop() if len(named) == 1 else "pinball" if aimed else _USUAL[task][0]
+        if match := re.fullmatch(r"ndcg(?:@([1-9]\d*))?", str(given).lower()):
+            return cls(match[0], top=int(match[1]) if match[1] else None)
         if match := re.fullmatch(r"pinball(?:\((?:q=)?(\d*\.?\d+(?:e-\d+)?)\))?", str(given).lower().replace(" ", "")):
             level, *others = [float(match[1])] if match[1] else [each for each in levels if each] or [0]
             if others or not 0 < level < 1:
@@ -59,9 +78,8 @@ class Metric:
                 )
             return cls(f"pinball(q={level:g})", level)
         name = re.sub("[- ]", "_", str(given).lower())
-        if name not in (*_OF_RESIDUALS, *get_scorer_names()):
-            usual = _FOR_NUMBERS if numbers else _FOR_TWO_CLASSES
-            raise InputError(f"There is no metric {given!r}. {suggestion(name, usual)}")
+        if name not in (*_OF_RESIDUALS, _PAIRWISE, *get_scorer_names()):
+            raise InputError(f"There is no metric {given!r}. {suggestion(name, _USUAL[task])}")
         if not _OF_PROBABILITIES.search(name):
             return cls(name)
         if not all(hasattr(model, "predict_proba") for model in models):
@@ -88,7 +106,12 @@ class Metric:
         if self.scorer:
             return predictions.score
         if self.is_summed:
-            return self.sign * self._of_sums(predictions.sums)
+            graded = getattr(predictions, "positions", None) is not None and (
+                self.quantile or self.name in _OF_RESIDUALS
+            )
+            return self.sign * self._of_sums(predictions.distances if graded else predictions.sums)
+        if self.name.startswith((_PAIRWISE, "ndcg")):
+            return self._of_order(predictions)
         count = len(predictions.classes or ())
         if self.name in _OF_RANKS and count <= 2:
             return getattr(predictions.roc(1), self.name) if count == 2 else nan
@@ -103,6 +126,11 @@ class Metric:
         """The merit of one answer for all rows. A metric that does not suit these rows is refused."""
         if not isnan(merit := self.merit(trivial)) or self.scorer:
             return merit
+        if self.name.startswith((_PAIRWISE, "ndcg")):
+            raise InputError(
+                f"The metric {self.name} needs numbers as targets, and a group with two different ones. "
+                "For ndcg, none may be negative."
+            )
         count = len(getattr(trivial.sums, "labels", ()))
         target = f"{count} classes" if count else "a regression target"
         others = _FOR_TWO_CLASSES if count == 2 else _FOR_CLASSES if count else _FOR_NUMBERS
@@ -118,6 +146,13 @@ class Metric:
                 f"The metric {self.name} failed on a fold: {str(error).rstrip('.')}. A scorer is called as "
                 "scorer(model, X, y), and sklearn.metrics.make_scorer makes one from a metric."
             ) from error
+
+    def _of_order(self, found: Predictions) -> float:
+        if found.classes is not None:
+            return nan
+        groups = np.zeros(len(found.right), int) if found.groups is None else found.groups
+        rows = found.right, found.predicted, found.weights, groups
+        return pairwise_accuracy(*rows) if self.name == _PAIRWISE else ndcg(*rows, self.top)
 
     def _of_sums(self, sums: Confusion | Residuals) -> float:
         if isinstance(sums, Residuals):

@@ -15,7 +15,7 @@ class Predictions:
     """`right` and `predicted` are indices into `classes`, or numbers if that is None. The weights are positive.
 
     `scores` has a column for each class, with NaN for a class that the model was not trained on. `score` is
-    what a scorer gave the model, if the metric has one.
+    what a scorer gave the model, if the metric has one. Grades are classes that have `positions` on a scale.
     """
 
     classes: list[Any] | None
@@ -25,6 +25,7 @@ class Predictions:
     scores: Array
     groups: Array | None = None
     score: float = np.nan
+    positions: Array | None = None
 
     @cached_property
     def sums(self) -> Confusion | Residuals:
@@ -32,10 +33,27 @@ class Predictions:
             return Residuals.of(self.right, self.predicted, self.weights)
         return Confusion.of(self.classes, self.right, self.predicted, self.weights)
 
+    @property
+    def distances(self) -> Residuals:
+        """The errors of grades, on their scale."""
+        assert self.positions is not None
+        return Residuals.of(self.positions[self.right], self.positions[self.predicted], self.weights)
+
+    def grades(self, predicted: Array, numbers: bool) -> Array:
+        """The index of each predicted grade; or, of a regressor's `numbers`, that of the nearest grade."""
+        assert self.classes is not None
+        if numbers:
+            return np.abs(predicted[:, None] - np.array(self.classes, float)).argmin(axis=1)
+        labels, places = np.unique(predicted, return_inverse=True)
+        return np.array(list(map(self.classes.index, labels)))[places]
+
     def trivial(self, quantile: float | None = None) -> "Predictions":
-        """Those of one answer for all rows: the commonest class, the mean, or a quantile."""
-        if self.classes is not None:
-            answer: Any = np.bincount(self.right, self.weights).argmax()
+        """Those of one answer for all rows: the commonest class, the median grade, the mean, or a quantile."""
+        answer: Any
+        if self.positions is not None:
+            answer = np.quantile(self.right, quantile or 0.5, method="inverted_cdf", weights=self.weights)
+        elif self.classes is not None:
+            answer = np.bincount(self.right, self.weights).argmax()
         elif quantile:
             answer = np.quantile(self.right, quantile, method="inverted_cdf", weights=self.weights)
         else:

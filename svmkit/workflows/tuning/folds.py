@@ -102,6 +102,9 @@ class FoldFits:
         model = self._fit(model, self._context)
         if self._rows.classes is None:
             predicted, codes, scores = model.predict(self._inputs), np.zeros(0, int), np.zeros((count, 0))
+        elif self._rows.positions is not None:
+            predicted = self._rows.answers(self._test).grades(model.predict(self._inputs), model.task.numbers)
+            codes, scores = np.zeros(0, int), np.zeros((count, 0))
         else:
             codes, scores = self._rows.codes(model.classes_), class_scores(model, self._inputs)
             predicted = codes[scores.argmax(axis=1)]
@@ -124,6 +127,11 @@ class Folds:
         tested = np.concatenate(self.tests)
         order = np.argsort(tested, kind="stable")
         self.answers = rows.answers(rows.scored[tested[order]])
+        if rows.task.grouped:
+            # Two folds' models have scales of their own, so their rows are not compared.
+            fold = np.repeat(np.arange(len(self)), list(map(len, self.tests)))[order]
+            groups = 0 if self.answers.groups is None else self.answers.groups
+            self.answers = replace(self.answers, groups=groups * len(self) + fold)
         # Where each fold's test rows are among the answers.
         self._places = np.split(np.argsort(order), np.cumsum([len(test) for test in self.tests[:-1]], dtype=int))
 
@@ -167,6 +175,7 @@ class Folds:
             folds.append(own)
         return Outcome(
             *(answers.classes, answers.right, answers.weights, predicted, scores, answers.groups),
+            positions=answers.positions,
             score=sum(own.score for own in folds) / len(folds),
             finished=all(own.finished for own in folds),
             flat=len(predicted) > len(folds) and all(own.flat for own in folds),

@@ -39,7 +39,7 @@ def axes_of(model: Model, X: Matrix, y: Array, weight: Array) -> list[Axis]:
     scaled = {path: current[path] * spread for path, search in searches.items() if search.unit == "target"}
     own = {path[6:]: value for path, value in scaled.items() if path.startswith("loss__") and "__" not in path[6:]}
     pull = float(replace(recipe.loss, **own).value(np.array([spread]))[0]) or spread
-    cost = 10.0 ** round(np.log10(spread**2 / (1.5 * pull))) if model.task == "regression" else 1.0
+    cost = 10.0 ** round(np.log10(spread**2 / (1.5 * pull))) if model.task.units else 1.0
 
     axes = []
     for path, search in searches.items():
@@ -101,7 +101,7 @@ def _fixed(model: Model, recipe: Recipe) -> Iterator[str]:
 
 def _spread(recipe: Recipe, y: Array, weight: Array) -> float:
     """The standard deviation of a regression target, as the loss sees it. A margin has no units."""
-    if recipe.formulation.task != "regression":
+    if not recipe.formulation.task.units:
         return 1.0
     risk = recipe.formulation.risks(y, weight, recipe.loss)[0]
     # A formulation with a unit of its own has already taken the target's out.

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,13 +13,14 @@ from sklearn.utils import _safe_indexing, check_array, check_consistent_length, 
 from svmkit.base.arrays import Array, Matrix
 from svmkit.base.backend import is_dask
 from svmkit.base.errors import InputError
+from svmkit.base.tasks import Task
 from svmkit.data import Dataset, Preprocessing
 from svmkit.estimators import validation
 from svmkit.estimators.labels import classes_of, group_numbers, labelled
 from svmkit.estimators.model import Model
 from svmkit.estimators.record import FitContext
 from svmkit.estimators.table import TableModel
-from svmkit.estimators.table.roles import rows_for
+from svmkit.estimators.table.roles import positions_of, rows_for
 from svmkit.workflows.metrics import Predictions
 
 Fitter = Callable[[Model, FitContext], Any]
@@ -31,20 +33,28 @@ class Targets:
 
     def __init__(
         self,
-        task: str,
+        task: Task,
         labels: Any,
         known: Array,
         weight: Array | None,
         groups: Array | None,
         label_order: Callable[[Any], Any] | None = None,
+        positions: Callable[[Any], Array] | None = None,
     ) -> None:
+        self.task, self.positions = task, None
         self.known, self.weight, self.groups = known, weight, groups
-        self.y = np.zeros(len(known), int if task == "classification" else float)
+        self.y = np.zeros(len(known), int if task.labels else float)
         if not known.any():
             raise InputError("No row has a target, so there is nothing to score.")
         with validation.as_input_errors():
-            if task == "classification":
+            if task.classes:
                 self.classes, self.y[known] = classes_of(column_or_1d(labels), label_order)
+            elif positions:
+                grades = column_or_1d(labels)
+                self.positions, first, self.y[known] = np.unique(
+                    positions(grades), return_index=True, return_inverse=True
+                )
+                self.classes = grades[first]
             else:
                 self.y[known] = column_or_1d(check_array(labels, ensure_2d=False, dtype=float, input_name="y"))
 
@@ -65,7 +75,13 @@ class Targets:
         classes = None if self.classes is None else self.classes.tolist()
         scores, groups = np.full((len(rows), len(classes or ())), np.nan), self.groups
         return Predictions(
-            classes, y := self.y[rows], self.weights(rows), y, scores, groups if groups is None else groups[rows]
+            classes,
+            y := self.y[rows],
+            self.weights(rows),
+            y,
+            scores,
+            groups if groups is None else groups[rows],
+            positions=self.positions,
         )
 
     def codes(self, labels: Array) -> Array:
@@ -127,7 +143,13 @@ class ArrayRows(TrainingRows):
         labels, known = labelled(y, recipe.formulation.marker)
         weight = None if sample_weight is None else validation.sample_weights(sample_weight, count)
         super().__init__(
-            model.task, labels, np.ones(count, bool) if known is None else known, weight, group_numbers(groups)
+            model.task,
+            labels,
+            np.ones(count, bool) if known is None else known,
+            weight,
+            group_numbers(groups),
+            None,
+            positions_of(model),
         )
 
     @property
@@ -136,9 +158,10 @@ class ArrayRows(TrainingRows):
 
     def fitter(self, train: Array | None) -> Fitter:
         if train is None:
-            return partial(_fitted, *self._given, self.weight)
+            return partial(_fitted, *self._given, self.weight, self.groups)
         y = self.labels(train) if self.known.all() else np.ma.masked_array(self.labels(train), ~self.known[train])
-        return lambda model, context: _fitted(self.inputs(train, train), y, self.weights(train), model, context)
+        rest = self.weights(train), None if self.groups is None else self.groups[train]
+        return lambda model, context: _fitted(self.inputs(train, train), y, *rest, model, context)
 
     def inputs(self, test: Array, train: Array) -> Any:
         X = _safe_indexing(self._given[0], test)
@@ -158,7 +181,13 @@ class TableRows(TrainingRows):
         self.dataset, self._scale = (dataset := rows_for(model, dataset)), scale
         known, self.times = dataset.labelled, dataset.times
         super().__init__(
-            model.task, np.asarray(dataset.y)[known], known, dataset.weights, dataset.groups, dataset.label_order
+            dataset.task,
+            np.asarray(dataset.y)[known],
+            known,
+            dataset.weights,
+            dataset.groups,
+            dataset.label_order,
+            dataset.positions or positions_of(model),
         )
 
     @property
@@ -178,8 +207,8 @@ class TableRows(TrainingRows):
         return validation.canonical(X), self.y[self.scored] / preprocessing.target_scale
 
 
-def _fitted(X: Any, y: Any, weight: Array | None, model: Model, context: FitContext) -> Model:
-    model.fit_with(X, y, weight, context)
+def _fitted(X: Any, y: Any, weight: Array | None, groups: Array | None, model: Model, context: FitContext) -> Model:
+    model.fit_with(X, y, weight, replace(context, groups=groups))
     return model
 
 

@@ -15,6 +15,7 @@ from svmkit.base.errors import ClusterFailure, InputError, SvmkitError, quietly,
 from svmkit.data import Dataset
 from svmkit.estimators.composed import compose
 from svmkit.estimators.model import Model
+from svmkit.estimators.ordered import with_order_of
 from svmkit.estimators.record import FitContext
 from svmkit.estimators.table import TableModel
 from svmkit.parts import spec
@@ -84,6 +85,7 @@ def tune(
     `groups` share a fold. `watch` is given a line before each trial.
 
     `metric` is a scikit-learn scorer or its name, or rmse, mae or pinball. It defaults to balanced accuracy or rmse,
+    to mae for grades, to pairwise_accuracy for a ranking, which also takes ndcg or ndcg@K,
     or to pinball for a loss that aims at a quantile. Unless it counts all rows alike, as accuracy does, balanced class
     weights are tried too.
 
@@ -94,9 +96,9 @@ def tune(
     >>> tuned.values, tuned.score, tuned.model.predict(X)
     """
     if not isinstance(table := model, TableModel):
-        rows = ArrayRows(model := supervised(model), X, y, sample_weight, groups)
+        rows = ArrayRows(model := with_order_of(supervised(model), y), X, y, sample_weight, groups)
         return _tune(model, rows, metric, grid or {}, folds, random_state, watch, scheduler)
-    model, dataset = supervised(table.model), table.dataset(X, y, sample_weight, groups)
+    model, dataset = with_order_of(supervised(table.model), y), table.dataset(X, y, sample_weight, groups)
     grid = {name.removeprefix("model__"): values for name, values in listed(grid or {}).items()}
     tuned = _tune(model, TableRows(model, dataset, table.scale, X), metric, grid, folds, random_state, watch, scheduler)
     tuned.model.set_params(use=table.use, ignore=table.ignore)
@@ -125,7 +127,7 @@ def supervised(model: Any) -> Model:
     model = compose(model) if isinstance(model, str) else model
     if not isinstance(model, Model):
         raise InputError(f"Give a model from svmkit.compose, not a {type(model).__name__}. GridSearchCV takes any.")
-    if model.task == "outliers":
+    if not model.task.supervised:
         raise InputError(
             "A one-class model has no targets to cross-validate against. Set nu to the share of outliers that you "
             "expect; or, if the rows have labels, use a classifier."
@@ -210,7 +212,7 @@ class Tuner:
     def _may_weigh(self, given: dict[str, Any]) -> bool:
         model = clone(self.model).set_params(**given)
         fixed = "class_weight" in given or model.class_weight is not None
-        return not fixed and model.task == "classification" and model.checked_recipe().formulation.weighs_classes
+        return not fixed and model.task.classes and model.checked_recipe().formulation.weighs_classes
 
     def _last_resorts(self, given: dict[str, Any], axes: list[Axis]) -> Iterator[dict[str, Any]]:
         """For data that no trial learns from: values under which a model learns ever less, down to one answer."""

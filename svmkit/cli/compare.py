@@ -45,6 +45,9 @@ def compare(
     use: options.Use = None,
     weight: options.Weight = None,
     group: options.Group = None,
+    time: Annotated[
+        str | None, Option(metavar="COL", help="A column of dates or numbers. Each fold is tested on later rows only.")
+    ] = None,
     task: options.Task = None,
     sheet: options.Sheet = None,
     header: options.Header = None,
@@ -96,6 +99,7 @@ def compare(
         "use": use or (),
         "weight": weight,
         "group": group,
+        "time": time,
         "header": header,
         "sheet": sheet,
     }

@@ -1,6 +1,8 @@
 """What `evaluate` and `inspect` print, unless they print JSON."""
 
+import re
 from collections.abc import Mapping
+from math import floor, log10
 from textwrap import fill
 from typing import Any
 
@@ -18,7 +20,7 @@ _NAMES = {
     "ndcg@10": "NDCG@10",
 }
 _MOST_IN_MATRIX, _MOST_COLUMNS_LISTED, _MOST_IMPORTANCES, _WORDS_IN_LINE = 20, 8, 20, 10
-_WIDTH = 110
+_WIDTH, _MOST_DECIMALS = 110, 6
 
 
 def print_evaluation(scores: Mapping[str, Any]) -> None:
@@ -70,25 +72,33 @@ def print_inspection(found: Mapping[str, Any], has_data: bool) -> None:
         "columns": f"{found['n_columns']:,}, as {found['n_features']:,} features",
         **{f"  {kind}": _some(names) for kind, names in kinds.items()},
         "variant": ", ".join([found["variant"], *values]),
-        **{kind: ", ".join(it) if isinstance(it, list) else it for kind, it in parts.items() if kind != "formulation"},
+        **{kind.replace("_", " "): _rounded(it) for kind, it in parts.items() if kind != "formulation"},
         "fit": report and f"{report['status']}{gap}, by {report['solver']} in {report['iterations']:,} iterations",
         "support": found["support_vectors"] and f"{found['support_vectors']:,} rows",
-        **{name: _number(value) for name, value in found["learnt"].items()},
+        **{name.replace("_", " "): _number(value) for name, value in found["learnt"].items()},
     }
     print_table([line for line in lines.items() if line[1]])
     if found["description"]:
         print("", *map(inert, found["description"]), sep="\n")
     # A lone column has nothing to be compared with.
     if len(entries := found["importance"][:_MOST_IMPORTANCES]) > bool(found["words"]):
+        # All get the decimals that give the greatest three digits.
+        decimals = 2 - floor(log10(max(abs(it["importance"]) for it in entries) or 1))
+        form = f".{decimals}f" if 0 <= decimals <= _MOST_DECIMALS else ".3g"
         rows = [
-            (it["column"], f"{it['importance']:.3g}" + f" ± {it['std']:.1g}" * bool(it["std"]), it["effect"] or "")
+            (
+                it["column"],
+                f"{it['importance']:z{form}}" + f" ± {it['std']:{form}}" * bool(it["std"]),
+                it["effect"] or "",
+            )
             for it in entries
         ]
         width = 3 if any(it["effect"] for it in entries) else 2
         print()
         print_table([row[:width] for row in rows], ("column", "importance", "effect")[:width])
+        print()
         shown = f"These are the first {len(entries)} columns. " * (len(entries) < found["n_columns"])
-        advice = "" if has_data else " With a file of new rows, inspect measures it on those."
+        advice = "" if has_data else " That is rough: give a file of new rows to measure it."
         _paragraph(f"{shown}Importance is {MEASURES[found['importance_by']]}.{advice}")
     words: dict[tuple[str, str], list[str]] = {}
     for entry in found["words"]:
@@ -96,6 +106,13 @@ def print_inspection(found: Mapping[str, Any], has_data: bool) -> None:
     if words:
         print()
         print_table([(*key, ", ".join(own[:_WORDS_IN_LINE])) for key, own in words.items()], ("column", "for", "words"))
+
+
+def _rounded(specs: str | list[str]) -> str:
+    """A fitted part has all the digits of its values."""
+    return re.sub(
+        r"\d+\.\d{7,}", lambda match: f"{float(match[0]):.4g}", specs if isinstance(specs, str) else ", ".join(specs)
+    )
 
 
 def _paragraph(words: str) -> None:

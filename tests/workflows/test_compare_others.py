@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
-from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC
@@ -67,6 +67,14 @@ def test_a_table_model_brings_its_columns():
     frame, model = pd.DataFrame(X).add_prefix("x").assign(leak=y), compose("ls_svm")
     blind = compare((frame, y), TableModel(model, ignore=["leak"]), **QUICK).scores[0]
     assert blind.mean == compare((X, y), model, **QUICK).scores[0].mean < 1
+
+
+def test_with_times_no_fold_learns_from_later_rows(tmp_path):
+    days = np.random.default_rng(0).permutation(90)
+    pd.DataFrame({"day": days + 0.5, "y": days // 30 * 10.5}).to_csv(path := tmp_path / "t.csv", index=False)
+    # The target rises with each stretch of 30 days, so the nearest earlier row is always a step too low.
+    fits = compare(path, KNeighborsRegressor(1), time="day", **QUICK).fits
+    assert [fit.score for fit in fits] == pytest.approx([10.5, 10.5])
 
 
 def test_noise_on_the_test_rows_leaves_the_training_rows_alone():

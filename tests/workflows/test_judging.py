@@ -9,6 +9,7 @@ import pytest
 from scipy import sparse, stats
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
+from sklearn.svm import SVC
 from typer.testing import CliRunner
 
 import svmkit
@@ -76,6 +77,14 @@ def test_any_estimator_and_any_spelling_of_the_labels_will_do():
     assert evaluate(model, X, labels)["accuracy"] == model.score(X[1:], GRADE[1:])
     one = evaluate(model, X[GRADE == 1], GRADE[GRADE == 1])
     assert (one["auc"], list(one["recall"])) == (None, ["1"])
+
+
+def test_a_programs_labels_are_taken_as_they_are_and_pair_scores_are_no_class_scores():
+    labels = np.array(["NA", "a", "A"])[GRADE]
+    model = SVC(decision_function_shape="ovo").fit(X, labels)
+    found = evaluate(model, X, labels)
+    assert (found["rows"], found["accuracy"]) == (300, pytest.approx(model.score(X, labels)))
+    assert found["auc"] == evaluate(SVC().fit(X, labels), X, labels)["auc"] > 0.8
 
 
 def test_the_intervals_hold_the_true_value_95_times_in_100():

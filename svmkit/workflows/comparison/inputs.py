@@ -26,7 +26,7 @@ from svmkit.estimators.table.roles import common_task, dataset_for, task_of_mode
 from svmkit.fitting.recipe import CHOICES, split_variant, task_of
 from svmkit.workflows.tuning.rows import refuse_dask
 
-_ROLES = ("target", "ignore", "use", "weight", "group", "sheet", "header")
+_ROLES = ("target", "ignore", "use", "weight", "group", "time", "sheet", "header")
 _NAMED = re.compile(r"([^=(]*(?:\([^=()]*\)[^=(]*)*)=(.*)", re.DOTALL)
 
 

@@ -13,6 +13,7 @@ from svmkit.estimators.composed import compose
 from svmkit.estimators.table.roles import DEFAULT_VARIANTS, task_of_model
 from svmkit.workflows.comparison.corruption import Noise, derived_seed
 from svmkit.workflows.metrics import Confusion, Metric, Predictions
+from svmkit.workflows.tables.predicting import by_class
 from svmkit.workflows.tuning.rows import TableRows
 from svmkit.workflows.tuning.splitting import split
 
@@ -64,10 +65,11 @@ class Split:
         return [self.metric.sign * merit]
 
 
-def _class_scores(model: Any, inputs: Any) -> Array:
+def _class_scores(table: Any, inputs: Any) -> Array:
+    model = by_class(table.model_)
     if not (method := getattr(model, "decision_function", None) or getattr(model, "predict_proba", None)):
         raise FitError("This metric ranks rows, and the model gives no scores. Choose another.")
-    return np.c_[-scores, scores] if (scores := method(inputs)).ndim == 1 else scores
+    return np.c_[-scores, scores] if (scores := method(table.features(inputs))).ndim == 1 else scores
 
 
 def scores_of(terms: Sequence[Sequence[float]]) -> list[float]:
@@ -85,7 +87,10 @@ def check_whole(name: str, value: object, least: int) -> None:
 
 
 def splits_of(dataset: Dataset, metric: Metric, folds: int, repeats: int, seed: int) -> list[Split]:
-    """Stratified folds of the rows with a target. The others are in every training set but that of their own group."""
+    """Stratified folds of the rows with a target. The others are in every training set but that of their own group.
+
+    If the rows have times, the folds are stretches of time, each after its training rows.
+    """
     check_whole("folds", folds, 2)
     check_whole("repeats", repeats, 1)
     check_whole("random_state", seed, 0)
@@ -100,11 +105,12 @@ def splits_of(dataset: Dataset, metric: Metric, folds: int, repeats: int, seed: 
     for repeat in range(repeats):
         tests = split(rows, folds, derived_seed(seed, repeat))[1]
         if len(tests) < folds:
-            what = "rows" if dataset.groups is None else "groups"
+            what = "different times" if dataset.times is not None else "rows" if dataset.groups is None else "groups"
             raise InputError(f"{source} has too few {what} for {folds} folds. Use --folds {len(tests)}.")
         for fold, positions in enumerate(tests):
             test = known[scored := rows.scored[positions]]
-            train = np.flatnonzero(~np.isin(units, units[test]))
+            earlier = True if dataset.times is None else dataset.times < dataset.times[test].min()
+            train = np.flatnonzero(~np.isin(units, units[test]) & earlier)
             answers = rows.answers(scored)
             if not metric.scorer and np.isnan(metric.merit(answers.trivial(metric.quantile))):
                 raise InputError(

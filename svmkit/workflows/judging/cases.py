@@ -21,7 +21,7 @@ from svmkit.estimators.labels import group_numbers
 from svmkit.estimators.table import TableModel, preprocessing_of, unwrapped
 from svmkit.estimators.table.roles import task_of_model, unmarked
 from svmkit.storage.model_file import load
-from svmkit.workflows.tables.predicting import answerable, on_matrix
+from svmkit.workflows.tables.predicting import answerable, by_class, on_matrix
 from svmkit.workflows.tuning.rows import refuse_dask
 
 INLIERS, OUTLIERS = "inliers", "outliers"
@@ -80,6 +80,8 @@ class Cases:
                 if needs_target:
                     raise
                 right = None
+            if right is not None and not named and hasattr(estimator, "classes_"):
+                right = _exactly(y, estimator.classes_, right)
         if not task_of_model(estimator).grouped:
             if groups is not None:
                 raise InputError("Groups are for scoring a ranking, and this model is none. Drop them.")
@@ -122,7 +124,7 @@ class Cases:
         # With more classes a score counts votes, which rank rows less finely than probabilities do.
         if len(self.classes) > 2 and (probabilities := self.probabilities()) is not None:
             return probabilities
-        scores = self.estimator.decision_function(self.X) * (-1 if self.is_detector else 1)
+        scores = by_class(self.estimator).decision_function(self.X) * (-1 if self.is_detector else 1)
         scores = np.c_[-scores, scores] if scores.ndim == 1 else scores
         return scores if scores.shape[1] == len(self.classes) else None
 
@@ -168,12 +170,21 @@ def _groups(preprocessing: Preprocessing | None, table: Table | None, given: Any
     return np.zeros(rows, int) if groups is None else groups
 
 
+def _cells(y: Any) -> Array:
+    return np.array(np.ma.asarray(y, dtype=object).filled(""), object).reshape(-1, 1)
+
+
 def _as_table(y: Any, rows: int) -> Table:
     if np.shape(y) not in ((rows,), (rows, 1)):
         raise InputError(f"X has {rows:,} rows, so y must be a vector of that length, but its shape is {np.shape(y)}.")
-    cells = np.array(np.ma.asarray(y, dtype=object).filled(""), object).reshape(rows, 1)
-    column = Table.from_memory(cells).columns[0]
+    column = Table.from_memory(_cells(y)).columns[0]
     return Table("y", [replace(column, name="y")], has_header=True)
+
+
+def _exactly(y: Any, classes: Array, spelt: Array) -> Array:
+    """A program's label that equals a class is that class, even if a file would read it as another, or as empty."""
+    names = {label: str(label) for label in classes}
+    return np.array([names.get(label, other) for label, other in zip(_cells(y).ravel(), spelt, strict=True)], str)
 
 
 def _answers(

@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import norm
 from sklearn.inspection import permutation_importance
 from sklearn.utils import check_array
 
 from svmkit.base.arrays import Array, Matrix, dense
+from svmkit.data.spread import Spread
 from svmkit.data.targets import has_target
 from svmkit.estimators.ranking_scores import pairwise_accuracy
 from svmkit.estimators.table.roles import positions_of
@@ -103,7 +105,7 @@ def _on_cases(cases: Cases) -> tuple[str, Matrix, Callable[[Matrix], float]]:
                 return "scores", X, _nearness(estimator.predict, X)
             return "pairwise_accuracy", X, lambda X: measured(estimator.predict(X))
         if cases.classes is None:
-            return "rmse", X, lambda X: -float(np.sqrt(np.mean((replace(cases, X=X).predicted() - right) ** 2)))
+            return "rmse", X, lambda X: -_distance(replace(cases, X=X).predicted(), right)
         is_class = right[:, None] == np.array(cases.classes)
 
         def auc(X: Matrix) -> float:
@@ -132,7 +134,12 @@ def _some(cases: Cases) -> Cases:
 
 def _nearness(scores: Callable[[Matrix], Array], X: Matrix) -> Callable[[Matrix], float]:
     before = scores(X)
-    return lambda shuffled: -float(np.sqrt(np.mean((scores(shuffled) - before) ** 2)))
+    return lambda shuffled: -_distance(scores(shuffled), before)
+
+
+def _distance(first: Array, second: Array) -> float:
+    """The root mean square. BLAS scales the values, so that their squares cannot overflow."""
+    return float(norm((first - second).ravel()) / np.sqrt(first.size))
 
 
 def _shuffled(estimator: Any, X: Matrix, columns: list[slice], merit: Callable[[Matrix], float]) -> tuple[Array, Array]:
@@ -152,5 +159,10 @@ def _shuffled(estimator: Any, X: Matrix, columns: list[slice], merit: Callable[[
         )
 
     sources = np.repeat(everyone[:, None], len(columns), axis=1)
-    found = permutation_importance(estimator, sources, everyone, scoring=scorer, n_repeats=_SHUFFLES, random_state=0)
-    return found.importances_mean + 0.0, found.importances_std
+    # Its own deviation overflows for a huge target.
+    with np.errstate(over="ignore"):
+        found = permutation_importance(
+            estimator, sources, everyone, scoring=scorer, n_repeats=_SHUFFLES, random_state=0
+        )
+    spreads = [Spread.of(own + 0.0, np.ones(_SHUFFLES)) for own in found.importances]
+    return np.array([it.mean for it in spreads]), np.array([it.deviation for it in spreads])

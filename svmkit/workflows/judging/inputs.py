@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from svmkit.data.encoders import Numeric, OneHot
+from svmkit.estimators.drop_in import DropIn
 from svmkit.estimators.table import preprocessing_of, unwrapped
 from svmkit.parts.legend import Feature
 
@@ -21,7 +22,10 @@ class Inputs(Sequence[Feature]):
         self.names: Sequence[Any] = [encoder.name for encoder in self.encoders]
         if not self.encoders:
             sparse = preprocessing.sparse if preprocessing else None
-            self.names = sparse.indices if sparse else list(getattr(model, "feature_names_in_", ())) or range(width)
+            # A LIBSVM file has its own first index, and an array counts from 0.
+            first = (model.fitted().first_index if isinstance(model, DropIn) else None) or 0
+            named = list(getattr(model, "feature_names_in_", ()))
+            self.names = sparse.indices if sparse else named or range(first, first + width)
         self.bounds = np.cumsum([0, *map(len, self._levels)]) if self.encoders else np.arange(width + 1)
 
     def __len__(self) -> int:

@@ -41,6 +41,13 @@ def without_names(model: Any) -> Any:
     return twin
 
 
+def by_class(model: Any) -> Any:
+    """The model; or, for an SVC that scores pairs of classes, a shallow copy that scores each class."""
+    if getattr(model, "decision_function_shape", None) == "ovo":
+        (model := copy(model)).decision_function_shape = "ovr"
+    return model
+
+
 def with_threshold(model: Any, threshold: float, positive: Any = None) -> Any:
     """A copy of a fitted model that predicts its positive class from this probability on."""
     if isinstance(model, TableModel):

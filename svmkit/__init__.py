@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from svmkit.base.arrays import Array, Matrix, dense, dense_if_faster, squared_norms
 from svmkit.base.errors import FitError, IncompatibleParts, InputError, SvmkitError, warn
 from svmkit.base.medians import median
-from svmkit.base.memory import memory_shortage
+from svmkit.base.memory import low_rank, memory_shortage
 from svmkit.base.passes import Rows
 from svmkit.base.sample import Columns, Sample
 from svmkit.base.tasks import Task
@@ -195,6 +195,7 @@ __all__ = [
     "in_steps",
     "inspect",
     "load",
+    "low_rank",
     "median",
     "memory_shortage",
     "objections_of",

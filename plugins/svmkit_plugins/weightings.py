@@ -18,13 +18,13 @@ from svmkit import (
     Sample,
     Search,
     Weighting,
-    check_time,
     dense,
     in_steps,
     median,
     squared_norms,
 )
 from svmkit_plugins.medians import usual_size
+from svmkit_plugins.neighbours import nearest
 
 # The share of two squared lengths that rounding leaves in the squared distance between them.
 _ROUNDING = 1e-13
@@ -190,14 +190,7 @@ def _squared_distances(gram: Gram, rows: Array, diagonal: Array, weight: Array) 
 def _neighbours(sample: Sample, gram: Gram, count: int) -> tuple[Array, Array]:
     """Each row's nearest others, and the votes that each has of `count`. A row of weight k is k rows."""
     everyone, copies = np.arange(len(sample)), sample.weight / min(sample.weight.min(), 1)
-    diagonal, reach = gram.diagonal(everyone), min(count + 1, len(sample))
-    near = np.empty((len(sample), reach), int)
-    for rows in np.array_split(everyone, 1 + len(sample) ** 2 // 2**22):
-        check_time(len(sample) ** 2 * gram.entry_cost)
-        D = diagonal - 2 * gram.block(rows, everyone)
-        D[np.arange(len(rows)), rows] = -np.inf
-        some = np.argpartition(D, reach - 1, axis=1)[:, :reach]
-        near[rows] = np.take_along_axis(some, np.argsort(np.take_along_axis(D, some, 1), axis=1), 1)
+    near = nearest(sample.X, gram, min(count + 1, len(sample)))
     available = copies[near] - (near == everyone[:, None])
     return near, np.clip(count - (np.cumsum(available, axis=1) - available), 0, available)
 

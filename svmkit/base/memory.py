@@ -3,8 +3,13 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from math import sqrt
 from pathlib import Path
 
+# The matrices of rank × rank that a fit on a kernel's approximation holds at once.
+_COPIES = 10
+# Round ranks, and the rows × rank² that take some minutes on two cores.
+_RANKS, _PATIENCE = (10, 20, 50, 100, 200, 500, 1000, 2000), 4e12
 _MEMBERSHIPS, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # By controller, in versions 2 and 1: the files of the limit and of the use, and the prefix of the statistics.
 _CGROUP_FILES = {
@@ -19,6 +24,12 @@ def memory_shortage(rows: int, columns: int, copies: float = 1) -> str | None:
     if needed < 2**27 or needed <= (free := free_memory()):
         return None
     return f"a {rows:,} × {columns:,} matrix takes {needed / 1e9:,.1f} GB to work on, and {free / 1e9:,.1f} GB is free"
+
+
+def low_rank(kernel: object, rows: int = 0) -> str:
+    """For a message: a kernel's approximation at a round rank that fits the free memory, and is quick on these rows."""
+    highest = min(sqrt(free_memory() / (8 * _COPIES)), sqrt(_PATIENCE / (rows or 1)), rows / 2 if rows else 1000)
+    return f"nystroem(kernel={kernel}, rank={max(rank for rank in _RANKS if rank <= max(highest, _RANKS[0]))})"
 
 
 def free_memory() -> int:

@@ -195,7 +195,7 @@ class KernelDesign:
         constant: bool = False,
         combinations: Array | None = None,
     ) -> None:
-        self._uncached, self.definite, self._cache_bytes = gram, definite, cache_bytes
+        self._uncached, self.definite, self.cache_bytes = gram, definite, cache_bytes
         self.gram = CachedGram(gram, cache_bytes) if cache_bytes and gram.entry_cost >= WORTH_CACHING else gram
         self._constant, self._combinations = constant, combinations
         self.rows = self.size = gram.shape[0]
@@ -211,7 +211,7 @@ class KernelDesign:
     def with_combinations(self, combinations: Array) -> "KernelDesign":
         """The design with further rows, each a combination of the present ones."""
         bordered = BorderedGram(self._uncached, combinations)
-        return KernelDesign(bordered, self.definite, self._cache_bytes, self._constant, combinations)
+        return KernelDesign(bordered, self.definite, self.cache_bytes, self._constant, combinations)
 
     def scores(self, coef: Array) -> Array:
         """K·coef, which costs nothing if it was the last product."""

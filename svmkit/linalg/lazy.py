@@ -151,6 +151,7 @@ class KernelRows(MappedRows):
     ) -> None:
         super().__init__(X, centres, intercept)
         self._gram_of, self._centres, self.cache_bytes = gram_of, np.arange(centres), cache_bytes
+        self._chosen: Array | None = None
 
     @cached_property
     def _gram(self) -> Gram:
@@ -161,18 +162,22 @@ class KernelRows(MappedRows):
         return self._gram.entry_cost if self.rows else 1
 
     def _fill(self, rows: Array, out: Array) -> None:
-        self._gram.tile(rows, self._centres, out)
+        self._gram.tile(self._of_held(rows), self._centres, out)
+
+    def _of_held(self, rows: Array) -> Array:
+        return rows if self._chosen is None else self._chosen[rows]
 
     def scores(self, coef: Array) -> Array:
         if not (self.rows and coef[: self.inputs].any()):
             return np.full(self.rows, coef[self.inputs :].sum())
-        return self._gram.dot(np.arange(self.rows), self._centres, coef[: self.inputs]) + coef[self.inputs :].sum()
+        rows = self._of_held(np.arange(self.rows))
+        return self._gram.dot(rows, self._centres, coef[: self.inputs]) + coef[self.inputs :].sum()
 
     def take(self, rows: Array) -> FeatureDesign:
         if self._may_store(rows):
             return FeatureDesign(self._stored(rows))
-        some = self.holding(self.held[rows])
-        some.rows = len(rows)
+        some = self._uncached()
+        some.rows, some._chosen = len(rows), self._of_held(rows)
         return some
 
     def holding(self, held: Matrix) -> Self:

@@ -1,7 +1,7 @@
 """The solver for problems that are all squares, whose optimality conditions are one linear system.
 
 Factor it by Cholesky: in the multipliers with a kernel, and else in w. Solve, certify, and if rounding has left a gap,
-solve again for the residual (iterative refinement).
+solve again for the residual (iterative refinement). A kernel matrix that exceeds the cache gets `conjugate_gradients`.
 """
 
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ from svmkit import (
     Array,
     DualVariables,
     FitError,
+    IncompatibleParts,
     KernelDesign,
     Monitor,
     Objection,
@@ -22,21 +23,27 @@ from svmkit import (
     SquaredNorm,
     cholesky,
     in_steps,
+    low_rank,
     memory_shortage,
 )
 from svmkit_plugins.solvers.squares import square_curvature
 from svmkit_plugins.solvers.system import is_narrow, negative_gradient, solve_narrow, solve_wide, square_rows
 
+# A matrix of so many rows is small beside the interpreter's own memory, whatever the cache.
+_ALWAYS_HELD = 2000
+_MOST_REFINEMENTS, _COPIES = 30, 1.5
+
 
 class Direct(Solver):
-    """One linear system, by Cholesky, for square losses under l2.
+    """One linear system, for square losses under l2.
 
-    With a kernel it holds the whole matrix, and takes cubic time in the rows. An iteration is one solve; any
-    after the first removes rounding error.
+    It is exact, by Cholesky, unless a kernel's matrix would exceed cache_size. An iteration is then one solve, and any
+    after the first removes rounding error. A larger kernel matrix is never held: an iteration is a step of
+    preconditioned conjugate gradients, which takes quadratic time in the rows.
     """
 
     name = "direct"
-    default_max_iter = 30
+    default_max_iter = 2_000
     on_partitions = True
 
     def objections(self, outline: Outline) -> Iterator[Objection]:
@@ -46,17 +53,28 @@ class Direct(Solver):
         if not isinstance(outline.regularizer, SquaredNorm):
             yield Objection(outline.regularizer, "is not the plain squared norm")
         yield from (Objection(constraint, "has no place in a linear system") for constraint in outline.constraints)
-        if (kernel := outline.kernel) and (shortage := memory_shortage(outline.rows, outline.rows, copies=1.5)):
-            yield Objection(
-                kernel, f"would be held whole: {shortage}", f"nystroem(kernel={kernel}) needs no such matrix"
-            )
+        indefinite = (kernel := outline.kernel) and kernel.definite is False
+        if kernel and indefinite and (shortage := memory_shortage(outline.rows, outline.rows, _COPIES)):
+            yield Objection(kernel, f"would be held whole: {shortage}", f"use {low_rank(kernel, outline.rows)}")
 
     def priority(self, outline: Outline) -> float:
-        return 10 if outline.kernel and outline.rows > 8000 else 110
+        return 110
 
     def solve(self, problem: Problem, start: Solution, monitor: Monitor) -> None:
-        steps = _dual_steps if isinstance(problem.design, KernelDesign) else _primal_steps
-        for _, solution in zip(monitor, steps(problem), strict=False):
+        design, rows = problem.design, problem.count
+        if isinstance(design, KernelDesign) and rows > _ALWAYS_HELD:
+            shortage = memory_shortage(rows, rows, _COPIES)
+            if shortage and design.definite is False:
+                raise IncompatibleParts(
+                    f"The kernel is not positive semidefinite, so its matrix would be held whole: {shortage}. "
+                    f"Use the kernel {low_rank('...', rows)}."
+                )
+            if design.definite is not False and (shortage or 8 * rows**2 > design.cache_bytes):
+                from svmkit_plugins.solvers import conjugate_gradients
+
+                return conjugate_gradients.solve(problem, start, monitor)
+        steps = (_dual_steps if isinstance(design, KernelDesign) else _primal_steps)(problem)
+        for _, _, solution in zip(range(_MOST_REFINEMENTS), monitor, steps, strict=False):
             if monitor.certify(solution).solved:
                 return
 

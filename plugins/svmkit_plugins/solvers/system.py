@@ -29,6 +29,11 @@ class CurvedRows(NamedTuple):
         sign = block.sign[rows]
         return cls(block.rows[rows], curvatures * sign**2, block.offsets[rows] / sign[:, None])
 
+    def thinned(self, most: int) -> "CurvedRows":
+        """Evenly spaced rows that stand for all, under higher weights."""
+        stride = 1 + len(self.rows) // most
+        return CurvedRows(self.rows[::stride], stride * self.weights[::stride], self.extra[::stride])
+
     def hessian(self, block: Problem) -> Array:
         """BᵀWB, which is a sum over partitions."""
         assert isinstance(block.design, FeatureDesign)

@@ -26,6 +26,8 @@ _IDLE_TO_UNSHRINK, _IDLE_TO_CERTIFY, _IDLE_TO_STOP = 3, 8, 41
 _NARROWING = 4
 # The sample is this share of the rows, but has enough of them for each column. A larger one would save too little.
 _SAMPLE, _ROWS_PER_COLUMN, _LARGEST_SAMPLE, _SAMPLE_ROUNDS = 1 / 12, 25, 0.3, 3
+# With many columns a Hessian costs far more than a pass, so the sample's is summed over only so many rows for each.
+_MANY_COLUMNS, _CURVED_PER_COLUMN = 400, 8
 _MOST_ROWS_SWEPT = _MOST_CELLS_IF_TINY = 50_000
 # Sweeps slow down as a row's influence on its own score, c·‖x‖²/λ, grows. So many rows tell its mean.
 _MOST_INFLUENCE, _SAMPLED_ROWS = 5, 200
@@ -147,6 +149,8 @@ def _sketch(problem: Problem, usual_load: float, monitor: Monitor) -> Lagrangian
         # Very many tiny partitions can all miss.
         return None
     state = Lagrangian(some, Solution(some.bare.keep(lambda block: np.zeros(block.count))))
+    if some.design.size >= _MANY_COLUMNS and some.domain is None:
+        state.most_curved = _CURVED_PER_COLUMN * some.design.size
     for _ in range(_SAMPLE_ROUNDS):
         state.minimise(monitor)
         state.next_round(_NARROWING)

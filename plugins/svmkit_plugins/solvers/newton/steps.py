@@ -43,6 +43,8 @@ class Lagrangian:
     """
 
     downhill: Array
+    # If set, a rough Hessian is summed over at most so many rows.
+    most_curved = 0
 
     def __init__(self, problem: Problem, start: Solution, centred: bool = False) -> None:
         """If `centred`, the rows' multipliers start in the middle of their range."""
@@ -148,7 +150,7 @@ class Lagrangian:
             curved = passes.curved(self.problem, self.rows, with_squares=self.known is None)
             if self.known is None and not is_narrow(self.problem, len(curved.rows)):
                 return solve_wide(self.problem, curved, self._diagonal(curved.extra.any(axis=0)), -self.gradient)
-            hessian = curved.hessian(self.problem)
+            hessian = (curved.thinned(self.most_curved) if self.most_curved else curved).hessian(self.problem)
         diagonal = self._diagonal(hessian.diagonal()[self.size :] > 0)
         return solve_narrow(hessian + (0 if self.known is None else self.known), diagonal, -self.gradient)
 

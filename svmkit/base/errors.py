@@ -1,11 +1,13 @@
 """The errors and warnings that svmkit gives on purpose. Each message names the cause and the remedy."""
 
+import sys
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from difflib import get_close_matches
 
+_OURS = ("svmkit", "svmkit_plugins", "contextlib")
 _withheld: ContextVar[tuple[tuple[type[Warning], list[Warning]], ...]] = ContextVar("svmkit_withheld", default=())
 
 
@@ -34,12 +36,15 @@ class ClusterFailure(FitError):
 
 
 def warn(message: str, category: type[Warning] = UserWarning, stacklevel: int = 1) -> None:
-    """As `warnings.warn`, but silent in the trial fits of `tune`, `audit` and `compare`."""
+    """Warn at the line that called svmkit, except in the trial fits of `tune`, `audit` and `compare`."""
     for silenced, withheld in _withheld.get():
         if issubclass(category, silenced):
             withheld.append(category(message))
             return
-    warnings.warn(message, category, stacklevel=stacklevel + 1)
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in _OURS:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
 
 
 @contextmanager

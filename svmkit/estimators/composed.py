@@ -50,9 +50,9 @@ class Classifier(ClassifierMixin, Model):
         """Fit the model. A row of weight k counts as k equal rows. A fit that fails changes nothing.
 
         `checked` has each row's right label, or None or NaN. From those the fit learns how the other labels are wrong.
+        A y of several columns has a label in each, and `classes_` is then a list.
         """
-        self.fit_with(X, y, sample_weight, FitContext(checked=checked))
-        return self
+        return self._fit_any(X, y, sample_weight, FitContext(checked=checked))
 
     @blockwise
     def decision_function(self, X: Any) -> Array:
@@ -85,6 +85,11 @@ class Classifier(ClassifierMixin, Model):
     @threshold_.setter
     def threshold_(self, value: float) -> None:
         self.__dict__ = vars(self.with_record(deciding.at_threshold(self.record(), value)))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = tags.classifier_tags.multi_label = self._takes_several_outputs()
+        return tags
 
     def _labels(self, winners: Array) -> Array:
         return picked(self.classes_, winners)
@@ -150,6 +155,15 @@ class Regressor(RegressorMixin, Model):
     """A composed regressor. With `interval`, `half_width_` is how far each target's interval reaches to either side."""
 
     task = Task.REGRESSION
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model, to one target or several columns of them. A row of weight k counts as k equal rows."""
+        return self._fit_any(X, y, sample_weight, FitContext())
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = self._takes_several_outputs()
+        return tags
 
     @blockwise
     def predict(self, X: Any) -> Array:

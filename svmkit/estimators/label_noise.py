@@ -1,6 +1,5 @@
 """What a classifier does about wrong labels: it takes the checked ones, and has its `label_noise` correct the rest."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -9,8 +8,7 @@ import numpy as np
 from svmkit.base.arrays import Array
 from svmkit.base.errors import IncompatibleParts, InputError, suggestion, warn
 from svmkit.base.sample import UNLABELLED, Sample
-from svmkit.estimators.labels import class_weights, labelled
-from svmkit.fitting.pipeline import Trained
+from svmkit.estimators.labels import labelled
 from svmkit.fitting.recipe import Recipe
 from svmkit.fitting.relabelling import Relabelling
 from svmkit.fitting.warm_start import WarmStart
@@ -93,17 +91,3 @@ def relabelling(
 
     arrays = [array.tobytes() for array in (sample.weight, codes, groups) if array is not None]
     return (warm_start or WarmStart()).reuse((part, recipe.variant, recipe.kernel, seed, *arrays), build)
-
-
-def fit_corrected(
-    fit: Callable[..., Trained], found: Relabelling, class_weight: Any, sample: Sample, **options: Any
-) -> Trained:
-    """Fit a sample under its corrected labels. Those are also the ones that "balanced" class weights balance."""
-    corrected = found.corrected(sample)
-    if isinstance(class_weight, str):
-        assert corrected.shares is not None
-        options["class_weights"] = class_weights(class_weight, np.arange(len(found.noise)), corrected.shares)
-    trained = fit(corrected, **options)
-    changed = corrected.y != sample.y[sample.origin.searchsorted(corrected.origin)]
-    trained.weights[corrected.origin[changed]] = 0
-    return trained

@@ -18,18 +18,20 @@ from svmkit.base.errors import IncompatibleParts, InputError, warn
 from svmkit.base.sample import Columns, Sample
 from svmkit.base.tasks import Task
 from svmkit.base.threads import threads
-from svmkit.estimators import deciding, label_noise, validation
+from svmkit.estimators import deciding, label_noise, outputs, validation
 from svmkit.estimators.export.hooks import Convertible
 from svmkit.estimators.parameters import Composed
 from svmkit.estimators.record import FitContext, FitRecord, Scored
+from svmkit.estimators.training_set import TrainingSet
 from svmkit.estimators.validation import NotFitted
 from svmkit.fitting.diagnosis import unfinished
 from svmkit.fitting.held_out import Fold, out_of_fold
-from svmkit.fitting.pipeline import Trained, train
+from svmkit.fitting.pipeline import Trained, train, train_each
 from svmkit.fitting.predictor import Predictor
 from svmkit.fitting.recipe import OPTIONS, Recipe
 from svmkit.fitting.warm_start import WarmStart
-from svmkit.optim.monitor import Progress
+from svmkit.optim.monitor import Budget, Progress
+from svmkit.optim.report import Report
 
 F = TypeVar("F", bound=Callable[..., Any])
 NO_ROWS = object()
@@ -121,42 +123,72 @@ class Model(Convertible, Composed):
 
     def fit_with(self, X: Any, y: Any, sample_weight: Any, context: FitContext) -> Trained:
         """As `fit`, with what svmkit's own callers know besides the data."""
-        recipe = self.checked_recipe()
-        budget = validation.budget_of({name: getattr(self, name) for name in OPTIONS})
-        budget = replace(budget, watch=context.watch or (_printer() if self.verbose else None))
-        # The fit goes into a copy, so that an error or Ctrl-C leaves this model as it was.
-        draft = self._unfitted()
+        recipe, budget = self.checked_recipe(), self.budget(context)
         own = (self._warm_start or WarmStart()) if self.warm_start and not context.warm_start else None
-        draft._warm_start = own
         warm_start = None if is_dask(X) else context.warm_start or own
         with threads(self.n_jobs):
-            whole = draft._sample(X, y, sample_weight, context.columns, recipe)
-            whole = _in_groups(whole, context.groups) if self.task.grouped else whole
-            part = label_noise.part_for(recipe, self.label_noise, context.checked, is_dask(X))
-            whole, checked = label_noise.with_checked(whole, context.checked, keep_given=part is not None)
-            sample, factors = draft._targets(whole, context.label_order)
-            fit = partial(train, recipe, class_weights=factors, rows=len(whole), budget=budget)
-            with warm_start.on(sample) if warm_start else nullcontext():
-                if part:
-                    found, warm_start = label_noise.relabelling(
-                        part, recipe, sample, draft.classes_, checked, budget.seed, context.groups, warm_start
-                    )
-                    fit, draft.noise_ = partial(label_noise.fit_corrected, fit, found, self.class_weight), found.noise
-                trained = fit(sample, warm_start=warm_start)
-            sample = found.plausible(sample) if part else sample
-            draft._predictor, draft.report_ = trained.predictor, trained.report
-            draft.support_, draft.weights_, draft.n_iter_ = trained.support, trained.weights, trained.report.iterations
-            if self._needs_folds():
-                folds = out_of_fold(sample, fit, budget.seed, context.groups, context.times)
-                vars(draft).update(draft._calibrated(sample, folds).state())
-            draft._transduce(whole.X, whole.y, recipe)
-            fault = trained.report.finished and draft._fault(trained, sample)
-        if not trained.report.finished:
-            warn(unfinished(trained.report, sample), exceptions.ConvergenceWarning, stacklevel=3)
-        if fault:
-            warn(fault, UselessFit, stacklevel=3)
-        self.__dict__ = draft.__dict__
+            given = self.training_set(X, y, sample_weight, context, recipe)
+            with warm_start.on(given.sample) if warm_start else nullcontext():
+                given, warm_start = given.relabelled(recipe, budget.seed, warm_start)
+                trained = train(recipe, *given.part(), len(given.whole), budget, warm_start)
+            given.draft._finish(given, trained, budget)
+        self.__dict__ = vars(given.draft) | {"_warm_start": own}
         return trained
+
+    def budget(self, context: FitContext) -> Budget:
+        """What the solvers are asked for in a fit that starts now."""
+        budget = validation.budget_of({name: getattr(self, name) for name in OPTIONS})
+        return replace(budget, watch=context.watch or (_printer() if self.verbose else None))
+
+    def training_set(self, X: Any, y: Any, sample_weight: Any, context: FitContext, recipe: Recipe) -> TrainingSet:
+        """The first step of a fit. It works on a copy, so that an error or Ctrl-C leaves this model as it was."""
+        draft = self._unfitted()
+        whole = draft._sample(X, y, sample_weight, context.columns, recipe)
+        whole = _in_groups(whole, context.groups) if self.task.grouped else whole
+        noise = label_noise.part_for(recipe, self.label_noise, context.checked, is_dask(X))
+        whole, checked = label_noise.with_checked(whole, context.checked, keep_given=noise is not None)
+        return TrainingSet(draft, whole, *draft._targets(whole, context.label_order), context, noise, checked)
+
+    def _finish(self, given: TrainingSet, trained: Trained, budget: Budget) -> None:
+        """The last step of a fit, in the draft: the fitted attributes, what held-out scores add, and any warning."""
+        sample, context = given.plausible, given.context
+        self._predictor, self.report_, self.n_iter_ = trained.predictor, trained.report, trained.report.iterations
+        self.support_, self.weights_ = trained.support, given.final_weights(trained)
+        if given.relabelling:
+            self.noise_ = given.relabelling.noise
+        if self._needs_folds():
+            refit = partial(given.refit, trained.recipe, budget, sample)
+            folds = out_of_fold(sample, refit, budget.seed, context.groups, context.times)
+            vars(self).update(self._calibrated(sample, folds).state())
+        self._transduce(given.whole.X, given.whole.y, trained.recipe)
+        if not trained.report.finished:
+            warn(unfinished(trained.report, sample), exceptions.ConvergenceWarning)
+        elif fault := self._fault(trained, sample):
+            warn(fault, UselessFit)
+
+    def _fit_any(self, X: Any, y: Any, sample_weight: Any, context: FitContext) -> Self:
+        """Fit one column of y, or several on one kernel matrix."""
+        if is_dask(X) or (columns := outputs.columns_of(y)) is None:
+            self.fit_with(X, y, sample_weight, context)
+            return self
+        recipe, budget = self.checked_recipe(), self.budget(context)
+        outputs.check(self, recipe, context.checked)
+        with threads(self.n_jobs):
+            first = self.training_set(X, columns[0], sample_weight, context, recipe)
+            context, whole = replace(context, columns=first.whole.columns), first.whole
+            others = (self.training_set(whole.X, own, sample_weight, context, recipe) for own in columns[1:])
+            sets = [given.relabelled(recipe, budget.seed, None)[0] for given in (first, *others)]
+            shared = replace(whole, y=np.zeros(len(whole), int)).take(np.flatnonzero(whole.weight))
+            kernels = [recipe.kernel.fit(shared)] * len(sets)
+            fits = train_each(recipe, shared, [given.part() for given in sets], len(whole), budget, kernels=kernels)
+            for given, trained in zip(sets, fits, strict=True):
+                given.draft._finish(given, trained, budget)
+        # Problems that were solved in one batch have the same reports.
+        reports, last = {id(own): own for fit in fits for own in fit.planes.reports}, fits[-1].report
+        report = Report.total(list(reports.values()), last.solver, last.seconds)
+        record = outputs.joined([given.draft.record() for given in sets])
+        self.__dict__ = vars(self.with_record(replace(record, report_=report, n_iter_=report.iterations)))
+        return self
 
     def record(self) -> FitRecord:
         """What the fit left, to be read."""
@@ -278,6 +310,12 @@ class Model(Convertible, Composed):
         vars(model).update({name: value for name, value in vars(self).items() if name not in fitted})
         return model
 
+    def _takes_several_outputs(self) -> bool:
+        with suppress(InputError):
+            outputs.check(self, self.recipe(), None)
+            return True
+        return False
+
     def _needs_folds(self) -> str | None:
         """The option that needs held-out scores, if any does."""
         return next((name for name in deciding.WITHOUT_FOLDS if getattr(self, name)), None)
@@ -331,7 +369,8 @@ def blockwise(method: F) -> F:
     @wraps(method)
     def run(model: Any, X: Any) -> Any:
         if not is_dask(X):
-            return method(model, X)
+            several = isinstance(model, Model) and model._fitted_predictor().outputs
+            return outputs.of_each(model, method, X) if several else method(model, X)
         return backend().by_block(model, method.__name__, X)
 
     return cast(F, run)

@@ -10,6 +10,7 @@ from svmkit.base.arrays import Array
 from svmkit.base.backend import backend, is_dask
 from svmkit.base.errors import InputError
 from svmkit.estimators.labels import labelled
+from svmkit.estimators.outputs import columns_of
 from svmkit.estimators.validation import as_input_errors
 
 
@@ -26,6 +27,12 @@ def accuracy(model: Any, X: Any, y: Any, sample_weight: Any, marker: float | str
 
 def hits(predicted: Array, y: Any, sample_weight: Any, marker: float | str | None) -> tuple[float, float]:
     """The weight of the labelled rows that are predicted right, and of all those."""
+    if predicted.ndim > 1:
+        # With several columns, a row is right if all its labels are.
+        if len(columns := columns_of(y) or []) != predicted.shape[1] or len(columns[0]) != len(predicted):
+            raise InputError(f"The model predicts {predicted.shape[1]} labels for each row, so y must have as many.")
+        right = np.all([own == np.asarray(given) for own, given in zip(predicted.T, columns, strict=True)], axis=0)
+        predicted, y, marker = right, np.ones(len(right), bool), None
     labels, known = labelled(y, marker)
     if known is not None:
         with as_input_errors():

@@ -26,7 +26,7 @@ from svmkit.fitting.recipe import Recipe, Space
 from svmkit.fitting.stacking import Mismatched, Stack, fit_stack
 from svmkit.fitting.warm_start import WarmStart
 from svmkit.linalg.definiteness import definiteness
-from svmkit.linalg.gram import Gram, LinearGram, ShiftedGram
+from svmkit.linalg.gram import Gram, LinearGram, ShiftedGram, SubGram
 from svmkit.linalg.interruptible import until
 from svmkit.linalg.stored import BatchDesign, StoredGram
 from svmkit.optim.monitor import Budget
@@ -40,6 +40,8 @@ _MOST_ROWS, _MOST_LINEAR_ROWS = 3000, 1000
 _WIDEST_SCALES = 300.0
 # A tile joins two runs of classes of about so many rows each.
 _TILE_ROWS = 1300
+# With so many columns, kernel values cost more than their memory. So many problems on the same rows pay for theirs.
+_WIDE, _MANY = 100, 8
 # In problems this small, most rows are support vectors of some problem. The whole matrix is then computed at once.
 _SMALL = 600
 # A batch's vectors have at most about so many entries, which keeps them in the processor's cache.
@@ -96,17 +98,18 @@ class Batches:
         solver = recipe.solver.resolve(outline)
         if not solver.takes_batches and (linear or problems == 1):
             return None
-        repeated = again or len(jobs) > 1 or (problems > 1 and jobs[0].sizes.min() == len(sample))
-        if outline.rows > _MOST_ROWS and not (repeated and _fits(len(sample), cache_bytes)):
+        shared = len(jobs) > 1 or (problems > 1 and jobs[0].sizes.min() == len(sample))
+        dear, fits = sample.X.shape[1] >= _WIDE and not kernel.pairwise, _fits(len(sample), cache_bytes)
+        if outline.rows > _MOST_ROWS and not (fits and (again or (shared and (dear or problems >= _MANY)))):
             return None
         tiles = [[np.arange(job.problems) for job in jobs]]
-        if not (_fits(len(sample), cache_bytes) and (repeated or len(sample) <= 2 * _TILE_ROWS)):
+        if not (fits and (again or shared or dear or len(sample) <= 2 * _TILE_ROWS)):
             if len({job.coding.shape for job in jobs}) > 1:
                 return None
             sizes = jobs[0].class_sizes * len(sample) / len(jobs[0].sample)
             run = min(_TILE_ROWS, np.sqrt(cache_bytes / 8) / 4)
             tiles = [[own] * len(jobs) for own in _tiles(jobs[0].coding, sizes, run)]
-        whole = (repeated and len(tiles) == 1) or outline.rows <= _SMALL
+        whole = outline.rows <= _SMALL or (problems > 1 and (dear or (again and len(tiles) == 1)))
         return cls(recipe, kernel, solver, sample, jobs, tiles, whole)
 
     def fit(self, budget: Budget, warm_start: WarmStart | None) -> list[Planes] | None:
@@ -178,18 +181,20 @@ class Batches:
         else:
             rows = np.arange(len(self.sample))
         return (
-            rows[np.argsort(self.sample.y[rows], kind="stable")] if first.classes and self.sample.y.ndim == 1 else rows
+            rows[np.argsort(self.sample.y[rows], kind="stable")]
+            if first.classes > 2 and self.sample.y.ndim == 1
+            else rows
         )
 
     def _shared(self, X: Matrix | None, rows: Array, space: Array) -> _Shared:
         gram: Gram
         if X is not None:
             gram = LinearGram(X[rows])
+        elif self.kernel.pairwise or (np.diff(rows) == 1).sum() == len(self.sample) - 1:
+            gram = SubGram(self.kernel.gram(self.sample.X, self.kernel.centres(self.sample)), rows)
         else:
-            own = self.sample.X[rows]
-            gram = self.kernel.gram(
-                own, self.kernel.centres(replace(self.sample, X=own, origin=self.sample.origin[rows]))
-            )
+            own = replace(self.sample, X=self.sample.X[rows], origin=self.sample.origin[rows])
+            gram = self.kernel.gram(own.X, self.kernel.centres(own))
         definite = self.kernel.definite or definiteness(gram)
         place = np.empty(len(self.sample), int)
         place[rows] = np.arange(len(rows))
@@ -214,7 +219,7 @@ class Batches:
         sizes, origin, y, weight = (np.concatenate(field) for field in zip(*parts, strict=True))
         gapless = self.sample.origin[-1] == len(self.sample) - 1
         rows = origin if gapless else self.sample.origin.searchsorted(origin)
-        stack = Stack(self.sample, np.append(0, np.cumsum(sizes)), rows, y, weight)
+        stack = Stack(self.sample, np.append(0, np.cumsum(sizes)), rows, y, weight, self.jobs[0].classes > 0)
         own = tile.within(index, rows, sizes)
 
         def design_of(plane: int) -> BatchDesign:

@@ -32,18 +32,25 @@ class Fold(NamedTuple):
 
 
 def out_of_fold(
-    sample: Sample, refit: Callable[[Sample], Trained], seed: int, groups: Array | None, times: Array | None = None
+    sample: Sample,
+    refit: Callable[[list[Sample]], list[Trained]],
+    seed: int,
+    groups: Array | None,
+    times: Array | None = None,
 ) -> list[Fold]:
     """Fit and score each fold. `groups` and `times` have an entry for each of the caller's rows."""
-    done: list[Fold] = []
-    for training, rows in folds(sample, seed, groups, times):
-        # The fit on all rows has said what there is to say.
-        with quietly():
-            trained = refit(_with_all_shares(sample, training))
-        if trained.report.status == "time_limit":
-            warn(_OUT_OF_TIME.format(len(done)), ConvergenceWarning, stacklevel=5)
-            break
-        done.append(Fold(training, trained.predictor, rows, trained.predictor.scores(sample.X[rows])))
+    if not (splits := list(folds(sample, seed, groups, times))):
+        return []
+    # The fit on all rows has said what there is to say.
+    with quietly():
+        fits = refit([_with_all_shares(sample, training) for training, _ in splits])
+    done = [
+        Fold(training, trained.predictor, rows, trained.scores(sample, rows))
+        for (training, rows), trained in zip(splits, fits, strict=True)
+        if trained.report.status != "time_limit"
+    ]
+    if len(done) < len(splits):
+        warn(_OUT_OF_TIME.format(len(done)), ConvergenceWarning)
     return done
 
 

@@ -61,6 +61,8 @@ class Job:
         sample, coding = self.sample, self.coding
         if not self.classes:
             return np.array([len(sample)]), sample.origin, sample.y, sample.weight
+        if self.classes == 2:
+            return np.array([len(sample)]), sample.origin, 2.0 * sample.y - 1, sample.weight
         order, edges = self._by_class
         counts = np.diff(coding.indptr)[problems]
         entries = _ranges(coding.indptr[problems], counts)

@@ -1,8 +1,9 @@
 """What a fitted model needs in order to score new rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -10,6 +11,7 @@ from scipy import sparse
 from svmkit.base.arrays import Array, Matrix, dense, squared_norms
 from svmkit.base.threads import each
 from svmkit.linalg.gram import Gram
+from svmkit.optim.problem import spans
 from svmkit.parts.formulation import Formulation
 from svmkit.parts.kernel import FeatureMap, Kernel
 from svmkit.parts.multiclass import Multiclass, checked_coding
@@ -32,6 +34,8 @@ class Predictor:
     since each pair of classes uses few of them. `intercept` and `norms` are problems × planes.
     More than two `classes` have the problems of a `multiclass` scheme. `shift` is added to the score of a
     formulation that has a decision rule of its own.
+
+    If y had several columns, their problems follow each other, and `outputs` has the classes of each.
     """
 
     formulation: Formulation
@@ -42,6 +46,7 @@ class Predictor:
     norms: Array
     multiclass: Multiclass | None = None
     classes: int = 2
+    outputs: Sequence[int] = ()
     shift: float = 0.0
 
     def scores(self, X: Matrix, only_winners: bool = False, then: Callable[[Array], Array] = np.asarray) -> Array:
@@ -60,13 +65,24 @@ class Predictor:
             work = count * (gram.shape[1] * gram.entry_cost + 2.0 * self.coef.size)
             # With many problems, bounding their errors would cost more than single precision saves.
             dear = count * gram.shape[1] * gram.entry_cost > max(_WORTH_SINGLE, _BOUND_COST * count * len(self.norms))
-            single = only_winners and dear and gram.rounding is not None and self._is_plain
+            single = only_winners and not self.outputs and dear and gram.rounding is not None and self._is_plain
 
             def tile(start: int) -> Array:
                 return then(self._tile(gram, np.arange(start, min(start + step, count)), single))
 
         tiles = each(tile, range(0, max(count, 1), step), work * (count > 3 * step))
         return tiles[0] if len(tiles) == 1 else np.concatenate(tiles)
+
+    @cached_property
+    def by_output(self) -> list[tuple[slice, "Predictor"]]:
+        """For each column of y, its problems and a predictor of those."""
+        counts = [checked_coding(self.multiclass, classes).shape[0] for classes in self.outputs]
+        parts, planes = [], self.intercept.shape[1]
+        for classes, own in zip(self.outputs, spans(counts), strict=True):
+            coef, scheme = self.coef[planes * own.start : planes * own.stop], self.multiclass if classes > 2 else None
+            fitted: Any = {"coef": coef, "intercept": self.intercept[own], "norms": self.norms[own]}
+            parts.append((own, replace(self, multiclass=scheme, classes=classes, outputs=(), **fitted)))
+        return parts
 
     def class_scores(self, scores: Array) -> Array:
         """For two classes their one score, and otherwise a column for each class."""
@@ -185,7 +201,7 @@ class Predictor:
         A class's centres serve only its own problems.
         """
         coding, (problems, planes) = checked_coding(self.multiclass, self.classes), self.intercept.shape
-        if problems <= 3 or coding.nnz == np.prod(coding.shape):
+        if problems <= 3 or self.outputs or coding.nnz == np.prod(coding.shape):
             everything = np.arange(problems * planes), np.arange(self.coef.shape[1])
             return [(*everything, np.ascontiguousarray(dense(self.coef).T))]
         if self.coef.shape[1] * coding.nnz * planes < _SMALLEST_BLOCK * self.classes**2:

@@ -39,6 +39,7 @@ class Stack:
     rows: Array
     y: Array
     weight: Array
+    has_classes: bool
 
     def member(self, k: int, with_X: bool = False) -> tuple[Sample, Array]:
         """One problem's sample, and the places of its rows in the stack."""
@@ -133,7 +134,7 @@ class _Fitted:
 
 def _collected(formulation: Formulation, stack: Stack, fitted: Sequence[_Fitted]) -> Planes:
     starts, count, whole = stack.starts, len(stack.starts) - 1, stack.sample
-    flat = np.all([own.flat for own in fitted], axis=0) & (whole.shares is not None)
+    flat = np.all([own.flat for own in fitted], axis=0) & stack.has_classes
     plain = type(formulation).finish is Formulation.finish
     finished: list[Plane] = []
     for k in np.flatnonzero(flat | (not plain)):
@@ -156,7 +157,7 @@ def _collected(formulation: Formulation, stack: Stack, fitted: Sequence[_Fitted]
     coef, lost = coefs[0], None
     if len(fitted) > 1:
         coef = sparse.vstack(coefs, format="csr")[np.arange(count * len(fitted)).reshape(-1, count).T.ravel()]
-    elif plain and whole.shares is not None and type(formulation).decide is Formulation.decide:
+    elif plain and stack.has_classes and type(formulation).decide is Formulation.decide:
         lost, (own,) = np.zeros(len(whole), bool), fitted
         lost[stack.rows[stack.y * (own.scores + own.level[own.batch.design.owner]) <= solving.TIE_BREAK]] = True
     columns = [[own.intercept, own.norm, own.result.spent] for own in fitted]

@@ -7,8 +7,8 @@ from svmkit.base.errors import IncompatibleParts
 from svmkit.linalg.gram import Gram
 from svmkit.linalg.interruptible import cholesky, whole_block
 
-# The test takes the whole matrix, and cubic time.
-_MOST_ROWS_TESTED = 6000
+# The test takes cubic time. On more rows it would take longer than the fit, so only a sample of them is tested.
+_MOST_ROWS_TESTED, _SAMPLED_ROWS = 400, 200
 # Kernel matrices are often computed or stored in single precision, which errs by this share of an entry.
 _SINGLE = 2e-7
 # Two sums in different orders differ by more than one rounding.
@@ -18,12 +18,8 @@ _ASYMMETRY = 50 * _SINGLE
 def definiteness(gram: Gram) -> bool | None:
     """A part of a matrix can show that it is not semidefinite, and cheaply, but never that it is."""
     size = gram.shape[0]
-    steps = [size // 300, 1 if size <= _MOST_ROWS_TESTED else size // 1500] if size >= 900 else [1]
-    for step in steps:
-        rows = np.arange(0, size, step)
-        if not is_semidefinite(whole_block(gram, rows)):
-            return False
-    return True if size <= _MOST_ROWS_TESTED else None
+    rows = np.arange(size) if size <= _MOST_ROWS_TESTED else np.arange(_SAMPLED_ROWS) * size // _SAMPLED_ROWS
+    return is_semidefinite(whole_block(gram, rows)) and (len(rows) == size or None)
 
 
 def is_semidefinite(K: Array) -> bool:

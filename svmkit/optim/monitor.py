@@ -46,12 +46,16 @@ class Budget:
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """The best point that a solver reached, with its status as in `report_`, and each member's iterations."""
+    """The best point that a solver reached, with its status as in `report_`, and each member's iterations.
+
+    `assumed` says that the gap holds if the kernel matrix is positive semidefinite, which was not shown.
+    """
 
     point: Certificate
     status: str
     spent: Array
     history: list[float]
+    assumed: bool = False
 
     @property
     def iterations(self) -> int:
@@ -195,9 +199,10 @@ def solve(problem: Problem, solver: "Solver", budget: Budget, start: Solution | 
         # A solver that gives up on a convex problem has run out of useful iterations.
         rested = "stationary" if not problem.convex else "converged" if monitor.settled else "iteration_limit"
         status = monitor.limit_reached or rested
+    assumed = problem.design.definite is None and isfinite(point.gap)
     # A solver may have set its count directly.
     spent = monitor._spent if problem.members > 1 else np.array([monitor.iterations])
-    return Result(point, status, spent, monitor.history or [point.objective])
+    return Result(point, status, spent, monitor.history or [point.objective], assumed)
 
 
 def summed(histories: Sequence[list[float]]) -> list[float]:

@@ -6,6 +6,7 @@ from typing import Self
 
 from svmkit.optim.monitor import Result, summed
 
+_SEMIDEFINITE = "The kernel matrix is positive semidefinite. Only a sample of its rows was tested."
 _BEST_TO_WORST = ("optimal", "converged", "stationary", "iteration_limit", "time_limit")
 
 
@@ -13,9 +14,9 @@ _BEST_TO_WORST = ("optimal", "converged", "stationary", "iteration_limit", "time
 class Report:
     """A fitted model's `report_`. Over several problems, objectives and iterations are summed.
 
-    `status` is the worst of: `optimal` (certified), `converged` (no certificate exists, and `gap` is
-    None), `stationary` (not convex), `iteration_limit` and `time_limit`. `gap` is the largest relative
-    duality gap, `violation` the largest distance from a constraint, and `history` the objective
+    `status` is the worst of: `optimal` (certified), `converged` (no certificate exists), `stationary` (not convex),
+    `iteration_limit` and `time_limit`. `gap` is the largest relative duality gap. Without a certificate it is None, or
+    it rests on the `assumption`. `violation` is the largest distance from a constraint, and `history` the objective
     after each outer round.
     """
 
@@ -27,12 +28,23 @@ class Report:
     solver: str
     iterations: int
     seconds: float
+    assumption: str | None = None
 
     @classmethod
     def of(cls, result: Result) -> Self:
         """The report of one problem or batch, which has yet to be given its solver and time by `total`."""
-        point, gap = result.point, float(result.point.gap) if result.point.proved else None
-        return cls(result.status, point.objective, gap, point.violation, result.history, "", result.iterations, 0.0)
+        point, gap = result.point, float(result.point.gap) if result.point.proved or result.assumed else None
+        return cls(
+            result.status,
+            point.objective,
+            gap,
+            point.violation,
+            result.history,
+            "",
+            result.iterations,
+            0.0,
+            _SEMIDEFINITE if result.assumed else None,
+        )
 
     @classmethod
     def total(cls, reports: Sequence[Self], solver: str, seconds: float) -> Self:
@@ -46,6 +58,7 @@ class Report:
             solver=solver,
             iterations=sum(report.iterations for report in reports),
             seconds=seconds,
+            assumption=next((report.assumption for report in reports if report.assumption), None),
         )
 
     @property

@@ -38,6 +38,11 @@ class Kernel(Learner, ABC):
         """
         return None
 
+    @property
+    def reads_targets(self) -> bool:
+        """Whether `fit` may look at y. If not, say `reads_targets = False`, so that folds and outputs can share it."""
+        return type(self).fit is not Kernel.fit
+
     def fit(self, sample: Sample) -> Self:
         """This kernel with the hyperparameters that depend on the data filled in, or `keeping` what it has learnt."""
         return self

@@ -129,7 +129,10 @@ def _table_content(model: Any) -> dict[str, Any]:
     return {"preprocessing": model.preprocessing_.to_state(), "table": parameters}
 
 
-def _calibration_content(calibration: Sigmoids | Softmax | None) -> dict[str, Any] | None:
+def _calibration_content(calibration: Any) -> Any:
+    """A y of several columns has a calibration for each."""
+    if isinstance(calibration, list):
+        return list(map(_calibration_content, calibration))
     if calibration is None:
         return None
     return {"kind": "sigmoids" if isinstance(calibration, Sigmoids) else "softmax", **_fields(calibration)}
@@ -179,13 +182,18 @@ def _read(archive: zipfile.ZipFile, path: Path) -> Model | DropIn | TableModel:
 
 
 def _record(content: dict[str, Any]) -> FitRecord:
-    calibration = content["calibration"]
     return FitRecord(
         Predictor(**content["machine"]),
-        calibration and _CALIBRATIONS[calibration.pop("kind")](**calibration),
+        _calibration(content["calibration"]),
         None if content["report"] is None else Report(**content["report"]),
         **{name: content["fitted"][name] for name in _FITTED if name in content["fitted"]},
     )
+
+
+def _calibration(content: Any) -> Any:
+    if isinstance(content, list):
+        return list(map(_calibration, content))
+    return content and _CALIBRATIONS[content.pop("kind")](**content)
 
 
 def _upgraded(content: dict[str, Any]) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from svmkit.data.cycles import PERIODS, Date
 from svmkit.data.dates import ORDERS
 from svmkit.data.encoders import Encoder, Numeric
 from svmkit.data.words import Text
+from svmkit.estimators import outputs
 from svmkit.estimators.drop_in import DropIn
 from svmkit.estimators.table import preprocessing_of, unwrapped
 from svmkit.optim.report import Report
@@ -26,6 +27,12 @@ def check(stored: Any) -> None:
     model = estimator.composed() if isinstance(estimator, DropIn) else estimator
     record = model.record()
     predictor, state = record.predictor, vars(record)
+    if predictor.outputs:
+        parts = outputs.split(record)
+        _require(parts[-1][0].stop * predictor.norms.shape[1] == predictor.coef.shape[0], "its outputs lack planes")
+        for _, own in parts:
+            check(model.with_record(own))
+        return
     classes = len(model.classes_) if model.task.classes else 2
     _finite(predictor, "machine")
     predictor.check(model.n_features_in_, classes)

@@ -37,6 +37,7 @@ class _Scaled(Kernel):
     """A kernel whose gamma is a number, "auto" for 1/columns, or "scale" for 1/(columns·variance of X)."""
 
     on_partitions = True
+    reads_targets = False
 
     gamma: Gamma
 

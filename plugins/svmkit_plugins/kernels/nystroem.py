@@ -41,6 +41,10 @@ class Nystroem(ExplicitKernel):
     def __call__(self, X: Matrix, Z: Matrix) -> Array:
         return self.kernel(X, Z)
 
+    @property
+    def reads_targets(self) -> bool:
+        return self.kernel.reads_targets
+
     def fit(self, sample: Sample) -> Self:
         return replace(self, kernel=self.kernel.fit(sample))
 

@@ -25,6 +25,8 @@ class RemoteFolds(Folds):
     over from a dead one first repeats those.
     """
 
+    in_one_process = False
+
     def __init__(self, rows: TrainingRows, folds: Any, random_state: Any, client: Any) -> None:
         super().__init__(rows, folds, random_state)
         self._client, self._rows = client, send(client, rows)

@@ -44,16 +44,21 @@ def fit_features(
 ) -> None:
     """Fit the arrays, with the dataset's names for columns, and its spellings and its order for classes."""
     if dataset.task.classes and dataset.label_order:
-        _respell_class_weights(model, dataset)
+        respell_class_weights(model, dataset)
     if not isinstance(model, Model):
         y = y if dataset.task.supervised else None
         model.fit(taken_by(model, X), y, **({} if weights is None else {"sample_weight": weights}))
         return
+    model.fit_with(X, y, weights, in_table(context, X, preprocessing, dataset))
+
+
+def in_table(context: FitContext, X: Any, preprocessing: Preprocessing, dataset: Dataset) -> FitContext:
+    """With the table's names for the columns, and its order for the classes."""
     columns, table = Columns(X.shape[1]), dataset.table
     if X.shape[1] <= _MOST_NAMED_COLUMNS:
         name_at = str if table.sparse is not None else partial(_name_at, Table.of_names(table.source, table.names))
         columns = Columns(X.shape[1], preprocessing.feature_names, name_at)
-    model.fit_with(X, y, weights, replace(context, columns=columns, label_order=dataset.label_order))
+    return replace(context, columns=columns, label_order=dataset.label_order)
 
 
 def score_range(model: Model, X: Matrix) -> Array:
@@ -70,7 +75,7 @@ def warn_if_constant(model: Any, scores: Callable[[], Array]) -> None:
         warn(f"The model gives every row the same score. {remedy}.", ConstantModel, stacklevel=3)
 
 
-def _respell_class_weights(model: Any, dataset: Dataset) -> None:
+def respell_class_weights(model: Any, dataset: Dataset) -> None:
     if isinstance(given := getattr(model, "class_weight", None), Mapping):
         spellings = {meaning(label): label for label in np.unique(dataset.y).tolist()}
         model.class_weight = {spellings.get(meaning(str(k)), k): v for k, v in given.items()}

@@ -47,6 +47,8 @@ def write(estimator: Model | DropIn | TableModel, path: Path) -> None:
 def _obstacles(estimator: Model | DropIn, model: Any) -> Iterator[str]:
     """Why the model has no such form, each with its remedy."""
     predictor = model.record().predictor
+    if predictor.outputs:
+        yield f"its y had several columns. Fit a model to each, {_OTHERWISE}"
     if predictor.intercept.shape[1] > 1:
         yield f"it has two planes for each decision, and LIBSVM has one. Use a variant such as svm, {_OTHERWISE}"
     if model.task not in _TYPE_OF_TASK:

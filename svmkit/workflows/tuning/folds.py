@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import nan
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
@@ -23,6 +23,7 @@ from svmkit.fitting.warm_start import WarmStart
 from svmkit.workflows.metrics import Metric, Predictions
 from svmkit.workflows.tuning.rows import TrainingRows
 from svmkit.workflows.tuning.splitting import split
+from svmkit.workflows.tuning.together import Together
 
 ClassScores = Callable[[Any, Any], Array]
 
@@ -87,6 +88,11 @@ class FoldFits:
         except SvmkitError as error:
             return error.with_traceback(None)
 
+    @property
+    def is_trivial(self) -> bool:
+        """Whether the training rows have only one class."""
+        return self._rows.classes is not None and len(self._seen) == 1
+
     def trivial_score(self, metric: Metric | None) -> float:
         """What the metric's scorer gives a model that learns only the training rows' mean, or the classes' shares."""
         rows, dummy = self._rows, DummyRegressor() if self._rows.classes is None else DummyClassifier()
@@ -95,18 +101,21 @@ class FoldFits:
         return nan
 
     def _outcome(self, model: Any, class_scores: ClassScores, metric: Metric | None) -> FoldOutcome:
-        count = len(self._test)
-        if self._rows.classes is not None and len(self._seen) == 1:
-            score = self.trivial_score(metric)
+        if self.is_trivial:
+            count, score = len(self._test), self.trivial_score(metric)
             return FoldOutcome(np.full(count, self._seen[0]), self._seen, np.zeros((count, 1)), score=score)
-        model = self._fit(model, self._context)
+        return self.outcome_of(self._fit(model, self._context), self._inputs, class_scores, metric)
+
+    def outcome_of(self, model: Any, inputs: Any, class_scores: ClassScores, metric: Metric | None) -> FoldOutcome:
+        """What a fitted model makes of the test rows, in the form in which it takes them."""
+        count = len(self._test)
         if self._rows.classes is None:
-            predicted, codes, scores = model.predict(self._inputs), np.zeros(0, int), np.zeros((count, 0))
+            predicted, codes, scores = model.predict(inputs), np.zeros(0, int), np.zeros((count, 0))
         elif self._rows.positions is not None:
-            predicted = self._rows.answers(self._test).grades(model.predict(self._inputs), model.task.numbers)
+            predicted = self._rows.answers(self._test).grades(model.predict(inputs), model.task.numbers)
             codes, scores = np.zeros(0, int), np.zeros((count, 0))
         else:
-            codes, scores = self._rows.codes(model.classes_), class_scores(model, self._inputs)
+            codes, scores = self._rows.codes(model.classes_), class_scores(model, inputs)
             predicted = codes[scores.argmax(axis=1)]
         report, score = model.report_, self._score(model, metric)
         return FoldOutcome(predicted, codes, scores, report.finished, not np.ptp(predicted), report.iterations, score)
@@ -119,6 +128,8 @@ class FoldFits:
 
 class Folds:
     """The folds of `split`: `trains` are rows, and `tests` are positions among the scored rows."""
+
+    in_one_process: ClassVar[bool] = True
 
     def __init__(self, rows: TrainingRows, folds: Any, random_state: Any, most_rows: int | None = None) -> None:
         self.rows, (self.trains, self.tests) = rows, split(rows, folds, random_state)
@@ -141,6 +152,7 @@ class Folds:
     def close(self) -> None:
         """Let go of the kernel caches."""
         vars(self).pop("_folds", None)
+        vars(self).pop("_together", None)
 
     def numbers(self) -> tuple[Matrix, Array, Array]:
         """The features, targets and weights from which the ranges to search take their units."""
@@ -160,6 +172,9 @@ class Folds:
     ) -> Outcome:
         """Cross-validate the model under these values. If the metric has a scorer, each fold's model is scored too."""
         template = for_trial(model, values, self.rows.classes, whole=bool(metric and metric.scorer))
+        if self.in_one_process and not (metric and metric.scorer) and not any(own.is_trivial for own in self._folds):
+            fits = zip(self._folds, self._together.fit(template), strict=True)
+            return self.joined([fold.outcome_of(*fitted, class_scores, metric) for fold, fitted in fits])
         # Each fold keeps its cache between trials, so they share the one budget.
         template.cache_size = validation.budget_of(vars(template)).cache_bytes / 2**20 / len(self)
         return self.joined(self._fit_each(template, class_scores, metric))
@@ -185,6 +200,12 @@ class Folds:
     def _fit_each(self, *trial: Any) -> list[FoldOutcome | SvmkitError]:
         """A fold is fitted even if another failed, so that its warm starts are the same on a cluster."""
         return [fold.attempt(*trial) for fold in self._folds]
+
+    @cached_property
+    def _together(self) -> Together:
+        return Together(
+            self.rows, [(train, self.rows.scored[test]) for train, test in zip(self.trains, self.tests, strict=True)]
+        )
 
     @cached_property
     def _folds(self) -> list[FoldFits]:

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
@@ -12,7 +12,7 @@ from sklearn.utils import _safe_indexing, check_array, check_consistent_length, 
 
 from svmkit.base.arrays import Array, Matrix
 from svmkit.base.backend import is_dask
-from svmkit.base.errors import InputError
+from svmkit.base.errors import InputError, quietly
 from svmkit.base.tasks import Task
 from svmkit.data import Dataset, Preprocessing
 from svmkit.estimators import validation
@@ -20,10 +20,26 @@ from svmkit.estimators.labels import classes_of, group_numbers, labelled
 from svmkit.estimators.model import Model
 from svmkit.estimators.record import FitContext
 from svmkit.estimators.table import TableModel
+from svmkit.estimators.table.features import features_of, in_table, respell_class_weights
 from svmkit.estimators.table.roles import positions_of, rows_for
+from svmkit.estimators.training_set import TrainingSet
+from svmkit.fitting.recipe import Recipe
 from svmkit.workflows.metrics import Predictions
 
 Fitter = Callable[[Model, FitContext], Any]
+
+
+class FoldArrays(NamedTuple):
+    """A fold as numbers. Its `test` rows are among those of X, or else they are `test_X`.
+
+    `wrap` gives a model that was fitted to X the units of the user's own rows.
+    """
+
+    training_set: Callable[[Model, Recipe], TrainingSet]
+    X: Any
+    test: Array
+    test_X: Matrix | None = None
+    wrap: Callable[[Model], Any] = lambda model: model
 
 
 class Targets:
@@ -117,6 +133,10 @@ class TrainingRows(Targets, ABC):
         """A function that fits a model to some of the rows, or to all."""
 
     @abstractmethod
+    def arrays(self, train: Array, test: Array) -> FoldArrays:
+        """A fold, for fits that are made together with those of the others."""
+
+    @abstractmethod
     def inputs(self, test: Array, train: Array) -> Any:
         """Some rows, as a model that was fitted on others takes them."""
 
@@ -129,7 +149,8 @@ class ArrayRows(TrainingRows):
     def __init__(self, model: Model, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
         refuse_dask(X, y, sample_weight, groups)
         recipe = model.checked_recipe()
-        matrix = validation.canonical(validation.checked(clone(model), X))
+        matrix = validation.canonical(validation.checked(checking := clone(model), X))
+        self._columns = validation.columns_of(checking)
         if y is None:
             raise InputError("Cross-validation needs the targets y.")
         with validation.as_input_errors():
@@ -162,6 +183,14 @@ class ArrayRows(TrainingRows):
         y = self.labels(train) if self.known.all() else np.ma.masked_array(self.labels(train), ~self.known[train])
         rest = self.weights(train), None if self.groups is None else self.groups[train]
         return lambda model, context: _fitted(self.inputs(train, train), y, *rest, model, context)
+
+    def arrays(self, train: Array, test: Array) -> FoldArrays:
+        everyone, weight = np.arange(len(self.y)), np.bincount(train, self.weights(train), len(self.y))
+        y = self.labels(everyone) if self.known.all() else np.ma.masked_array(self.labels(everyone), ~self.known)
+        context = FitContext(columns=self._columns, groups=self.groups)
+        return FoldArrays(
+            lambda model, recipe: model.training_set(self._matrix, y, weight, context, recipe), self._matrix, test
+        )
 
     def inputs(self, test: Array, train: Array) -> Any:
         X = _safe_indexing(self._given[0], test)
@@ -197,6 +226,20 @@ class TableRows(TrainingRows):
     def fitter(self, train: Array | None) -> Fitter:
         part = self.dataset if train is None else self.dataset.take(train)
         return lambda model, context: TableModel(model, scale=self._scale).fit_dataset(part, context)
+
+    def arrays(self, train: Array, test: Array) -> FoldArrays:
+        part = self.dataset.take(train)
+        with quietly():
+            preprocessing = Preprocessing.learn(part, scale=self._scale)
+            (X, y), test_X = features_of(part, preprocessing), preprocessing.transform(self.inputs(test, train))
+        context = in_table(FitContext(groups=part.groups), X, preprocessing, part)
+
+        def training_set(model: Model, recipe: Recipe) -> TrainingSet:
+            respell_class_weights(model := clone(model), part)
+            return model.training_set(X, y, part.weights, context, recipe)
+
+        wrap = partial(TableModel.of_fitted, preprocessing=preprocessing)
+        return FoldArrays(training_set, X, test, validation.canonical(test_X), wrap)
 
     def inputs(self, test: Array, train: Array) -> Any:
         return self.dataset.table.take(test)

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 from svmkit.workflows.tuning.ranges import Axis
 
 Point = tuple[int, ...]
-_SWEEPS, _FIRST_PATIENCE = 2, 3
+_SWEEPS, _PATIENCE, _FIRST_PATIENCE = 2, 2, 3
+# The scan takes every so-many-th value.
+_COARSE = 2
 
 
 class Reading(NamedTuple):
@@ -23,7 +25,8 @@ def climb(axes: Sequence[Axis], measure: Callable[[dict[str, Any]], Reading], ga
     """Measure points until none nearby is better. `gains(new, old)` says whether a merit is a real advance.
 
     The first axis is walked anew at each value of another, since the best C moves with gamma. Its neighbouring
-    fits differ in nothing else, so each starts from the last.
+    fits differ in nothing else, so each starts from the last. The score can have several peaks along the kernel's
+    scale, so that axis is first scanned coarsely from end to end.
     """
     readings: dict[Point, Reading] = {}
 
@@ -35,10 +38,10 @@ def climb(axes: Sequence[Axis], measure: Callable[[dict[str, Any]], Reading], ga
     def leads(point: Point) -> bool:
         return all(gains(read(point).merit, other.merit) for at, other in readings.items() if at != point)
 
-    def walk(axis: int, patience: int, settle: Callable[[Point], Point], start: Point) -> Point:
+    def walk(axis: int, patience: float, settle: Callable[[Point], Point], start: Point, stride: int = 1) -> Point:
         """Go both ways, until so many steps in a row gain nothing, or a costly one does not take the lead."""
         best = first = settle(start)
-        for step in (1, -1):
+        for step in (stride, -stride):
             here, idle, downhill = first, 0, axis == 0 and step < 0
             while idle < patience and 0 <= here[axis] + step < len(axes[axis].values):
                 here = settle((*here[:axis], here[axis] + step, *here[axis + 1 :]))
@@ -52,14 +55,20 @@ def climb(axes: Sequence[Axis], measure: Callable[[dict[str, Any]], Reading], ga
                     break
         return best
 
+    def along_first(patience: int, stride: int, start: Point) -> Point:
+        return walk(0, patience, lambda point: point, start, stride)
+
     best = tuple(axis.start for axis in axes)
     read(best)
+    scanned = [k for k, axis in enumerate(axes) if k and axis.of_kernel and len(axis.values) > _COARSE**2][:1]
     if axes:
-        best = walk(0, _FIRST_PATIENCE, lambda point: point, best)
+        best = along_first(_FIRST_PATIENCE, _COARSE if scanned else 1, best)
+    for k in scanned:
+        best = walk(k, inf, partial(along_first, _PATIENCE, _COARSE), best, _COARSE)
     for sweep in range(_SWEEPS if len(axes) > 2 else 1):
         for k, axis in enumerate(axes[1:], 1):
-            patience = 2 if axis.of_kernel and not sweep else 1
-            best = walk(k, 2 - sweep, partial(walk, 0, patience, lambda point: point), best)
+            thorough = not sweep and k not in scanned
+            best = walk(k, 1 + thorough, partial(along_first, 1 + (thorough and axis.of_kernel), 1), best)
 
 
 def _is_telling(new: Reading, best: Reading, downhill: bool, first_walk: bool) -> bool:

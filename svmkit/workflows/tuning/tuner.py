@@ -175,6 +175,18 @@ class Validation(Protocol):
     def predict(self, model: Model, values: Mapping[str, Any], *, metric: Metric) -> Any: ...
 
 
+class _Result(NamedTuple):
+    merit: float
+    recall: dict[Any, float]
+    flat: bool
+    finished: bool
+    iterations: int
+
+
+def _key(values: Mapping[str, Any]) -> str:
+    return repr(sorted(values.items()))
+
+
 class Tuner:
     """The trials of one search, and the best so far. Of equals, that is the first."""
 
@@ -189,6 +201,7 @@ class Tuner:
         self.trials: list[Trial] = []
         self._best: tuple[dict[str, Any], float, Any] | None = None
         self._errors: list[SvmkitError] = []
+        self._results: dict[str, _Result | SvmkitError] = {}
 
     def search(self, grid: Grid) -> None:
         """Run the trials. If none can be fitted, the first error is raised."""
@@ -200,6 +213,9 @@ class Tuner:
         if totals and max(totals) > _ABOUT_EQUAL * min(totals) and not self.metric.weighs_rows_alike:
             # The weights move the best C and gamma far, so each has a search of its own.
             plans += [(given | {"class_weight": "balanced"}, axes) for given, axes in plans if self._may_weigh(given)]
+        if not any(axes for _, axes in plans):
+            for given in self._in_cheapest_order([given for given, _ in plans]):
+                self._cross_validated(given)
         for given, axes in plans:
             climb(axes, lambda values, given=given: self._measure(given | values), self._gains)  # type: ignore[misc]
         for given, axes in plans:
@@ -228,7 +244,7 @@ class Tuner:
     def conclude(self, fit: Callable[[Model], Any]) -> Tuning:
         """Fit all rows with the best values of the search."""
         assert self._best
-        (values, merit, outcome), metric = self._best, self.metric
+        (values, merit, recall), metric = self._best, self.metric
         if self.watch:
             self.watch(f"Fitting all rows with {written(values)}")
         fitted = fit(clone(self._given).set_params(**values))
@@ -238,34 +254,57 @@ class Tuner:
                 "nothing. Try another kernel, or other columns.",
                 stacklevel=4,
             )
-        scores = (
-            metric.sign * merit,
-            metric.sign * self.baseline,
-            outcome.sums.by_class("recall") if self._totals else {},
-        )
+        scores = metric.sign * merit, metric.sign * self.baseline, recall
         return Tuning(fitted, values, metric.name, *scores, len(self.folds), self.trials)
 
-    def _measure(self, values: dict[str, Any]) -> Reading:
+    def _in_cheapest_order(self, points: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        """The points of one kernel together, so that they share its matrix, and by rising C, which warm starts like."""
+        recipe = self.model.recipe()
+        ranks: dict[str, int] = {}
+
+        def place(values: dict[str, Any]) -> tuple[int, int, float]:
+            costs = [name for name in values if name in ("C", "formulation__C")]
+            kernel = [
+                name
+                for name in values
+                if name == "kernel" or name in recipe.kernel.annotations() or name.startswith("kernel__")
+            ]
+            shared = (_key({name: values[name] for name in names}) for names in (kernel, values.keys() - costs))
+            return *(ranks.setdefault(key, len(ranks)) for key in shared), sum(values[name] for name in costs)  # type: ignore[return-value]
+
+        return sorted(points, key=place)
+
+    def _cross_validated(self, values: dict[str, Any]) -> "_Result | SvmkitError":
+        if (key := _key(values)) in self._results:
+            return self._results[key]
         if self.watch:
-            best = f"; best {self.metric.name} {self.metric.sign * self._best[1]:.4g}" if self._best else ""
-            self.watch(f"Trial {len(self.trials) + 1}: {written(values)}{best}")
+            merits = [own.merit for own in self._results.values() if isinstance(own, _Result) and isfinite(own.merit)]
+            best = f"; best {self.metric.name} {self.metric.sign * max(merits):.4g}" if merits else ""
+            self.watch(f"Trial {len(self._results) + 1}: {written(values)}{best}")
         try:
             outcome = self.folds.predict(self.model, values, metric=self.metric)
+            recall = outcome.sums.by_class("recall") if self._totals else {}
+            effort = outcome.flat, outcome.finished, outcome.iterations
+            self._results[key] = _Result(self.metric.merit(outcome), recall, *effort)
+        except ClusterFailure:
+            raise
         except SvmkitError as error:
-            if isinstance(error, ClusterFailure):
-                raise
+            self._results[key] = error.with_traceback(None)
+        return self._results[key]
+
+    def _measure(self, values: dict[str, Any]) -> Reading:
+        if isinstance(result := self._cross_validated(values), SvmkitError):
             # Some values suit no data, or not this: nu has a limit that the classes set.
-            self._errors.append(error.with_traceback(None))
+            self._errors.append(result)
             self.trials.append(Trial(values, float("nan")))
             return Reading(-inf)
-        merit = self.metric.merit(outcome)
-        self.trials.append(Trial(values, self.metric.sign * merit))
+        self.trials.append(Trial(values, self.metric.sign * (merit := result.merit)))
         if self._gains(merit, self._best[1] if self._best else -inf):
-            self._best = values, merit, outcome
+            self._best = values, merit, result.recall
         weighed = repr(values.get("class_weight"))
-        usual = self._usual_effort[weighed] = self._usual_effort.get(weighed) or outcome.iterations
-        costly = not outcome.finished or outcome.iterations > _COSTLY * usual
-        return Reading(merit if isfinite(merit) else -inf, outcome.flat, costly)
+        usual = self._usual_effort[weighed] = self._usual_effort.get(weighed) or result.iterations
+        costly = not result.finished or result.iterations > _COSTLY * usual
+        return Reading(merit if isfinite(merit) else -inf, result.flat, costly)
 
     def _gains(self, new: float, old: float) -> bool:
         lead = abs(new - self.baseline) if isfinite(self.baseline) else 0

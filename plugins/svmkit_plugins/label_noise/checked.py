@@ -5,8 +5,6 @@ given all that was known before the check, so it does not matter that a review c
 """
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
 
 from svmkit import Array, LabelEvidence
 
@@ -21,6 +19,8 @@ _MOST_LANDMARKS = 1000
 
 def refined(evidence: LabelEvidence, scores: Array, chances: Array) -> Array:
     """The chances under no correction and under each prior, averaged by their likelihoods on the checked rows."""
+    from scipy.special import softmax
+
     rows, classes = np.flatnonzero(evidence.checked >= 0), scores.shape[1]
     truth = np.eye(classes)[evidence.checked[rows]] * evidence.weight[rows, None]
     known = np.column_stack([scores / np.sqrt(classes), np.eye(classes)[evidence.labels]])
@@ -51,6 +51,9 @@ def _logistic(features: Array, truth: Array, offsets: Array) -> tuple[Array, flo
 
     One Newton step takes each row out of the fit, class by class.
     """
+    from scipy.optimize import minimize
+    from scipy.special import log_softmax, softmax
+
     weight, shape = truth.sum(axis=1, keepdims=True), (features.shape[1], truth.shape[1])
 
     def cost(flat: Array) -> tuple[float, Array]:

@@ -10,8 +10,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import Bounds, minimize
-from scipy.special import softmax
 
 from svmkit import Array, LabelEvidence
 
@@ -42,6 +40,9 @@ _STOPPING = {"ftol": 1e-8, "gtol": 1e-7, "maxiter": 200, "maxcor": 20}
 
 def transition_posterior(evidence: LabelEvidence, scores: Array, misfit: float) -> Array:
     """For each row the chance of each true class, given its label and its standardised scores."""
+    from scipy.optimize import Bounds, minimize
+    from scipy.special import softmax
+
     labels, classes = evidence.labels, scores.shape[1]
     shares = np.bincount(labels, evidence.weight, classes) / evidence.weight.sum()
     rows, weight = _thinned(evidence, scores)

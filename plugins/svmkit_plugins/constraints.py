@@ -131,12 +131,13 @@ class Fairness(ScoreConstraint):
 
 @dataclass(frozen=True)
 class Balance(PoolConstraint):
-    """the mean of f over the unlabelled rows = 2·positive_fraction − 1
+    """the mean of f over the unlabelled rows = that of a fit to the labelled rows alone
 
-    Without it, all the unlabelled rows can fall on one side. positive_fraction is the later class's share of them,
-    or a list with each class's. By default the shares are taken to be those of the labelled rows.
+    Without it, all the unlabelled rows can fall on one side. If their classes' shares are not those of the labelled
+    rows, give positive_fraction: the later class's share, or a list with each class's. That fit is then first shifted
+    to predict this share, and the mean is at least as far from 0 as 2·positive_fraction − 1.
 
-    Source: Chapelle and Zien, 2005.
+    Source: After Chapelle and Zien, 2005, whose mean is 2·positive_fraction − 1. That suits only scores near ±1.
     """
 
     name = "balance"
@@ -159,11 +160,17 @@ class Balance(PoolConstraint):
         return shares / shares.sum()
 
     def combinations(self, sample: Sample) -> tuple[Array, float, float]:
-        assert sample.shares is not None
         pool = sample.weight * (sample.y == 0)
         if not pool.any():
             return np.empty((0, len(sample))), 0, 0
-        mean = 2 * self.shares(sample.shares)[sample.positive] - 1
+        assert sample.shares is not None
+        assert sample.pilot is not None
+        mean = float(np.average(sample.pilot, weights=pool))
+        if self.positive_fraction is not None:
+            share = float(self.shares(sample.shares)[sample.positive])
+            rows = pool > 0
+            shift = np.quantile(sample.pilot[rows], 1 - share, weights=pool[rows], method="inverted_cdf")
+            mean = max(mean - float(shift), 2 * share - 1, key=abs)
         return (pool / pool.sum())[None], mean, mean
 
 

@@ -45,7 +45,7 @@ class Sample(Rows):
     `origin` holds each row's index in the X that the caller gave to `fit`. If some rows are unlabelled, y is
     `UNLABELLED` there, and 0 in a two-class problem, which then says which class is its `positive` one. `shares`
     are the classes' shares of the labelled rows, under the caller's own weights. In a ranking, `groups` has a number
-    for each row.
+    for each row. A constraint on the unlabelled rows also gets each row's `pilot` score, from the labelled rows alone.
     """
 
     X: Matrix
@@ -56,6 +56,7 @@ class Sample(Rows):
     shares: Array | None = None
     positive: int = 1
     groups: Array | None = None
+    pilot: Array | None = None
 
     def __len__(self) -> int:
         return len(self.weight)

@@ -17,10 +17,11 @@ from svmkit.fitting import weights
 from svmkit.fitting.batching import Batches
 from svmkit.fitting.diagnosis import kernel_trouble
 from svmkit.fitting.jobs import Job
-from svmkit.fitting.planes import Planes
+from svmkit.fitting.planes import FittedPlane, Planes
 from svmkit.fitting.predictor import Predictor
 from svmkit.fitting.recipe import Recipe, Space
 from svmkit.fitting.solving import fit_planes
+from svmkit.fitting.transduction import transduce
 from svmkit.fitting.warm_start import WarmStart
 from svmkit.optim.monitor import Budget
 from svmkit.optim.report import Report
@@ -167,10 +168,14 @@ def _one_at_a_time(
     copies = 32 * job.problems * job.largest * job.sample.X.size / len(job.sample) if warm_start else 0
     keep_designs = warm_start is not None and (job.problems == 1 or copies < budget.cache_bytes)
     share, problems = replace(budget, cache_bytes=budget.cache_bytes / job.problems) if keep_designs else budget, []
+
+    def fit(recipe: Recipe, sample: Sample, own: WarmStart) -> list[FittedPlane]:
+        return fit_planes(recipe, kernel, basis, solver, sample, share, own)
+
     for index in range(job.problems):
         subset = job.problem(index)
         own = warm_start.within(index, subset.origin) if warm_start else WarmStart()
-        problems.append(fit_planes(recipe, kernel, basis, solver, subset, share, own))
+        problems.append(transduce(fit, basis.kernel if basis else kernel, landmarks, recipe, subset, own))
         if not keep_designs:
             own.forget_built()
     return Planes.of(problems, landmarks, linear=not recipe.has_centres)

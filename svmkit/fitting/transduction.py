@@ -22,8 +22,8 @@ def transduce(
     fit: Fit, kernel: Kernel, landmarks: Sample, recipe: Recipe, sample: Sample, warm_start: WarmStart
 ) -> list[FittedPlane]:
     """The problem's planes, or those of the formulation's fallback. A kernel's centres are among the `landmarks`."""
-    pool, formulation = np.flatnonzero(sample.y == 0), recipe.formulation
-    if not (isinstance(formulation, SemiSupervised) and len(pool)):
+    formulation = recipe.formulation
+    if not (isinstance(formulation, SemiSupervised) and len(pool := np.flatnonzero(sample.y == 0))):
         return fit(recipe, sample, warm_start)
 
     def scores(fits: list[FittedPlane]) -> Array:

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.io import loadmat
+from sklearn.base import clone
 from sklearn.datasets import make_blobs
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV, KFold
@@ -44,6 +45,14 @@ def test_the_boundary_moves_into_the_gap(variant, inner, kernel):
     assert (np.diff(model.report_.history) <= 0).all()
 
 
+def test_without_a_gap_the_labelled_rows_decide_alone():
+    X, truth = make_data(rows=400)
+    y = np.where(np.arange(400) < 40, truth * (X[:, 0] > 0), np.nan)
+    model = svmkit.compose("transductive_svm").fit(X, y)
+    assert model.report_.status == "optimal"
+    assert_allclose(model.decision_function(X), svmkit.compose().fit(X[:40], y[:40]).decision_function(X), atol=1e-3)
+
+
 def test_it_reaches_the_textbook_optimum_on_a_tiny_case():
     X = np.array([[-2, -1], [2, 1], [-1.2, 0.9], [-0.9, -0.4], [1.1, -0.8], [0.8, 0.5], [1.5, 0.1]])
     w, b, xi, sides = cp.Variable(2), cp.Variable(), cp.Variable(7, nonneg=True), cp.Parameter(7)
@@ -63,7 +72,7 @@ def test_the_steps_leave_no_row_stranded_on_the_ramps_flat_stretch():
     truth = np.arange(200) % 2
     X = (random.normal(size=(200, 1000)) + np.outer(2 * truth - 1, np.full(1000, 0.08))) / np.sqrt(1000)
     y = np.where(np.arange(200) < 10, truth, np.nan)
-    at_once, stepped = (svmkit.compose("transductive_svm", C=100, steps=k).fit(X, y) for k in (1, 6))
+    at_once, stepped = (svmkit.compose("transductive_svm", C=100, C_unlabeled=5, steps=k).fit(X, y) for k in (1, 6))
     assert np.mean(np.abs(at_once.decision_function(X)) < 0.3) > 0.5
     assert np.mean(np.abs(stepped.decision_function(X)) < 0.3) < 0.05
     assert stepped.report_.objective < at_once.report_.objective
@@ -82,9 +91,13 @@ def test_balance_holds_and_the_objective_is_the_formula(inner, kernel, fraction,
     parts = {"kernel": kernel, "positive_fraction": fraction, "intercept": intercept, "steps": 2, "inner": inner}
     # sgd projects onto the constraint, so it holds however early that stops.
     tol = 1e-2 if inner == "sgd" else 1e-4
-    model = svmkit.compose("transductive_svm", C=0.5, class_weight={1: 3}, tol=tol, **parts).fit(X + 1, y, s)
-    f, sign = model.decision_function(X + 1), 2 * y[~hidden] - 1
-    wanted = np.average(sign, weights=s[~hidden]) if fraction is None else 2 * fraction - 1
+    model = svmkit.compose("transductive_svm", C=0.5, C_unlabeled=0.3, class_weight={1: 3}, tol=tol, **parts)
+    pilot = clone(model).fit(X[~hidden] + 1, y[~hidden], s[~hidden]).decision_function(X[hidden] + 1)
+    f, sign = model.fit(X + 1, y, s).decision_function(X + 1), 2 * y[~hidden] - 1
+    wanted = np.average(pilot, weights=s[hidden])
+    if fraction:
+        shift = np.quantile(pilot, 1 - fraction, weights=s[hidden], method="inverted_cdf")
+        wanted = max(wanted - shift, 2 * fraction - 1, key=abs)
     assert np.average(f[hidden], weights=s[hidden]) == pytest.approx(wanted, abs=1e-5)
 
     c = 0.5 * s[~hidden] * np.where(sign > 0, 3, 1)
@@ -92,7 +105,7 @@ def test_balance_holds_and_the_objective_is_the_formula(inner, kernel, fraction,
     g = (f - model.intercept_)[model.support_]
     square = (model.coef_**2).sum() if kernel == "linear" else model.dual_coef_[0] @ g
     square += model.intercept_[0] ** 2 * (intercept == "penalized")
-    value = square / 2 + c @ np.maximum(1 - sign * f[~hidden], 0) + c.sum() * pool
+    value = square / 2 + c @ np.maximum(1 - sign * f[~hidden], 0) + 0.3 * s[hidden].sum() * pool
     assert model.report_.objective == pytest.approx(value, rel=1e-7)
 
 
@@ -103,7 +116,7 @@ def test_the_inner_solvers_agree(variant, kernel, seed):
     X, y, _ = few_labels(seed=seed)
     # At the default tol, a row on a kink can send two exact solvers to different local minima.
     smo, newton, osqp = (
-        svmkit.compose(variant, kernel=kernel, inner=inner, tol=1e-6).fit(X, y).report_.objective
+        svmkit.compose(variant, kernel=kernel, inner=inner, tol=1e-6, C_unlabeled=0.5).fit(X, y).report_.objective
         for inner in ("smo", "newton", "osqp")
     )
     assert [newton, osqp] == pytest.approx([smo, smo], rel=3e-4)
@@ -112,7 +125,8 @@ def test_the_inner_solvers_agree(variant, kernel, seed):
 @pytest.mark.parametrize(("variant", "kernel"), [("transductive_svm", "rbf"), ("pin_tsvm", "linear")])
 def test_rounds_of_sgd_approach_those_of_an_exact_solver(variant, kernel):
     X, y, _ = few_labels()
-    exact, rough = (svmkit.compose(variant, kernel=kernel, inner=inner).fit(X, y).report_ for inner in ("smo", "sgd"))
+    model = svmkit.compose(variant, kernel=kernel, C_unlabeled=0.5)
+    exact, rough = (model.set_params(inner=inner).fit(X, y).report_ for inner in ("smo", "sgd"))
     # Rough rounds can lead to another local minimum, which may be lower.
     assert rough.objective <= 1.03 * exact.objective
 
@@ -124,7 +138,7 @@ def test_more_classes_go_against_the_rest_with_a_share_each(variant, kernel, tmp
     y = np.where(np.arange(120) < 15, np.array(["a", "b", "c"])[truth], None)
     model = svmkit.compose(variant, kernel=kernel, positive_fraction=[0.5, 0.25, 0.25], C=10).fit(X, y)
     assert np.mean(model.transduction_ == np.array(["a", "b", "c"])[truth]) > 0.97
-    assert_allclose(model.decision_function(X[15:]).mean(axis=0), [0, -0.5, -0.5], atol=1e-5)
+    assert_allclose((model.decision_function(X[15:]) > 0).mean(axis=0), [0.5, 0.25, 0.25], atol=0.04)
     svmkit.save(model, tmp_path / "m")
     for copy in (svmkit.load(tmp_path / "m"), pickle.loads(pickle.dumps(model))):
         assert_array_equal(copy.decision_function(X), model.decision_function(X))

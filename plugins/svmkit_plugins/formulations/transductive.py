@@ -1,11 +1,16 @@
 """The formulation for unlabelled rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from svmkit import Array, Count, Loss, NonNegative, Positive, Risk, SemiSupervised, Term
+from svmkit import Array, Count, Formulation, Loss, NonNegative, Positive, Risk, SemiSupervised, Term, median
 from svmkit_plugins.bounded_losses import Ramp
+
+# In standard deviations of the scores. A narrower kernel finds gaps by chance.
+_BANDWIDTH = 0.3
+# There is a gap if the scores' density at 0 is below this share of that in the middle of either side.
+_GAP = 0.8
 
 
 @dataclass(frozen=True)
@@ -13,6 +18,7 @@ class Transductive(SemiSupervised):
     """One plane that also keeps the unlabelled rows out of its margin, each on either side.
 
     M is the unlabeled_loss. C_unlabeled defaults to C·labelled/unlabelled, which gives both sums the same weight.
+    But if the unlabelled rows then show no gap at the boundary, the default is 0: the labelled rows decide alone.
     The fit starts from the labelled rows alone, and then doubles C_unlabeled up to its value in so many `steps`.
     Until the last step M is blurred, so that rows near the boundary lean to a side too.
     """
@@ -31,3 +37,15 @@ class Transductive(SemiSupervised):
         phase_in = (0, *0.5 ** np.arange(self.steps - 1, 0, -1))
         sides = [Term(self.unlabeled_loss, C_pool * pool, 1, sign=k, phase_in=phase_in) for k in (1, -1)]
         return [Risk([Term(loss, self.C * known, 1, sign=y), *sides])]
+
+    def fallback(self, scores: Array, weight: Array) -> Formulation | None:
+        return None if self.C_unlabeled is not None or _has_gap(scores, weight) else replace(self, C_unlabeled=0)
+
+
+def _has_gap(scores: Array, weight: Array) -> bool:
+    if not scores.min() < 0 < scores.max():
+        return False
+    middles = [median(scores[side], weight[side]) for side in (scores < 0, scores > 0)]
+    width = _BANDWIDTH * np.sqrt(np.cov(scores, aweights=weight, bias=True))
+    density = weight @ np.exp(-(((scores[:, None] - np.array([0, *middles])) / width) ** 2) / 2)
+    return bool(density[0] < _GAP * density[1:].min())

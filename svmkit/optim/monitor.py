@@ -126,7 +126,9 @@ class Monitor:
         """End a convex problem at this solution, without a certificate. Only its `coef` is used."""
         self.best, self.settled = appraise(self.problem, self._finite(solution)), True
 
-    def solve(self, problem: Problem, solver: "Solver", start: Solution | None, tol: float) -> Result:
+    def solve(
+        self, problem: Problem, solver: "Solver", start: Solution | None, tol: float, max_iter: int | None = None
+    ) -> Result:
         """Run another solver on a subproblem that this solver has built, within the same time limit."""
         budget = self._budget
 
@@ -134,7 +136,7 @@ class Monitor:
             if budget.watch:
                 budget.watch(Progress(f"{self._name}, round {self.iterations}: {inner.solver}", *inner[1:]))
 
-        return solve(problem, solver, replace(budget, tol=tol, max_iter=None, watch=watch), start)
+        return solve(problem, solver, replace(budget, tol=tol, max_iter=max_iter, watch=watch), start)
 
     def solve_each(self, solver: "Solver", start: Solution) -> None:
         """Give a batch's members to the solver's `solve`, one at a time. It skips those that are solved."""

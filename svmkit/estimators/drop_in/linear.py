@@ -1,6 +1,6 @@
 """LinearSVC and LinearSVR. They solve LIBLINEAR's problems, in which the intercept is one more penalized column."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -16,12 +16,11 @@ from svmkit.estimators.composed import MODELS
 from svmkit.estimators.drop_in import arguments
 from svmkit.estimators.drop_in.base import DropIn, as_sparse
 from svmkit.estimators.drop_in.fitted import Fitted
+from svmkit.estimators.drop_in.persistence import stopping_arguments
 from svmkit.estimators.labels import class_weights, classes_of
 from svmkit.estimators.record import FitContext, FitRecord, Scored, picked
 from svmkit.fitting.predictor import Predictor
 from svmkit.optim.report import Report
-from svmkit.optim.solver import Auto, Outline
-from svmkit.parts.base import Objection
 from svmkit.parts.fields import NonNegative, Positive, Rule
 from svmkit.parts.multiclass import Multiclass
 
@@ -36,9 +35,6 @@ _ADMITTED: Mapping[str, Any] = {
     "intercept_scaling": Positive,
     "max_iter": Annotated[int, Rule("of at least 0", lambda count: count >= 0)],
 }
-# The relative duality gap for each unit of `tol`. It grows with the error at a kink, and elsewhere as its square.
-_GAP_AT_KINKS, _GAP_IF_SMOOTH = 0.1, 0.01
-_FINEST_GAP = 1e-13
 
 
 class LinearDropIn(DropIn):
@@ -67,14 +63,11 @@ class LinearDropIn(DropIn):
         X, y = validation.checked(draft, X, y)
         column = np.full((len(y), int(parameters["fit_intercept"])), parameters["intercept_scaling"])
         choices = draft._choices(y, sample_weight)
-        gap = parameters["tol"] * (_GAP_IF_SMOOTH if "squared" in choices["loss"] else _GAP_AT_KINKS)
         model = MODELS[self.task](
             self.variant,
             **choices,
             intercept="none",
-            solver=_OnFeatures(),
-            tol=max(gap, _FINEST_GAP),
-            max_iter=max(parameters["max_iter"], 1),
+            **stopping_arguments(parameters["tol"], parameters["max_iter"], smooth="squared" in choices["loss"]),
             random_state=parameters["random_state"],
             verbose=parameters["verbose"],
         )
@@ -117,13 +110,6 @@ class LinearDropIn(DropIn):
         X = validation.checked(self, X, reset=False)
         validation.check_values(X)
         return dense(X @ self.coef_.T).reshape(X.shape[0], -1) + self.intercept_
-
-
-class _OnFeatures(Auto):
-    """The automatic choice, but never through inner products. An iteration is then a pass, as `max_iter` assumes."""
-
-    def objections(self, outline: Outline) -> Iterable[Objection]:
-        return [Objection(outline.kernel, "hides the features")] if outline.kernel else super().objections(outline)
 
 
 @dataclass(frozen=True)

@@ -110,7 +110,7 @@ def importance(model: Any, X: Any = None, y: Any = None) -> Figure:
 def _started(model: Any, X: Any, y: Any) -> tuple[Cases, Figure, Any, list[tuple[Any, str]]]:
     if (cases := Cases.of(model, X, y).labelled()).classes is None:
         raise InputError("This picture is for a classifier, and the model predicts numbers. See evaluate.")
-    if not np.isin(cases.right, cases.classes).any():
+    if not np.isin(np.asarray(cases.right), cases.classes).any():
         raise InputError(f"No row of {cases.source} has one of the model's classes. Check the file, and --target.")
     figure, (axes,) = panels(1, 4.8, 4.4)
     axes.set_title(text(f"{cases.source}, {len(cases):,} rows".rpartition("/")[2], 50), fontsize=11)
@@ -128,7 +128,7 @@ def _curves(cases: Cases) -> Iterator[tuple[str, Array, Array, RocCounts]]:
             f"This picture takes rows of 2 to {_MOST_CLASSES} classes, and {cases.source} has {max(1, len(present))}."
         )
     for k in present if len(classes) > 2 or len(present) == 1 else [_rarer(cases)]:
-        is_class = cases.right == classes[k]
+        is_class = np.asarray(cases.right) == classes[k]
         yield classes[k], is_class, predicted == classes[k], RocCounts.of(scores[:, k], ~is_class, is_class)
 
 

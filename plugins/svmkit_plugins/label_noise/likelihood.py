@@ -61,7 +61,7 @@ def transition_posterior(evidence: LabelEvidence, scores: Array, misfit: float) 
     return np.tensordot(softmax(merits), posteriors, 1).T
 
 
-class _Point(NamedTuple):
+class _LikelihoodPoint(NamedTuple):
     """The softmax p, that with the misfit mixed in, T before its rows are normalised, and P(true class, label)."""
 
     p: Array
@@ -81,7 +81,7 @@ class _Model:
     shares: Array
     misfit: float
 
-    def at(self, x: Array) -> _Point:
+    def at(self, x: Array) -> _LikelihoodPoint:
         classes = len(self.shares)
         b, eta, t = x[1 : classes + 1], x[classes + 1], x[classes + 2 :]
         logits = np.exp(x[0]) * self.scores + _OFFSET_UNIT * b[:, None]
@@ -91,7 +91,7 @@ class _Model:
         stray = _FLOOR * self.shares + _LEAST_CHANCE + eta / (classes - 1) + (t.reshape(classes, -1) if len(t) else 0)
         odds = np.where(np.eye(classes), 1, stray)
         T = odds / odds.sum(axis=1, keepdims=True)
-        return _Point(p, blurred, odds, blurred * T.take(self.labels, axis=1) * self._possible)
+        return _LikelihoodPoint(p, blurred, odds, blurred * T.take(self.labels, axis=1) * self._possible)
 
     def cost(self, x: Array) -> tuple[float, Array]:
         """Minus the mean log-likelihood with the prior, and its gradient."""

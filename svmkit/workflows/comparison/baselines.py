@@ -16,7 +16,7 @@ from svmkit.workflows.metrics import Metric
 # Trees take dense columns, and a text's words would fill the memory.
 _MOST_SPARSE_COLUMNS = 1000
 _STRENGTHS = [0.01, 0.1, 1.0, 10.0, 100.0]
-_TREES = {"max_leaf_nodes": [4, 31], "learning_rate": [0.03, 0.1]}
+_TREES: dict[str, list[Any]] = {"max_leaf_nodes": [4, 31], "learning_rate": [0.03, 0.1]}
 
 
 class _OnCommonColumns:

@@ -51,7 +51,7 @@ def models_of(variants: Any, **shared: Any) -> dict[str, Any]:
     return models
 
 
-def columns_of(models: Mapping[str, Any]) -> dict[str, list[str]]:
+def columns_of(models: Mapping[str, Any]) -> dict[str, Any]:
     """The `use` and `ignore` of the variants that are a `TableModel`. They apply to the data, and so to all."""
     roles = {}
     for role in ("use", "ignore"):

@@ -99,7 +99,7 @@ def _composition(model: Model, predictor: Predictor, unit: float) -> dict[str, A
     named = {kind: str(part) for kind, part in parts.items() if part} | {
         "constraints": list(map(str, recipe.constraints))
     }
-    values = {name: it for name, it in recipe.formulation.arguments().items() if isinstance(it, float)}
+    values: dict[str, Any] = {name: it for name, it in recipe.formulation.arguments().items() if isinstance(it, float)}
     values |= {name: it for name in _OPTIONS if (it := arguments.get(name)) is not None and it is not False}
     learnt = {name[:-1]: np.asarray(getattr(model, name)) for name in _LEARNT if hasattr(model, name)}
     learnt |= predictor.formulation.fitted

@@ -46,7 +46,7 @@ class _Iterate(NamedTuple):
     v: Array
 
 
-class _Point(NamedTuple):
+class _RadialPoint(NamedTuple):
     x: Array
     y: Array
 
@@ -130,7 +130,7 @@ class _Run:
         self._axes, self._shift, self.size = axes if span is None else span @ axes, shift @ axes, len(axes)
         self.A, w, of_beta = np.hstack([B @ axes, E]), w @ axes, of_beta @ self._turn
         self.costs = np.append(of_w @ axes - of_beta @ self._shift, of_beta)
-        self.point = _Point(np.append(w, start.beta @ self._turn + self._shift @ w), y)
+        self.point = _RadialPoint(np.append(w, start.beta @ self._turn + self._shift @ w), y)
         self.metric = np.append(values.clip(_OF_LARGEST * (values[-1] or 1)), own)
         self.boxes = V.linear[active], V.curvature[active], V.lo[active], V.hi[active]
         # A warm start's own size is the best first guess of the distances ahead.
@@ -146,14 +146,16 @@ class _Run:
             monitor.advance(count)
             done += count
             mean = sums / (done - began)
-            probes = (self._probe(each, steps) for each in (_Point(x, y), _Point(mean[: len(x)], mean[len(x) :])))
+            probes = (
+                self._probe(each, steps) for each in (_RadialPoint(x, y), _RadialPoint(mean[: len(x)], mean[len(x) :]))
+            )
             error, self.point = min(probes, key=lambda probe: probe[0])
             if done >= longest or sum(gaps := self._gaps(budget)) <= goal:
                 return
             if self._inactive_gap() > max(gaps[0], min(goal, _RISE * budget)):
                 return
             if restarts.is_due(error, last_error, anchor_error, done - began, done):
-                moved = _Point(self.point.x - anchor.x, self.point.y - anchor.y)
+                moved = _RadialPoint(self.point.x - anchor.x, self.point.y - anchor.y)
                 self.balance = restarts.rebalanced(self.balance, *self._lengths(moved), trust=0.5)
                 anchor, steps, began, sums[:] = self.point, self._steps(), done, 0
                 anchor_error, error = self._probe(anchor, steps)[0], np.inf
@@ -176,7 +178,7 @@ class _Run:
         w, scalars = self.point.x[: self.size], self.point.x[self.size :]
         return self._axes @ w, self._turn @ (scalars - self._shift @ w)
 
-    def _lengths(self, point: _Point) -> tuple[float, float]:
+    def _lengths(self, point: _RadialPoint) -> tuple[float, float]:
         return float(np.sqrt(point.x**2 @ self.metric)), float(np.sqrt(point.y**2 @ (1 / self.y_scale)))
 
     def _steps(self) -> tuple[Array, Array, int, float, bool]:
@@ -187,11 +189,13 @@ class _Run:
         y_step = _GAMMA * self.balance * self.y_scale
         return x_step, y_step, self.size, float(problem.regularizer.strength), bool(problem.ridge)
 
-    def _probe(self, point: _Point, steps: tuple) -> tuple[float, _Point]:
+    def _probe(self, point: _RadialPoint, steps: tuple) -> tuple[float, _RadialPoint]:
         """The length of one step from a point, in the steps' own metric, and where it leads."""
         x = point.x.copy()
         y = iterate(self.A, self.boxes, self.costs, steps, x, point.y.copy(), np.zeros(len(x) + len(point.y)), 1)
-        return float(np.sqrt((x - point.x) ** 2 @ (1 / steps[0]) + (y - point.y) ** 2 @ (1 / steps[1]))), _Point(x, y)
+        return float(np.sqrt((x - point.x) ** 2 @ (1 / steps[0]) + (y - point.y) ** 2 @ (1 / steps[1]))), _RadialPoint(
+            x, y
+        )
 
     def _gaps(self, budget: float) -> tuple[float, float]:
         """The losses' share of this game's gap, and the rest."""

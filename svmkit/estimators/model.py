@@ -204,7 +204,7 @@ class Model(Convertible, Composed):
     def coef_(self) -> Array:
         if self._fitted_predictor().centres is not None:
             raise AttributeError("Only a linear model has coef_. With a kernel, see dual_coef_.")
-        return self._predictor.coef
+        return dense(self._predictor.coef)
 
     @coef_.setter
     def coef_(self, value: Array) -> None:

@@ -19,7 +19,8 @@ from svmkit.parts.formulation import Plane
 class FittedPlane:
     """`centres` are the rows of the caller's X that the coefficients belong to. On partitions, `on_rows` is kept.
 
-    `scale` is the factor from the solver's w to the finished plane's.
+    `scale` is the factor from the solver's w to the finished plane's. A linear plane that leaves out empty
+    columns has a coefficient for each of `columns`.
     """
 
     result: Result
@@ -27,6 +28,7 @@ class FittedPlane:
     centres: Array
     on_rows: PlaneRows
     scale: float
+    columns: Array | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +60,7 @@ class Planes:
         if not linear:
             coef = _over_rows(sample, [(fit.centres, fit.plane.coef) for fit in fits])
         else:
-            coef = np.array([fit.plane.coef for fit in fits])
+            coef = _over_columns(fits, sample.X.shape[1])
             if not sample.partitioned:
                 duals = _over_rows(sample, [(fit.on_rows.rows, fit.scale * fit.on_rows.duals) for fit in fits])
         numbers = zip(*((fit.plane.intercept, fit.plane.norm, fit.result.iterations) for fit in fits), strict=True)
@@ -104,6 +106,18 @@ class Planes:
 def stacked_values(planes: Sequence[Plane]) -> dict[str, Array]:
     """Each of the planes' fitted values, with an entry for each plane."""
     return {name: np.array([plane.fitted[name] for plane in planes]) for name in (planes[0].fitted if planes else ())}
+
+
+def _over_columns(fits: Sequence[FittedPlane], width: int) -> Matrix:
+    """A row for each plane: sparse if any of them leaves out empty columns."""
+    if all(fit.columns is None for fit in fits):
+        return np.array([fit.plane.coef for fit in fits])
+    columns = [np.arange(width) if fit.columns is None else fit.columns for fit in fits]
+    values, ends = np.concatenate([fit.plane.coef for fit in fits]), np.cumsum([0, *map(len, columns)])
+    index = sparse.get_index_dtype(maxval=max(width, len(values)))
+    coef = sparse.csr_array((values, np.concatenate(columns, dtype=index), ends.astype(index)), (len(fits), width))
+    coef.eliminate_zeros()
+    return coef
 
 
 def _over_rows(sample: Sample, planes: Sequence[tuple[Array, Array]]) -> Any:

@@ -9,18 +9,16 @@ import numpy as np
 
 from svmkit.base.arrays import Array
 from svmkit.base.backend import backend
-from svmkit.base.errors import IncompatibleParts
-from svmkit.base.memory import memory_shortage
 from svmkit.base.sample import Sample
+from svmkit.fitting.designs import design_of, occurring_columns, on_columns
 from svmkit.fitting.extensions import Posed, risks_of
 from svmkit.fitting.planes import FittedPlane
 from svmkit.fitting.posing import INTERCEPT, Assembler
 from svmkit.fitting.recipe import Recipe, Space
 from svmkit.fitting.warm_start import WarmStart
 from svmkit.fitting.weights import PlaneRows, trust_in
-from svmkit.linalg.definiteness import is_semidefinite
 from svmkit.linalg.design import Design, FeatureDesign, KernelDesign
-from svmkit.linalg.interruptible import in_steps, pivoted_cholesky, until, whole_block
+from svmkit.linalg.interruptible import until
 from svmkit.optim.monitor import Budget
 from svmkit.optim.problem import Problem
 from svmkit.optim.ratio import solve_ratio
@@ -37,10 +35,6 @@ TIE_BREAK = 1e-7
 _AT_BOUND = 1e-9
 # As shares of the largest score: what rounding can add to a residual, and the most that a solver's error can.
 _ROUNDING, _INEXACT = 1e-10, 1e-3
-# The eigenvectors of a kernel matrix this large take about a second.
-_MOST_ROWS_IN_ONE_STEP = 1500
-# The operations that a kernel value takes beside its inner product.
-_KERNEL_VALUE = 200
 
 
 def fit_planes(
@@ -91,7 +85,7 @@ def _level(design: Design, sample: Sample, coef: Array) -> float | None:
         scores, size = design.scores(coef)[:rows], 0.0
     else:
         # Nearly always a few rows differ already, which saves a pass.
-        few = design.matrix[: min(rows, 8)]
+        few = design.block(np.arange(min(rows, 8)))
         size = (abs(few) @ np.abs(coef)).max()
         scores = few @ coef if np.ptp(few @ coef) > ALIKE * size else design.scores(coef)[:rows]
     return float(scores[0]) if np.ptp(scores) <= ALIKE * max(size, abs(scores[0])) else None
@@ -109,13 +103,16 @@ def _fits(
     """Each plane, and its score if that is the same for all rows."""
     trust = partial(trust_in, recipe, kernel, basis, sample)
     assembler: Any
+    columns = None
     if sample.partitioned:
-        assembler = backend().PartitionedAssembler(sample, basis, recipe, trust)
+        assembler = backend().PartitionedAssembler(sample, basis, recipe, trust, budget.cache_bytes)
         risks = assembler.risks
     else:
         risks = risks_of(recipe, kernel, sample)
-        key = kernel, basis, recipe.space, recipe.intercept, budget.cache_bytes
-        design, basis = warm_start.reuse(key, partial(_design, recipe, kernel, sample, basis, budget.cache_bytes))
+        key: tuple[Any, ...] = kernel, basis, recipe.space, recipe.intercept, budget.cache_bytes
+        columns = occurring_columns(recipe, sample)
+        own, key = (sample, key) if columns is None else (on_columns(sample, columns), (*key, len(columns)))
+        design, basis = warm_start.reuse(key, partial(design_of, recipe, kernel, own, basis, budget.cache_bytes))
         assembler = Assembler(design, sample, recipe.regularizer, recipe.constraints, recipe.intercept, trust)
     design, centres = assembler.design, sample.origin if basis is None else basis.origin
     origin = sample.bare.keep(lambda block: block.origin)
@@ -150,7 +147,7 @@ def _fits(
         if level is not None:
             # `finish` may have rescaled the plane.
             level = finished.intercept + (level - implied) * (finished.norm / norm if norm else 0)
-        yield FittedPlane(result, finished, centres, kept, finished.norm / norm if norm else 1.0), level
+        yield FittedPlane(result, finished, centres, kept, finished.norm / norm if norm else 1.0, columns), level
 
 
 def on_rows(
@@ -176,58 +173,3 @@ def slack(inexact: list[tuple[float, float]], scalars: Array) -> float:
     size = score + np.abs(scalars).sum()
     # More than this is no inexactness, but a loss whose multipliers grow with the residual.
     return float(_ROUNDING * size + worst * (worst <= _INEXACT * size))
-
-
-def _design(
-    recipe: Recipe, kernel: Kernel, sample: Sample, basis: Basis | None, cache_bytes: float
-) -> tuple[Design, Basis | None]:
-    """The design of one problem, and the basis of its features unless they are the inputs or implicit."""
-    space = recipe.space
-    if space is Space.RKHS:
-        gram = kernel.gram(sample.X, kernel.centres(sample))
-        return KernelDesign.of(gram, kernel.definite, recipe.intercept, cache_bytes), None
-    if space in (Space.COLUMNS, Space.SPAN):
-        if shortage := memory_shortage(len(sample), len(sample), copies=9):
-            raise IncompatibleParts(
-                f"These parts need the whole kernel matrix: {shortage}. "
-                f"Use the kernel nystroem(kernel={recipe.kernel})."
-            )
-        if space is Space.SPAN and not (
-            kernel.definite
-            or is_semidefinite(whole_block(kernel.gram(sample.X, kernel.centres(sample)), np.arange(len(sample))))
-        ):
-            raise IncompatibleParts(
-                "The kernel matrix is not positive semidefinite, so there is no RKHS norm to constrain. "
-                f"Use the kernel nystroem(kernel={recipe.kernel}), which drops its negative part."
-            )
-        basis = (Basis.columns if space is Space.COLUMNS else _orthonormal)(kernel, sample)
-    return FeatureDesign.of(_features(basis, sample) if basis else sample, recipe.intercept), basis
-
-
-def _orthonormal(kernel: Kernel, sample: Sample) -> Basis:
-    """A basis in which ‖w‖ is the kernel's own norm. Eigenvectors cannot be found in steps, but a factor can."""
-    from scipy.linalg import solve_triangular
-
-    if len(sample) <= _MOST_ROWS_IN_ONE_STEP:
-        return Basis.orthonormal(kernel, sample)
-    centres = kernel.centres(sample)
-    factor, order = pivoted_cholesky(whole_block(kernel.gram(sample.X, centres), np.arange(len(sample))))
-    rank = factor.shape[1]
-    top, mixing = np.asfortranarray(factor[:rank]), np.zeros((len(sample), rank))
-    for some in in_steps(rank, rank**2):
-        identity = np.eye(rank, some.stop - some.start, -some.start)
-        mixing[order[:rank], some] = solve_triangular(top, identity, trans="T", lower=True, check_finite=False)
-    return Basis(kernel, centres, sample.origin, mixing)
-
-
-def _features(basis: Basis, sample: Sample) -> Sample:
-    """The sample with the basis's features as its X."""
-    centres, width = basis.centres.shape[0], basis._width
-    work = centres * (_KERNEL_VALUE + 2 * sample.X.size / len(sample) + 2 * width * (basis.mixing is not None))
-    if next(in_steps(len(sample), work)).stop == len(sample) or memory_shortage(len(sample), width, copies=3):
-        # This also refuses what memory cannot hold.
-        return basis._applied(sample)
-    X = np.empty((len(sample), width))
-    for some in in_steps(len(sample), work):
-        X[some] = basis.features(sample.X[some])
-    return replace(sample, X=X)

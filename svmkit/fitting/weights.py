@@ -9,13 +9,15 @@ from svmkit.base.arrays import Array
 from svmkit.base.errors import InputError
 from svmkit.base.sample import UNLABELLED, Sample
 from svmkit.base.tasks import Task
+from svmkit.fitting.designs import explicit_design
 from svmkit.fitting.recipe import Recipe, Space
-from svmkit.linalg.design import FeatureDesign
 from svmkit.parts.kernel import Basis, Kernel
 from svmkit.parts.weighting import Weighting
 
 # A row whose factor is below this is screened out.
 _NEGLIGIBLE = 1 / 16
+# The bytes of features that are stored for a weighting, which reads them only a few times.
+_STORED_FEATURES = 2**28
 
 
 class PlaneRows(NamedTuple):
@@ -97,7 +99,7 @@ def trust_in(
     rows = np.flatnonzero((sample.y != unlabelled) | (not task.classes))
     sample = sample.take(rows)
     if recipe.space in (Space.INPUTS, Space.FEATURES):
-        gram = FeatureDesign.of(basis._applied(sample) if basis else sample, recipe.intercept).kernel.gram
+        gram = explicit_design(sample, basis, recipe.intercept, _STORED_FEATURES).kernel.gram
     else:
         gram = kernel.gram(sample.X, kernel.centres(sample))
     factors[rows] = weighting.factors(sample, gram, task)

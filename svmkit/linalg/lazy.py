@@ -21,6 +21,8 @@ T = TypeVar("T")
 _TILE_CELLS, _FEWEST_ROWS = 2**16, 64
 # The operations between two returns to the interpreter, which is when Ctrl-C is heard.
 _BATCH = 1e10
+# For so few columns of inner products, a pass for each is less work than making the rows.
+_FEW_COLUMNS = 2
 
 
 class LazyDesign(FeatureDesign, ABC):
@@ -289,6 +291,10 @@ class _InnerProducts(Gram):
         self._design, self.shape = design, (design.rows, design.rows)
 
     def tile(self, rows: Array, columns: Array, out: Array) -> Array:
+        if len(columns) <= _FEW_COLUMNS and len(rows) >= _FEWEST_ROWS:
+            some = self._design.take(rows)
+            out.T[:] = [some.scores(coef) for coef in dense(self._design.block(columns))]
+            return out
         left, width = self._design.block(rows), max(_FEWEST_ROWS, len(rows))
         for start in range(0, len(columns), width):
             out[:, start : start + width] = dense(left @ self._design.block(columns[start : start + width]).T)

@@ -2,14 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from svmkit.base.arrays import Array, Matrix, dense, squared_norms
-from svmkit.base.errors import IncompatibleParts, InputError
-from svmkit.base.memory import memory_shortage
+from svmkit.base.errors import InputError
 from svmkit.base.sample import Sample
 from svmkit.linalg.gram import Gram, LazyGram
 from svmkit.parts.base import Part
@@ -101,16 +100,9 @@ class Basis:
             return gram.whole()
         return gram.dot(np.arange(gram.shape[0]), np.arange(gram.shape[1]), self.mixing)
 
-    def _applied(self, sample: Sample) -> Sample:
-        """The sample with the features as its X."""
-        if not len(sample):
-            return replace(sample, X=np.empty((0, self._width)))
-        if shortage := memory_shortage(len(sample), self._width, copies=3):
-            raise IncompatibleParts(f"The kernel has too many features: {shortage}. Lower its rank, or fit on Dask.")
-        return replace(sample, X=self.features(sample.X))
-
     @property
-    def _width(self) -> int:
+    def width(self) -> int:
+        """The number of features."""
         return self.centres.shape[0] if self.mixing is None else self.mixing.shape[1]
 
 
@@ -119,10 +111,14 @@ class ExplicitKernel(Kernel):
 
     @abstractmethod
     def basis(self, sample: Sample, random: np.random.Generator) -> Basis:
-        """The features, for a kernel that has been fitted.
+        """The features, for a kernel that has been fitted. On partitions it is given only the `candidates`."""
 
-        On partitions this is called on each, and then on the centres that they chose, with equal generators.
+    def candidates(self, sample: Sample, random: np.random.Generator) -> Sample:
+        """The few rows that `basis` needs of a sample: by default its centres.
+
+        On partitions this is called on each, and then on what they gave together, with equal generators.
         """
+        return sample.take(np.flatnonzero(np.isin(sample.origin, self.basis(sample, random).origin)))
 
 
 class FeatureMap(ExplicitKernel):

@@ -1,7 +1,6 @@
 """What a worker does in a pass: join each block to its matrix, call the function, and add up the sums."""
 
 from collections.abc import Iterable, Sequence
-from copy import copy
 from dataclasses import replace
 from enum import Enum, auto
 from pickle import loads
@@ -75,19 +74,13 @@ def outcome(mode: Mode, result: Any) -> tuple[Any, Any]:
 
 
 def matrix_of(block: Any) -> Any:
-    return (
-        block.X if isinstance(block, Sample) else block.design.features.matrix if isinstance(block, Problem) else block
-    )
+    return block.X if isinstance(block, Sample) else block.design.features.held if isinstance(block, Problem) else block
 
 
 def with_matrix(block: Any, matrix: Any) -> Any:
     if isinstance(block, Sample):
         return replace(block, X=matrix)
-    design = copy(block.design)
-    design.held = matrix
-    # Its view as a kernel would hold on to the old matrix.
-    vars(design).pop("kernel", None)
-    return replace(block, design=design)
+    return replace(block, design=block.design.holding(matrix))
 
 
 def joined(versions: Sequence[Any]) -> Any:

@@ -1,4 +1,4 @@
-"""An explicit kernel's basis for partitions. Its centres are the only rows that leave the workers."""
+"""An explicit kernel's basis for partitions. Only the candidates for its centres leave the workers."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -8,6 +8,7 @@ import numpy as np
 from svmkit.base.arrays import stack
 from svmkit.base.sample import Sample
 from svmkit.dask.partitions.sample import PartitionedSample
+from svmkit.fitting.designs import is_lazy
 from svmkit.parts.kernel import Basis, ExplicitKernel
 
 _VECTORS = ("y", "weight", "origin")
@@ -23,8 +24,7 @@ class _Centres:
 
     @classmethod
     def of(cls, block: Sample, kernel: ExplicitKernel, seed: int) -> Self:
-        chosen = kernel.basis(block, np.random.default_rng(seed)).origin if len(block) else block.origin
-        return cls(block.take(np.flatnonzero(np.isin(block.origin, chosen))), kernel, seed)
+        return cls(kernel.candidates(block, np.random.default_rng(seed)) if len(block) else block, kernel, seed)
 
     def __add__(self, other: Self) -> Self:
         both = self.rows, other.rows
@@ -35,9 +35,11 @@ class _Centres:
         )
 
 
-def shared_basis(kernel: ExplicitKernel, sample: Sample, seed: int) -> tuple[Basis, Sample, Sample]:
-    """The basis, the rows that are its centres, and the sample in blocks that have room for its features."""
+def shared_basis(
+    kernel: ExplicitKernel, sample: Sample, seed: int, cache_bytes: float = 0
+) -> tuple[Basis, Sample, Sample]:
+    """The basis, rows that include its centres, and the sample in blocks that have room for its features."""
     assert isinstance(sample, PartitionedSample)
     centres = sample.total(_Centres.of, kernel, seed).rows
     basis = kernel.basis(centres, np.random.default_rng(seed))
-    return basis, centres, sample.with_room_for(basis._width)
+    return basis, centres, sample if is_lazy(len(sample), basis, cache_bytes) else sample.with_room_for(basis.width)

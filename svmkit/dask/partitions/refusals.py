@@ -5,6 +5,7 @@ from dataclasses import replace
 from math import inf
 
 from svmkit.base.errors import IncompatibleParts
+from svmkit.base.memory import low_rank
 from svmkit.fitting.recipe import Recipe, Space
 from svmkit.optim.solver import choose
 from svmkit.parts.base import Objection
@@ -25,7 +26,7 @@ def _objections(recipe: Recipe) -> Iterator[Objection]:
     if recipe.kernel.pairwise:
         yield Objection(recipe.kernel, "has a column for every row", "give the features, and use nystroem")
     elif recipe.space not in (Space.INPUTS, Space.FEATURES):
-        yield Objection(recipe.kernel, "compares every row with every other", f"use nystroem(kernel={recipe.kernel})")
+        yield Objection(recipe.kernel, "compares every row with every other", f"use {low_rank(recipe.kernel)}")
     if not recipe.formulation.on_partitions:
         yield Objection(recipe.formulation, "needs all the rows in one process", "use another variant")
     screen = [Weighting.of(recipe.variant.screen)] if recipe.variant.screen else []

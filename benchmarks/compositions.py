@@ -83,7 +83,7 @@ class Case(NamedTuple):
 def cases(count: int | None, seed: int = 0) -> Iterator[Case]:
     """So many of the compositions that fit together, in a random order."""
     parts = svmkit.registry().parts
-    formulations = [name for name, part in parts("formulation").items() if not issubclass(part, svmkit.SemiSupervised)]
+    formulations = [name for name, part in parts("formulation").items() if _is_one_plain_problem(part)]
     losses = [name for name, part in parts("loss").items() if issubclass(part, svmkit.ConvexLoss)]
     sets = [("small", "linear"), ("tall", "linear"), ("wide", "linear"), ("small", "rbf"), ("wide", "rbf")]
     every = list(product(sets, formulations, losses, parts("regularizer"), [None, *parts("constraint")], COSTS))
@@ -93,6 +93,12 @@ def cases(count: int | None, seed: int = 0) -> Iterator[Case]:
             if count != 0 and problems(case):
                 yield case
                 count = count and count - 1
+
+
+def _is_one_plain_problem(formulation: Any) -> bool:
+    """formulations.py measures the others."""
+    task = formulation.task
+    return not (formulation.transductive or formulation().norm_bound or (task.ordered and not task.units))
 
 
 def problems(case: Case) -> list[Problem]:

@@ -28,6 +28,7 @@ MODULES = {
     "robustness": [
         "far_rows", "random_flips", "other_flips", "gross_targets", "few_labels", "no_gap", "cost", "large_pool",
     ],
+    "formulations": ["robust_speed", "shifted_inputs", "fuzzy_rules", "grades", "million_pairs"],
     "family": ["least_squares", "twin"],
     "cluster": ["beyond_memory", "in_memory", "traffic"],
 }  # fmt: skip

@@ -10,7 +10,9 @@ import svmkit
 
 X, y = load_diabetes(return_X_y=True)
 wine = train_test_split(*load_wine(return_X_y=True), random_state=0)
-splits = {"classification": wine, "outliers": wine, "regression": train_test_split(X, scale(y), random_state=0)}
+numbers, grades = (train_test_split(X, target, random_state=0) for target in (scale(y), y // 100))
+splits = {"classification": wine, "outliers": wine, "regression": numbers, "ordinal": grades, "ranking": grades}
+units = {"classification": "accuracy", "regression": "R²", "ordinal": "−MAE", "ranking": "pairwise accuracy"}
 
 print(f"{'variant':19} {'kernel':7} {'solver':17} {'status':11} test score")
 for variant in svmkit.registry().parts("variant"):
@@ -24,7 +26,6 @@ for variant in svmkit.registry().parts("variant"):
             model.fit(X_train[y_train == 0])
             score = f"{roc_auc_score(y_test == 0, model.decision_function(X_test)):.3f} AUC"
         else:
-            score = f"{model.fit(X_train, y_train).score(X_test, y_test):.3f} "
-            score += "accuracy" if task == "classification" else "R²"
+            score = f"{model.fit(X_train, y_train).score(X_test, y_test):.3f} {units[task]}"
         report = model[-1].report_
         print(f"{variant:19} {kernel:7} {report.solver:17} {report.status:11} {score}")

@@ -1,8 +1,11 @@
 """What the tests share. Lists of parts come from the registry, so a new part joins the tests by itself."""
 
+from contextlib import suppress
 from functools import cache
+from itertools import product
 
 import pandas as pd
+import pytest
 
 import svmkit
 from svmkit.testing.cases import make_data
@@ -29,6 +32,16 @@ def task_of(variant):
 
 def variants(*tasks):
     return [name for name in svmkit.registry().parts("variant") if not tasks or task_of(name) in tasks]
+
+
+def variants_with(kernels):
+    """Each variant with each of these kernels that it takes."""
+    pairs = []
+    for pair in product(variants(), kernels):
+        with suppress(svmkit.IncompatibleParts):
+            svmkit.compose(pair[0], kernel=pair[1])
+            pairs.append(pair)
+    return pytest.mark.parametrize(("variant", "kernel"), pairs)
 
 
 def data_for(variant, **options):

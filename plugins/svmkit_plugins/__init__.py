@@ -11,12 +11,14 @@ from svmkit_plugins import (
     multiclass,
     regularizers,
     solvers,
+    special_variants,
     variants,
     weightings,
 )
 
 _MODULES = (
     variants,
+    special_variants,
     losses,
     bounded_losses,
     regularizers,

@@ -166,7 +166,8 @@ class RsvmPdprox(Variant):
 
     Weaknesses: Slow and not convex. It starts from the hinge's fit, so it can inherit that fit's mistakes.
 
-    Source: Singla, Ghosh and Shukla, 2020.
+    Source: Singla, Ghosh and Shukla, 2020. That their rescaled α-hinge is the rescaled hinge, with α as its dual
+    variable, is our own reading.
     """
 
     name = "rsvm_pdprox"

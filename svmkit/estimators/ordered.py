@@ -17,7 +17,7 @@ from svmkit.estimators import validation
 from svmkit.estimators.labels import group_numbers, labelled, missing_label
 from svmkit.estimators.model import Model, blockwise
 from svmkit.estimators.ranking_scores import pairwise_accuracy
-from svmkit.estimators.record import FitContext
+from svmkit.estimators.record import FitContext, picked
 from svmkit.estimators.targets import numeric_targets, of_some_weight
 from svmkit.fitting.recipe import Recipe
 
@@ -45,7 +45,7 @@ class OrdinalClassifier(Model):
     def predict(self, X: Any) -> Array:
         """The grade, as it was typed."""
         indices = self._fitted_predictor().formulation.predict(self.problem_scores(X)[:, 0])
-        return self.classes_[np.clip(indices, 0, len(self.classes_) - 1).astype(int)]
+        return picked(self.classes_, np.clip(indices, 0, len(self.classes_) - 1).astype(int))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Minus the mean absolute error, so that more is better. With an `order`, the error is in steps of it."""

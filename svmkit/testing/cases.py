@@ -11,10 +11,12 @@ from hypothesis import strategies as st
 from svmkit.base.arrays import Array
 from svmkit.base.errors import InputError
 from svmkit.base.sample import Columns, Sample
+from svmkit.base.tasks import Task
 from svmkit.parts.base import Part
 from svmkit.parts.fields import search_of
 
 COLUMNS = 5
+_GRADES = 4
 
 
 def frozen(values: Any) -> Array:
@@ -47,14 +49,15 @@ def varied(draw: Callable[[st.SearchStrategy[Any]], Any], part: Part) -> Part:
 
 
 def make_data(
-    task: str = "classification", rows: int = 60, seed: int = 0, classes: int = 2, columns: int = COLUMNS
+    task: str = Task.CLASSIFICATION, rows: int = 60, seed: int = 0, classes: int = 2, columns: int = COLUMNS
 ) -> tuple[Array, Array]:
-    """Normal rows, and a noisy linear target. Classes are equal shares of its range."""
+    """Normal rows, and a noisy linear target. Classes, or at least four grades, are equal shares of its range."""
     random = np.random.default_rng(seed)
     X = random.normal(size=(rows, columns))
     f = X @ np.linspace(1, -0.5, columns) + 0.7 * random.normal(size=rows)
-    if task == "regression":
+    if Task(task).numbers:
         return X, f
+    classes = max(classes, _GRADES) if Task(task).ordered else classes
     return X, np.argsort(np.argsort(f)) * classes // rows
 
 
@@ -69,7 +72,7 @@ class Data:
         """X, y and whole-number weights."""
         X, y = make_data(task, self.rows, self.seed)
         # A linear one-class model needs the origin outside the rows.
-        return X + 2 * (task == "outliers"), y, 1.0 + np.arange(self.rows) % 3
+        return X + 2 * (not Task(task).supervised), y, 1.0 + np.arange(self.rows) % 3
 
     def __str__(self) -> str:
         return f"svmkit.testing.Data({self.rows}, {self.seed}).of(task), which gives X, y and weights"

@@ -7,6 +7,7 @@ import numpy as np
 
 from svmkit.base.arrays import Array
 from svmkit.base.sample import Columns
+from svmkit.base.tasks import Task
 from svmkit.parts.constraint import BoundConstraint, LinearConstraint, ProjectionConstraint, ScoreConstraint
 from svmkit.parts.regularizer import Norm, PiecewiseRegularizer, Regularizer
 from svmkit.testing.cases import COLUMNS, Data, frozen, sample_of
@@ -66,7 +67,7 @@ def projection_is_nearest(part: ProjectionConstraint, z: Array, other: Array) ->
 
 def limits_are_ordered(part: BoundConstraint | LinearConstraint | ScoreConstraint, data: Data) -> None:
     """the limits have the right shapes, and are in order"""
-    X, y, weight = data.of("classification")
+    X, y, weight = data.of(Task.CLASSIFICATION)
     # Every fourth row is unlabelled, for the constraints that act on those.
     labels = (2.0 * y - 1) * (np.arange(len(y)) % 4 > 0)
     sample = replace(sample_of(frozen(X), labels, weight), shares=np.array([0.5, 0.5]))

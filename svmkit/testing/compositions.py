@@ -87,8 +87,10 @@ class Composition:
 
 def fit(model: Any, X: Array, y: Array, weight: Array | None) -> Any:
     """The fitted model. The laws read its report, so its warnings add nothing."""
+    # The groups follow from X, so that a repeated row stays in its own.
+    groups = {"groups": X[:, 0] > 0} if model.task.grouped else {}
     with refusing(), quietly():
-        return model.fit(X, y, weight)
+        return model.fit(X, y, weight, **groups)
 
 
 def hosts(part: Part, start: int = 0) -> Iterator[Composition]:

@@ -19,7 +19,9 @@ from svmkit.parts.variant import Variant
 from svmkit.storage.model_file import load, save
 from svmkit.testing.cases import Data
 from svmkit.testing.compositions import Composition, fit
-from svmkit.testing.law import at_most, close, require
+from svmkit.testing.law import at_most, close, refusing, require
+from svmkit.workflows.metrics import Metric
+from svmkit.workflows.tuning.rows import ArrayRows
 
 REFERENCE = "osqp"
 # How far above the optimum a rough solver may stop.
@@ -104,6 +106,18 @@ def learns(part: Formulation | Variant, model: Composition, data: Data) -> None:
         return
     follows = (scores - scores.mean()) @ (y[known] - y[known].mean()) > 0
     require(follows, "The scores do not rise with the target. Check the signs in the terms and in `decide`.")
+    if fitted.task.ordered:
+        predicted = fitted.predict(X)
+        require(np.shape(predicted) == y.shape, "`predict` must give one value for each row.")
+        require((predicted - predicted.mean()) @ y > 0, "The predictions do not rise with the target. Check `predict`.")
+
+
+def names_a_metric(part: Formulation, model: Composition, data: Data) -> None:
+    """its own metric can score its targets"""
+    X, y, weight = model.rows(data)
+    with refusing():
+        metric, rows = Metric.of(None, [estimator := model.model()]), ArrayRows(estimator, X, y, weight, None)
+        metric.baseline(rows.answers(rows.scored).trivial(metric.quantile))
 
 
 def applies(law: Any, model: Composition) -> bool:
@@ -115,7 +129,9 @@ def applies(law: Any, model: Composition) -> bool:
         return law is converges
     if law is learns:
         # A neighbouring loss may be one for another task.
-        return recipe.formulation.task != "outliers" and "loss" not in model.choices
+        return recipe.formulation.task.supervised and "loss" not in model.choices
+    if law is names_a_metric:
+        return recipe.formulation.metric is not None
     if law is keeps_its_budget:
         return not isinstance(recipe.solver, RatioSolver)
     # Two fits that are not convex may rightly end in different places.
@@ -139,7 +155,7 @@ def _is_as_near_as_promised(report: Report, model: Composition, data: Data) -> b
 
 
 def _scores(model: Any, X: Array) -> Array:
-    return model.predict(X) if model.task == "regression" else model.decision_function(X)
+    return model.predict(X) if model.task.numbers else model.decision_function(X)
 
 
 @contextmanager
@@ -155,4 +171,12 @@ def _registered(part: type[Part]) -> Iterator[None]:
             registry()._forget(part)
 
 
-LAWS: Sequence[Any] = (converges, agrees, keeps_its_budget, weights_count_as_rows, learns, survives_storage)
+LAWS: Sequence[Any] = (
+    converges,
+    agrees,
+    keeps_its_budget,
+    weights_count_as_rows,
+    learns,
+    names_a_metric,
+    survives_storage,
+)

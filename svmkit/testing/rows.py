@@ -8,6 +8,7 @@ from scipy import sparse
 
 from svmkit.base.arrays import Array, Matrix
 from svmkit.base.errors import InputError
+from svmkit.base.tasks import Task
 from svmkit.linalg.gram import LinearGram
 from svmkit.parts.kernel import Kernel
 from svmkit.parts.weighting import Weighting
@@ -24,7 +25,7 @@ def _scattered(rows: int, seed: int, scale: float, density: float) -> Array:
 matrices = st.lists(vectors, min_size=2, max_size=4).map(lambda rows: frozen(np.clip(rows, -4, 4))) | st.builds(
     _scattered, st.integers(2, 40), st.integers(0, 99), st.sampled_from([1, 0.25, 2]), st.sampled_from([1, 0.3])
 )
-tasks = st.sampled_from(["classification", "regression", "outliers"])
+tasks = st.sampled_from([Task.CLASSIFICATION, Task.REGRESSION, Task.OUTLIERS])
 
 
 def is_symmetric(part: Kernel, X: Array) -> None:
@@ -55,6 +56,7 @@ def is_the_same_by_any_route(part: Kernel, X: Array) -> None:
         require(holds, "{route} differs from K(X, X) on dense rows.", route=route)
 
     same(kernel(X[:1], X[1:]), K[:1, 1:], "A block by itself")
+    same(kernel.diagonal(X), K.diagonal(), "The method diagonal")
     for (left, A), (right, B) in product({"dense": X, "sparse": sparse.csr_array(X)}.items(), repeat=2):
         gram = kernel.gram(A, B)
         same(kernel(A, B), K, f"K({left}, {right})")
@@ -62,10 +64,10 @@ def is_the_same_by_any_route(part: Kernel, X: Array) -> None:
         same(gram.dot(rows[::-3], rows, vector), K[::-3] @ vector, f"A product with gram({left}, {right})")
 
 
-def weights_count_as_rows(part: Weighting, data: Data, task: str) -> None:
+def weights_count_as_rows(part: Weighting, data: Data, task: Task) -> None:
     """a row of weight k counts as k rows, in any order, dense or sparse"""
     X, y, weight = data.of(task)
-    y, counts = y * (task != "outliers"), weight.astype(int)
+    y, counts = y * task.supervised, weight.astype(int)
 
     def factors(X: Matrix, y: Array, weight: Array) -> Array:
         return part.factors(sample_of(X, y, frozen(weight)), LinearGram(X), task)

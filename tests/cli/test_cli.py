@@ -211,10 +211,13 @@ def test_no_target_keeps_a_last_column_of_two_values_as_a_feature():
 
 @pytest.mark.parametrize("variant", variants())
 def test_every_variant_fits_and_evaluates_from_the_command_line(variant):
-    data = "prices.csv" if task_of(variant) == "regression" else "classes.csv"
-    assert report(f"fit {data} --variant {variant} -o m")["status"] in ("optimal", "stationary")
+    data = "prices.csv" if task_of(variant).numbers else "classes.csv"
+    order = "--set order=[no,yes]" * (task_of(variant) == "ordinal")
+    assert report(f"fit {data} --variant {variant} {order} -o m")["status"] in ("optimal", "stationary")
     scores = report(f"evaluate m {data}")
-    assert scores.get("r2", scores.get("accuracy")) > (0.3 if task_of(variant) == "outliers" else 0.5)
+    assert scores.get("r2", scores.get("accuracy", scores.get("pairwise_accuracy"))) > (
+        0.3 if task_of(variant) == "outliers" else 0.5
+    )
     assert report(f"explain --variant {variant}")["solver"]
 
 

@@ -35,6 +35,8 @@ from svmkit_plugins.solvers.newton import active_set
 
 NYSTROEM = "nystroem(rank=12)"
 REFUSED = {
+    **dict.fromkeys(["uncertain_svm", "wasserstein_svm", "ordinal_svm", "rank_svm", "svdd"], "in one process"),
+    "fuzzy_neural_svm": "fuzzy_rules",
     "one_class_svm": "nystroem",
     "fuzzy_svm": "class_center",
     "fuzzy_svr": "class_center",

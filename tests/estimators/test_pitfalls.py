@@ -20,7 +20,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
 
 import svmkit
-from support import accepting, build, data_for, make_data, scores, specs, task_of, variants
+from support import accepting, build, data_for, make_data, scores, specs, task_of, variants, variants_with
 
 every_variant = pytest.mark.parametrize("variant", variants())
 every_classifier = pytest.mark.parametrize("variant", variants("classification"))
@@ -33,8 +33,7 @@ def assert_same(first, second, X, other_X=None):
     assert_allclose(scores(first, X), scores(second, X if other_X is None else other_X), atol=atol)
 
 
-@every_variant
-@pytest.mark.parametrize("kernel", ["linear", "rbf", "precomputed"])
+@variants_with(["linear", "rbf", "precomputed"])
 def test_rows_of_zero_weight_are_as_if_absent(variant, kernel):
     X, y = data_for(variant, rows=40)
     kept = np.arange(40) % 4 != 0
@@ -53,6 +52,9 @@ def test_whole_number_weights_are_repeated_rows(variant, kernel):
     X, y = data_for(variant, rows=30)
     counts = np.arange(30) % 3 + 1
     model = svmkit.compose(variant, kernel=kernel)
+    # A search for ‖w‖ stops at the tolerance, and so does a problem with thousands of pairs.
+    if model.recipe().formulation.norm_bound or model.task.grouped:
+        model.set_params(tol=1e-10)
     if model.task == "classification" and model.recipe().formulation.weighs_classes:
         model.set_params(class_weight="balanced")
     assert_same(clone(model).fit(X, y, counts), model.fit(X.repeat(counts, axis=0), y.repeat(counts)), X)
@@ -75,7 +77,7 @@ def test_shifts_and_scales_that_should_not_matter_do_not(variant, kernel, shift,
     X = np.round(X * 1024) / 1024
     model = svmkit.compose(variant, kernel=kernel)
     # Only a free intercept absorbs a shift of the input columns.
-    if kernel == "linear" and model.recipe().intercept != "free":
+    if kernel == "linear" and (model.recipe().intercept != "free" or model.task == "ordinal"):
         model.set_params(kernel="laplacian")
     assert_same(clone(model).fit(X, y), model.fit(X * factor + shift, y), X, X * factor + shift)
 
@@ -223,7 +225,8 @@ def test_degenerate_data_fits(variant, kernel, flaw):
     model = svmkit.compose(
         variant, kernel=kernel, **({"nu": 0.09} if variant == "nu_svm" and flaw == "lone row" else {})
     ).fit(X, y)
-    assert model.report_.status in ("optimal", "stationary")
+    # A ball around one point has the objective 0, which a kernel's rounding does not let a certificate show.
+    assert model.report_.status in ("optimal", "stationary") or (variant, model.report_.objective) == ("svdd", 0)
     assert np.isfinite(scores(model, X)).all()
 
 
@@ -312,6 +315,7 @@ def test_scores_can_be_rebuilt_from_the_fitted_attributes(variant, kernel):
     model = svmkit.compose(variant, kernel="rbf(0.2)" if kernel == "rbf" else kernel).fit(X, y)
     planes = rbf_kernel(X, X[model.support_], 0.2) @ model.dual_coef_.T if kernel == "rbf" else X @ model.coef_.T
     planes = planes + model.intercept_
+    planes += model.recipe().formulation.diagonal * (1 if kernel == "rbf" else (X**2).sum(axis=1, keepdims=True))
     if planes.shape[1] == 2 and model.task == "classification":
         w = model.coef_ if kernel == "linear" else model.dual_coef_
         inner = np.eye(5) if kernel == "linear" else rbf_kernel(X[model.support_], gamma=0.2)
@@ -344,19 +348,19 @@ def test_probabilities_are_calibrated_and_survive_a_class_of_one_row():
     assert not hasattr(svmkit.compose(), "predict_proba")
 
 
-@every_variant
-def test_an_indefinite_kernel_is_optimal_only_as_plain_features(variant):
+@variants_with(["sigmoid(gamma=0.1)"])
+def test_an_indefinite_kernel_is_optimal_only_as_plain_features(variant, kernel):
     X, y = data_for(variant, rows=30)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        model = svmkit.compose(variant, kernel="sigmoid(gamma=0.1)", tol=1e-2).fit(X, y)
+        model = svmkit.compose(variant, kernel=kernel, tol=1e-2).fit(X, y)
     assert model.report_.status != "optimal" or model.recipe().space.name == "COLUMNS"
 
 
-@every_variant
-def test_a_test_by_test_matrix_gets_the_shape_that_was_needed(variant):
+@variants_with(["precomputed"])
+def test_a_test_by_test_matrix_gets_the_shape_that_was_needed(variant, kernel):
     X, y = data_for(variant, rows=30)
-    model = svmkit.compose(variant, kernel="precomputed").fit(rbf_kernel(X), y)
+    model = svmkit.compose(variant, kernel=kernel).fit(rbf_kernel(X), y)
     with pytest.raises(svmkit.InputError, match=r"test × train, here \(7, 30\)"):
         model.predict(rbf_kernel(X[:7]))
 

@@ -5,7 +5,7 @@ import json
 import cvxpy as cp
 import numpy as np
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse
@@ -42,6 +42,33 @@ CONVEX = ["svm", "svr", "proximal_svm", "nu_svm", "nu_svr", "one_class_svm", "tw
 @settings(max_examples=50)
 @given(st.sampled_from(CONVEX), compositions(), st.integers(0, 100))
 def test_all_solvers_that_accept_a_composition_reach_one_objective(variant, parts, seed):
+    assert_agreement(variant, parts, seed)
+
+
+# These take few of the losses, regularizers and intercepts, so each draws among its own.
+MONOTONE, ANY = ["hinge", "squared_hinge", "logistic"], specs("regularizer")
+SPECIAL = {
+    "uncertain_svm": (MONOTONE, ANY),
+    "uncertain_svm(norm=inf)": (MONOTONE, ANY),
+    "wasserstein_svm": (["hinge", "logistic"], ANY),
+    "fuzzy_neural_svm": (MONOTONE, ["l2", "l1"]),
+    "ordinal_svm": (specs("loss", svmkit.ConvexLoss), ANY),
+    "rank_svm": (specs("loss", svmkit.ConvexLoss), ANY),
+    "svdd": (["hinge", "squared_hinge", "huber", "logistic"], ["l2"]),
+}
+
+
+@pytest.mark.parametrize("variant", SPECIAL)
+@settings(max_examples=2, suppress_health_check=list(HealthCheck))
+@given(st.data(), compositions(), st.integers(0, 100))
+def test_they_also_agree_on_uncertain_inputs_rules_grades_rankings_and_balls(variant, data, parts, seed):
+    loss, regularizer = (data.draw(st.sampled_from(choices)) for choices in SPECIAL[variant])
+    assume(parts["kernel"] == "linear" or regularizer != "none")
+    parts |= {"loss": loss, "regularizer": regularizer, "intercept": None}
+    assert_agreement(variant, parts | ({"kernel": "fuzzy_rules(6)"} if "fuzzy" in variant else {}), seed)
+
+
+def assert_agreement(variant, parts, seed):
     if not hasattr(svmkit.compose(variant), "C"):
         del parts["C"]
     # If the rows can be separated, this pair has no optimum to agree on.

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import svmkit
-from support import build, data_for, make_data, scores, variants
+from support import build, data_for, make_data, scores, variants_with
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 ATTRIBUTES = "classes_ coef_ dual_coef_ intercept_ support_ support_vectors_ weights_ n_iter_ n_features_in_"
@@ -38,8 +38,7 @@ def assert_round_trip(model, X, path):
             assert_array_equal(getattr(loaded, name), getattr(model, name), strict=True)
 
 
-@pytest.mark.parametrize("variant", variants())
-@pytest.mark.parametrize("kernel", ["linear", "rbf(gamma=0.12345678901234567)", "nystroem(rank=9)", "precomputed"])
+@variants_with(["linear", "rbf(gamma=0.12345678901234567)", "nystroem(rank=9)", "precomputed"])
 def test_a_model_comes_back_identical(variant, kernel, path):
     X, y = data_for(variant, classes=3, rows=30)
     X = X @ X.T if kernel == "precomputed" else X

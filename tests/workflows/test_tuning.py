@@ -36,10 +36,10 @@ def dataset_of(frame, folder, **roles):
     return Dataset.from_table(read_table(folder / "data.csv"), **roles)
 
 
-@pytest.mark.parametrize("variant", variants("classification", "regression"))
+@pytest.mark.parametrize("variant", variants("classification", "regression", "ordinal", "ranking"))
 def test_every_variant_has_a_few_things_to_tune(variant):
     assert 1 <= len(searched(compose(variant))) <= 3
-    assert set(searched(compose(variant, kernel="rbf"))) == {*searched(compose(variant)), "gamma"}
+    assert set(searched(compose(variant, kernel="rbf"))) == {*searched(compose(variant, kernel="linear")), "gamma"}
 
 
 @pytest.mark.parametrize("kind", ["loss", "regularizer", "kernel", "weighting", "formulation"])

@@ -12,7 +12,7 @@ from svmkit.estimators.validation import NotFitted
 from svmkit.fitting.calibration import Sigmoids, Softmax
 from svmkit.fitting.predictor import Predictor
 from svmkit.fitting.warm_start import WarmStart
-from svmkit.optim.monitor import Progress
+from svmkit.optim.progress import Progress
 from svmkit.optim.report import Report
 
 

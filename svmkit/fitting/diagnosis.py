@@ -3,12 +3,15 @@
 import numpy as np
 
 from svmkit.base.arrays import Array, dense, squared_norms
+from svmkit.base.memory import low_rank, memory_shortage
 from svmkit.base.sample import Sample
 from svmkit.fitting.predictor import Predictor
-from svmkit.fitting.recipe import Recipe
+from svmkit.fitting.recipe import Recipe, Space
 from svmkit.optim.report import Report
+from svmkit.optim.solver import Outline
 from svmkit.parts.formulation import Risk
 from svmkit.parts.kernel import Kernel
+from svmkit.parts.loss import ConvexLoss, PiecewiseLoss
 from svmkit.parts.regularizer import SquaredNorm
 
 # Of each class, the rows that are scored at first, and the most at once.
@@ -18,6 +21,8 @@ _TARGET_ROWS = 200
 _FAR = 3
 # Predictions are too flat if this multiple of them would fit better.
 _SHRUNK = 1.5
+# The operations that take some minutes; those of a kernel value; and the factorisations in a fit on a whole matrix.
+_QUICK_ROWS, _SLOW, _KERNEL_VALUE, _FACTORISATIONS = 5000, 2e13, 60, 10
 
 
 def kernel_trouble(kernel: Kernel, sample: Sample) -> str | None:
@@ -32,6 +37,21 @@ def kernel_trouble(kernel: Kernel, sample: Sample) -> str | None:
     else:
         return None
     return f"The kernel {kernel} {fault}. Scale the columns, or change the kernel's own scale."
+
+
+def slow_kernel(recipe: Recipe, outline: Outline, sample: Sample) -> str | None:
+    """A warning if an exact kernel is going to take minutes for each problem. One that cannot fit is refused."""
+    rows, whole = outline.rows, recipe.space in (Space.COLUMNS, Space.SPAN)
+    if recipe.space in (Space.INPUTS, Space.FEATURES) or rows < _QUICK_ROWS:
+        return None
+    whole |= not all(isinstance(loss, PiecewiseLoss) for loss in outline.losses if isinstance(loss, ConvexLoss))
+    entry = _KERNEL_VALUE + (0 if recipe.kernel.pairwise else 2 * sample.X.size / len(sample))
+    if rows**2 * (entry + _FACTORISATIONS * rows * whole) < _SLOW or (whole and memory_shortage(rows, rows, copies=9)):
+        return None
+    return (
+        f"With the exact kernel, the time of this fit grows as the {'cube' if whole else 'square'} of its {rows:,} "
+        f"rows, and may be long. The kernel {low_rank(recipe.kernel, rows)} takes linear time."
+    )
 
 
 def unfinished(report: Report, sample: Sample) -> str:

@@ -15,7 +15,8 @@ from svmkit.base.errors import warn
 from svmkit.base.sample import Sample
 from svmkit.fitting import weights
 from svmkit.fitting.batching import Batches
-from svmkit.fitting.diagnosis import kernel_trouble
+from svmkit.fitting.designs import occurring_columns
+from svmkit.fitting.diagnosis import kernel_trouble, slow_kernel
 from svmkit.fitting.jobs import Job
 from svmkit.fitting.planes import FittedPlane, Planes
 from svmkit.fitting.predictor import Predictor
@@ -24,6 +25,7 @@ from svmkit.fitting.solving import fit_planes
 from svmkit.fitting.transduction import transduce
 from svmkit.fitting.warm_start import WarmStart
 from svmkit.optim.monitor import Budget
+from svmkit.optim.progress import among_problems
 from svmkit.optim.report import Report
 from svmkit.optim.solver import Solver, choose
 from svmkit.parts.kernel import Basis, ExplicitKernel, Kernel
@@ -120,11 +122,14 @@ def train_each(
     """
     started, kept = monotonic(), warm_start or WarmStart()
     jobs = [Job.of(recipe, part, class_weights) for part, class_weights in parts]
-    outline = recipe.outline(max(job.largest for job in jobs), sample.X.shape[1], sparse.issparse(sample.X))
+    columns = sample.X.shape[1] if (occurring := occurring_columns(recipe, sample)) is None else len(occurring)
+    outline = recipe.outline(max(job.largest for job in jobs), columns, sparse.issparse(sample.X))
     solver = choose(recipe.solver, replace(outline, partitioned=sample.partitioned))
     kernels = kernels or [weights.fitted_kernel(recipe, part) for part, _ in parts]
     if recipe.space not in (Space.INPUTS, Space.FEATURES) and (trouble := kernel_trouble(kernels[0], sample)):
         warn(trouble, stacklevel=5)
+    if slow := slow_kernel(recipe, outline, sample):
+        warn(slow, stacklevel=5)
 
     def outcome(kernel: Kernel, landmarks: Sample, job: Job, planes: Planes, solver: Solver) -> Trained:
         report = Report.total(planes.reports, str(solver), monotonic() - started)
@@ -137,7 +142,7 @@ def train_each(
     def together(chosen: Sequence[int], shared: Sample, budget: Budget, own: WarmStart | None) -> list[Trained]:
         kernel, landmarks, basis, part = kernels[chosen[0]], shared, None, None
         if isinstance(kernel, ExplicitKernel) and shared.partitioned:
-            basis, landmarks, part = backend().shared_basis(kernel, shared, budget.seed)
+            basis, landmarks, part = backend().shared_basis(kernel, shared, budget.seed, budget.cache_bytes)
         elif isinstance(kernel, ExplicitKernel):
             build = partial(kernel.basis, shared, np.random.default_rng(budget.seed))
             basis = (own or WarmStart()).reuse((kernel, budget.seed, shared.weight.tobytes()), build)
@@ -172,7 +177,10 @@ def _one_at_a_time(
     def fit(recipe: Recipe, sample: Sample, own: WarmStart) -> list[FittedPlane]:
         return fit_planes(recipe, kernel, basis, solver, sample, share, own)
 
+    started = monotonic()
     for index in range(job.problems):
+        if budget.watch and job.problems > 1:
+            share = replace(share, watch=among_problems(budget.watch, index, job.problems, monotonic() - started))
         subset = job.problem(index)
         own = warm_start.within(index, subset.origin) if warm_start else WarmStart()
         problems.append(transduce(fit, basis.kernel if basis else kernel, landmarks, recipe, subset, own))

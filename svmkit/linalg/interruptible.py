@@ -3,7 +3,7 @@
 BLAS and LAPACK hear neither until they return. Work that takes only a moment stays one call.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from math import inf
@@ -26,6 +26,7 @@ _PANEL = 384
 _WEAKEST_PIVOT = 0.01
 
 _deadline = ContextVar("svmkit_deadline", default=inf)
+_show = ContextVar[Callable[[float], None] | None]("svmkit_show", default=None)
 
 
 class OutOfTime(FitError):
@@ -33,13 +34,14 @@ class OutOfTime(FitError):
 
 
 @contextmanager
-def until(deadline: float) -> Iterator[None]:
-    """Set this thread's time limit, on the monotonic clock."""
-    token = _deadline.set(deadline)
+def until(deadline: float, show: Callable[[float], None] | None = None) -> Iterator[None]:
+    """Set this thread's time limit, on the monotonic clock. `show` is told the seconds left in a long computation."""
+    token, shown = _deadline.set(deadline), _show.set(show)
     try:
         yield
     finally:
         _deadline.reset(token)
+        _show.reset(shown)
 
 
 def check_time(work: float) -> None:
@@ -53,9 +55,11 @@ def check_time(work: float) -> None:
 
 def in_steps(count: int, work_each: float) -> Iterator[slice]:
     """Consecutive slices of range(count), each a fraction of a second's work, with `check_time` before each."""
-    size = max(1, int(_STEP / max(work_each, 1)))
+    size, started = max(1, int(_STEP / max(work_each, 1))), monotonic()
     for start in range(0, count, size):
         check_time(count * work_each)
+        if start and (show := _show.get()):
+            show((monotonic() - started) * (count - start) / start)
         yield slice(start, min(start + size, count))
 
 

@@ -128,7 +128,7 @@ def certify(problem: Problem, solution: Solution, tol: float) -> Certificate:
 def _cancelling(problem: Problem, a: Array, v: Array) -> Array | None:
     """Multipliers near a at which the rows cancel, in a problem without targets. Its optimum is then 0, at w = 0."""
     design, R = problem.design, problem.regularizer
-    if not problem.costs.any() or problem.bounds or problem.sets or not design.definite:
+    if not problem.costs.any() or not design.definite or _into_sets(problem, np.zeros(design.size))[0].any():
         return None
     if problem.bare.total(_has_targets) or dual.loss_bound(problem, a):
         return None

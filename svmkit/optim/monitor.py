@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import inf, isfinite
 from time import monotonic
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,21 +15,10 @@ from svmkit.linalg.interruptible import OutOfTime, until
 from svmkit.optim.batch import Batch
 from svmkit.optim.certificate import Certificate, appraise, certify
 from svmkit.optim.problem import Problem, Solution
+from svmkit.optim.progress import Forecast, Progress
 
 if TYPE_CHECKING:
     from svmkit.optim.solver import Solver
-
-
-class Progress(NamedTuple):
-    """Where a running solver stands. `gap` is its latest estimate, if it has one."""
-
-    solver: str
-    iterations: int
-    gap: float | None
-
-    def __str__(self) -> str:
-        gap = "" if self.gap is None or not self.gap < 1e6 else f", gap {self.gap:.1e}"
-        return f"{self.solver}, iteration {self.iterations:,}{gap}"
 
 
 @dataclass(frozen=True)
@@ -78,6 +67,7 @@ class Monitor:
         self._name, self._budget = solver.name, budget
         self._max_iter = solver.default_max_iter if budget.max_iter is None else budget.max_iter
         self._gap: float | None = None
+        self._forecast = Forecast(budget.tol)
         self.settled = False
         self._last: tuple[Solution, Certificate] | None = None
 
@@ -104,8 +94,12 @@ class Monitor:
         """Count iterations as done: for every member of a batch alike, or in an array for each."""
         self._spent += iterations
         self.iterations = int(self._spent.max())
+        self._show()
+
+    def _show(self, step_left: float | None = None) -> None:
         if self._budget.watch:
-            self._budget.watch(Progress(self._name, self.iterations, self._gap))
+            left = max(filter(None, [self._forecast.left(self._gap), step_left]), default=None)
+            self._budget.watch(Progress(self._name, self.iterations, self._gap, left and min(left, self.seconds_left)))
 
     def estimate(self, gap: float) -> None:
         """Give the progress display a gap that the solver worked out for itself."""
@@ -134,7 +128,8 @@ class Monitor:
 
         def watch(inner: Progress) -> None:
             if budget.watch:
-                budget.watch(Progress(f"{self._name}, round {self.iterations}: {inner.solver}", *inner[1:]))
+                name = f"{self._name}, round {self.iterations}: {inner.solver}"
+                budget.watch(inner._replace(solver=name, of="this round"))
 
         return solve(problem, solver, replace(budget, tol=tol, max_iter=max_iter, watch=watch), start)
 
@@ -180,7 +175,7 @@ def solve(problem: Problem, solver: "Solver", budget: Budget, start: Solution | 
     if start is None:
         start = Solution(problem.bare.keep(lambda block: np.zeros(block.count)))
     try:
-        with until(budget.deadline):
+        with until(budget.deadline, budget.watch and monitor._show):
             if isinstance(problem, Batch):
                 solution = solver.solve_many(problem, start, monitor)
             else:

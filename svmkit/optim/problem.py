@@ -36,7 +36,8 @@ class Problem(Rows):
     c, t, σ and E are `weight`, `target`, `sign` and `offsets`, and every weight is positive. β holds
     the free scalars, such as the intercept. `terms` gives the loss of each stretch of rows; a linear
     constraint is a row whose loss is 0 or infinite. w lies within `bounds`, which only a piecewise
-    regularizer has, and in each of `sets`, which are given by their projections. `lowest` and `floor`
+    regularizer has, and in each of `sets`, which are given by their projections, and may be a `Ball` or
+    `Bounds`. `lowest` and `floor`
     are the risk's.
 
     A fit that is not convex chooses its start by `stages`, each a factor for every term, and by `trust`,

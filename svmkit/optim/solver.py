@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from svmkit.base.arrays import Array
 from svmkit.base.errors import IncompatibleParts
-from svmkit.base.memory import memory_shortage
+from svmkit.base.memory import low_rank, memory_shortage
 from svmkit.parts.base import Objection, Part
 from svmkit.parts.constraint import BoundConstraint, Constraint, ProjectionConstraint
 from svmkit.parts.kernel import Kernel
@@ -68,11 +68,10 @@ class Outline:
             elif issubclass(regularizer, PiecewiseRegularizer) and isinstance(constraint, ProjectionConstraint):
                 yield Objection(constraint, "is not linear")
         if factor_copies and (kernel := self.kernel):
-            remedy = f"nystroem(kernel={kernel}) gives it explicit features"
-            if kernel.definite is False:
-                yield Objection(kernel, "is not positive semidefinite", remedy)
-            elif shortage := memory_shortage(self.rows, self.rows, factor_copies):
-                yield Objection(kernel, f"would be held whole: {shortage}", remedy)
+            shortage, indefinite = memory_shortage(self.rows, self.rows, factor_copies), kernel.definite is False
+            if indefinite or shortage:
+                reason = "is not positive semidefinite" if indefinite else f"would be held whole: {shortage}"
+                yield Objection(kernel, reason, f"{low_rank(kernel, self.rows)} gives it explicit features")
 
 
 _QUALITIES: dict[type, str] = {

@@ -35,9 +35,7 @@ class _Centres:
         )
 
 
-def shared_basis(
-    kernel: ExplicitKernel, sample: Sample, seed: int, cache_bytes: float = 0
-) -> tuple[Basis, Sample, Sample]:
+def shared_basis(kernel: ExplicitKernel, sample: Sample, seed: int, cache_bytes: float) -> tuple[Basis, Sample, Sample]:
     """The basis, rows that include its centres, and the sample in blocks that have room for its features."""
     assert isinstance(sample, PartitionedSample)
     centres = sample.total(_Centres.of, kernel, seed).rows

@@ -21,7 +21,7 @@ from svmkit.estimators.model import Model
 from svmkit.estimators.record import FitContext
 from svmkit.estimators.table import TableModel
 from svmkit.estimators.table.features import features_of, fit_features, score_range, warn_if_constant
-from svmkit.optim.monitor import Progress
+from svmkit.optim.progress import Progress
 
 Watch = Callable[[Progress], None]
 

@@ -1,0 +1,150 @@
+"""What keeps a large fit within its memory: lazy features, conjugate gradients, and leaving out empty columns."""
+
+import pickle
+import tracemalloc
+from itertools import count
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import svmkit
+from support import data_for, results_of, scores
+from svmkit.fitting import diagnosis, solving
+from svmkit.linalg.gram import LinearGram
+from svmkit.optim import progress
+from svmkit_plugins import neighbours
+from svmkit_plugins.solvers import direct
+
+
+def peak_of(job):
+    tracemalloc.start()
+    try:
+        job()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    ("variant", "parts"),
+    [
+        ("svm", {}),
+        ("svm", {"kernel": "nystroem(rbf(0.001), 20)", "C": 100}),
+        ("svr", {"constraints": "fairness(1, 0.01)"}),
+        ("ls_svm", {"intercept": "none"}),
+        ("twin_svm", {}),
+        ("fuzzy_svr", {}),
+        ("svm", {"regularizer": "l2_norm"}),
+    ],
+    ids=str,
+)
+def test_lazy_features_give_the_model_of_stored_ones_and_are_never_held(variant, parts, monkeypatch):
+    (X, y), parts = data_for(variant, rows=2100), {"kernel": "nystroem(rank=20)", "tol": 1e-7, **parts}
+    stored, designs = svmkit.compose(variant, **parts).fit(X, y), results_of(monkeypatch, solving, "design_of")
+    lazy = svmkit.compose(variant, cache_size=0.05, **parts).fit(X, y)
+    assert [(design.lazy, "matrix" in vars(design)) for design, _ in designs] == [(True, False)]
+    assert lazy.report_.status == "optimal"
+    assert lazy.report_.objective == pytest.approx(stored.report_.objective, rel=2e-7)
+    assert scores(lazy, X) == pytest.approx(scores(stored, X), abs=1e-2)
+
+
+def test_a_lazy_design_has_the_products_of_its_matrix():
+    random = np.random.default_rng(0)
+    A, below = random.normal(size=(150, 4)), random.normal(size=(2, 4))
+
+    class Rows(svmkit.LazyDesign):
+        cache_bytes = 0
+
+        def block(self, rows):
+            return A[rows]
+
+    rows = random.permutation(152)[:140]
+    design, B = Rows(*A.shape).with_rows(below).take(rows), np.vstack([A, below])[rows]
+    w, a, everyone = random.normal(size=4), random.random(140), np.arange(140)
+    assert design.lazy
+    assert design.scores(w) == pytest.approx(B @ w)
+    assert design.combine(a) == pytest.approx(a @ B)
+    assert design.column_squares(a) == pytest.approx(a @ B**2)
+    assert design.moment(everyone, a, np.empty((140, 0))) == pytest.approx((B.T * a) @ B)
+    assert design.kernel.gram.whole() == pytest.approx(B @ B.T)
+    assert design.kernel.gram.block(everyone, everyone[:2]) == pytest.approx(B @ B[:2].T)
+    assert design.matrix == pytest.approx(B)
+
+
+@pytest.mark.parametrize("task", ["svm", "svr"])
+def test_centres_go_where_the_targets_need_them(task):
+    """Only a few of many separate clusters differ from the rest."""
+    random = np.random.default_rng(0)
+    cluster = random.integers(60, size=1500)
+    X = 4 * random.normal(size=(60, 8))[cluster] + 0.1 * random.normal(size=(1500, 8))
+    y = (cluster < 8) * 1.0
+    chosen, drawn = (
+        svmkit.compose(task, kernel=f"nystroem(rbf(0.2), 24, {by})").fit(X, y) for by in ("targets", "chance")
+    )
+    assert len(set(cluster[chosen.support_]) & set(range(8))) >= 6
+    assert chosen.report_.objective < drawn.report_.objective / 2
+    order = random.permutation(1500)
+    shuffled = svmkit.compose(task, kernel="nystroem(rbf(0.2), 24)").fit(X[order], y[order])
+    assert sorted(order[shuffled.support_]) == list(chosen.support_)
+
+
+@pytest.mark.parametrize(
+    ("variant", "parts"),
+    [("ls_svm", {"C": 100}), ("ls_svr", {"intercept": "penalized", "tol": 1e-10}), ("nu_svr", {"loss": "squared"})],
+    ids=str,
+)
+def test_squares_need_no_kernel_matrix(variant, parts, monkeypatch):
+    (X, y), weight = data_for(variant, rows=500), 1 + np.arange(500) % 3
+    exact = svmkit.compose(variant, kernel="rbf", **parts).fit(X, y, weight).report_
+    monkeypatch.setattr(direct, "_ALWAYS_HELD", 0)
+    monkeypatch.delattr(direct, "_dual_steps")
+    model = svmkit.compose(variant, kernel="rbf", cache_size=0.4, **parts).fit(X, y, weight)
+    assert (model.report_.solver, model.report_.status) == ("direct", "optimal")
+    assert model.report_.objective == pytest.approx(exact.objective, rel=model.tol)
+    assert 1 < model.report_.iterations <= 60
+
+
+@pytest.mark.parametrize("parts", [{}, {"regularizer": "l1", "intercept": "penalized"}], ids=str)
+def test_empty_columns_cost_nothing(parts, tmp_path):
+    X, y = data_for("svm", classes=4)
+    columns = np.array([3, 1000, 2**15, 2**19, 2**20 - 1])
+    wide = sparse.csr_array((X.ravel(), np.tile(columns, len(X)), np.arange(len(X) + 1) * 5), (len(X), 2**20))
+    model, narrow = (svmkit.compose(tol=1e-9, **parts).fit(rows, y) for rows in (wide, X))
+    svmkit.save(model, tmp_path / "model")
+    assert max(len(pickle.dumps(model)), (tmp_path / "model").stat().st_size) < 20_000
+    assert svmkit.load(tmp_path / "model").decision_function(wide) == pytest.approx(
+        narrow.decision_function(X), abs=1e-3
+    )
+    assert model.coef_[:, columns] == pytest.approx(narrow.coef_, abs=1e-3)
+
+
+def test_trees_find_nearly_all_the_nearest_neighbours_in_any_order_of_the_rows():
+    from scipy.spatial import KDTree
+
+    X, order = np.random.default_rng(0).normal(size=(2500, 5)), np.random.default_rng(1).permutation(2500)
+    near, shuffled = (neighbours.nearest(rows, LinearGram(rows), 11) for rows in (X, X[order]))
+    assert (near[:, 0] == np.arange(2500)).all()
+    assert (near[:, :, None] == KDTree(X).query(X, 11)[1][:, None]).any(axis=2).mean() > 0.98
+    assert (order[shuffled] == near[order]).all()
+
+
+def test_a_forecast_follows_a_gap_that_falls_steadily(monkeypatch):
+    monkeypatch.setattr(progress, "monotonic", count(step=60).__next__)
+    forecast = progress.Forecast(1e-9)
+    left = [forecast.left(10.0**-k) for k in range(5)]
+    assert left == [None, *map(pytest.approx, (480, 420, 360, 300))]
+    now = progress.Progress("newton", 1200, 1e-4, left[-1])
+    assert str(now) == "newton, iteration 1,200, gap 1.0e-04, about 5 min left"
+    progress.among_problems(left.append, done=2, count=10, spent=3000)(now)
+    assert str(left[-1]) == "problem 3 of 10: newton, iteration 1,200, gap 1.0e-04, about 3 h left"
+
+
+def test_a_fit_that_is_slow_or_refused_names_a_rank(monkeypatch):
+    X, y = np.random.default_rng(0).normal(size=(400_000, 1)), np.arange(400_000) % 2
+    with pytest.raises(svmkit.IncompatibleParts, match=r"nystroem\(kernel=rbf, rank=\d+\)"):
+        svmkit.compose("twin_svm", kernel="rbf").fit(X, y)
+    monkeypatch.setattr(diagnosis, "_QUICK_ROWS", 0)
+    monkeypatch.setattr(diagnosis, "_SLOW", 0)
+    with pytest.warns(UserWarning, match=r"square of its 60 rows.*nystroem\(kernel=rbf, rank=20\)"):
+        svmkit.compose(kernel="rbf").fit(*data_for("svm", rows=60))

@@ -12,8 +12,8 @@ from svmkit.data.spread import Spread
 
 PERIODS = {"day": 86_400.0, "week": 7 * 86_400.0, "year": 365.2425 * 86_400}
 """In seconds."""
-_HALF_A_PERIOD = 0.5 / 12**0.5
-"""The deviation, in periods, of dates that fill half of one. A shorter stretch of a cycle is only a bent trend."""
+_COVERING = 0.75 / 12**0.5
+"""The deviation, in periods, of dates that fill three quarters of one. Less of a cycle is only a bent trend."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,6 @@ class DateLearner:
     def learn(self, column: Column, summary: tuple[Spread, ...], scale: bool) -> Date:
         times, *places = summary
         pairs = zip(PERIODS.items(), places, strict=True)
-        cycles = [name for (name, period), own in pairs if own.deviation and times.deviation >= _HALF_A_PERIOD * period]
+        cycles = [name for (name, period), own in pairs if own.deviation and times.deviation >= _COVERING * period]
         # One date shows no trend, so later ones must not count.
         return Date(column.name, self.order, times.mean, times.deviation or np.inf, cycles)

@@ -17,6 +17,7 @@ from svmkit.data.column import Column
 from svmkit.data.durations import UNIT, Durations
 from svmkit.data.notation import decimal_marks_of
 
+_IN_MEMORY = "The data"
 _NESTED = {list, tuple, dict, set, np.ndarray}
 
 
@@ -68,7 +69,7 @@ class Table:
         ]
         columns = [replace(column, categorical=True) if column.name in declared else column for column in columns]
         nested = (name for name, cells in arrays if cells.dtype == object and _NESTED & set(map(type, cells)))
-        return cls("The data", columns, has_header=named, nested=frozenset(nested))
+        return cls(_IN_MEMORY, columns, has_header=named, nested=frozenset(nested))
 
     @classmethod
     def of_names(cls, source: str, names: Sequence[str]) -> "Table":
@@ -144,7 +145,7 @@ class Table:
         listed = ", ".join(map(repr, missing[:5])) + (", …" if len(missing) > 5 else "")
         unused = sorted(by_name.keys() - set(names))
         advice = suggestion(missing[0], unused) if unused else ""
-        if len(missing) == len(names) > 1:
+        if len(missing) == len(names) > 1 and self.source != _IN_MEMORY:
             advice = "If the file has no header, pass --no-header to match its columns by position."
         raise InputError(f"{self.source} lacks the model's column {listed}. {advice}".strip())
 
@@ -205,7 +206,7 @@ def _frame_columns(native: Any) -> tuple[list[tuple[str, Array]], set[str]]:
     import narwhals as nw
 
     if hasattr(native, "items"):
-        check_names([str(name).strip() for name in native.columns] or [""], "The data")
+        check_names([str(name).strip() for name in native.columns] or [""], _IN_MEMORY)
     frame = nw.from_native(native, pass_through=True)
     frame = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
     frame = frame if isinstance(frame, nw.DataFrame) else nw.from_arrow(native, backend="pyarrow")

@@ -12,13 +12,12 @@ from svmkit.base.arrays import Array, dense
 from svmkit.base.errors import quietly, warn
 from svmkit.base.sample import UNLABELLED, Sample
 from svmkit.fitting.calibration import Sigmoids
+from svmkit.fitting.forward import forward_folds
 from svmkit.fitting.pipeline import Trained
 from svmkit.fitting.predictor import Predictor
 
 _FOLDS = 5
 _MANY_COPIES = 10
-# In time order, the first rows are never held out: a fit on fewer would say little of the fit on all.
-_EARLY_SHARE = 0.5
 _OUT_OF_TIME = "Time ran out after {} of the fits that give held-out scores. Raise time_limit."
 
 
@@ -73,7 +72,12 @@ def folds(sample: Sample, seed: int, groups: Array | None, times: Array | None =
     y, everyone = _strata(sample), np.arange(len(sample))
     labelled = np.flatnonzero(y != UNLABELLED)
     if times is not None:
-        yield from _forward(y, times[sample.origin], everyone if groups is None else groups[sample.origin])
+        for training, rows in forward_folds(
+            times[sample.origin], groups if groups is None else groups[sample.origin], _FOLDS
+        ):
+            # Every fit needs every class.
+            if len(rows := rows[y[rows] != UNLABELLED]) and np.isin(np.arange(y.max() + 1), y[training]).all():
+                yield training, rows
         return
     if groups is None:
         first, sets = sample.distinct()
@@ -88,17 +92,6 @@ def folds(sample: Sample, seed: int, groups: Array | None, times: Array | None =
     fold = dealt(sets[labelled], y[labelled], _totals(sample)[1:], seed)
     for k in np.unique(fold[fold >= 0]):
         yield np.delete(everyone, rows := labelled[fold == k]), rows
-
-
-def _forward(y: Array, times: Array, groups: Array) -> Iterator[tuple[Array, Array]]:
-    """Stretches of the later rows, each after a fit on the earlier rows of other groups, if those have every class."""
-    shares = np.linspace(_EARLY_SHARE, 1, _FOLDS, endpoint=False)
-    stretch = np.unique(np.quantile(times, shares, method="higher")).searchsorted(times, "right")
-    for k in range(1, stretch.max() + 1):
-        rows = np.flatnonzero((stretch == k) & (y != UNLABELLED))
-        training = np.flatnonzero((stretch < k) & ~np.isin(groups, groups[rows]))
-        if len(rows) and np.isin(np.arange(y.max() + 1), y[training]).all():
-            yield training, rows
 
 
 def _with_all_shares(sample: Sample, training: Array) -> Sample:

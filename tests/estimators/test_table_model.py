@@ -129,6 +129,8 @@ def test_doubts_and_errors_speak_python(fitted):
     with pytest.warns(UserWarning, match=r"use=.*: id"):
         assert "id" not in TableModel(SVM).fit(numbered, Y).get_feature_names_out()
     assert "id" in TableModel(SVM, use=["id"]).fit(numbered, Y).get_feature_names_out()
+    with pytest.warns(UserWarning, match="X has a column 'visits'"):
+        TableModel(SVM).fit(FRAME, pd.Series(Y, name="visits"))
     for X, y, message in [
         (FRAME.assign(size=["oops", *range(1, ROWS)]), Y, r"'oops'.*ignore=\['size'\]"),
         (FRAME.assign(size=[[1]] * ROWS), Y, "a list or a record"),
@@ -143,7 +145,7 @@ def test_doubts_and_errors_speak_python(fitted):
     assert fitted.score(FRAME, Y) == 1
 
 
-def test_tune_and_audit_take_a_raw_frame():
+def test_tune_audit_and_compare_take_a_raw_frame():
     table = TableModel(compose("ls_svm"), ignore=["size"])
     tuned = svmkit.tune(table, FRAME, Y, grid={"model__C": [1e-6, 10]}, folds=TimeSeriesSplit(2), metric="accuracy")
     assert (tuned.values, list(tuned.recall), tuned.model.ignore) == ({"C": 10}, [9, 10], ["size"])
@@ -151,6 +153,9 @@ def test_tune_and_audit_take_a_raw_frame():
     wrong = np.r_[19 - Y[0], Y[1:]]
     found = svmkit.audit(FRAME[["note"]], wrong, folds=2)
     assert (found.rows[0], found.suggested[0]) == (0, Y[0])
+    variants = {"words": TableModel(SVM), "none": TableModel(SVM, ignore=["note"])}
+    words, none = svmkit.compare((FRAME, Y), variants, folds=2, n_jobs=1).scores
+    assert words.mean > none.mean + 0.15
 
 
 def test_with_times_each_fold_comes_after_its_training_rows(tmp_path):

@@ -53,8 +53,9 @@ def as_numbers(X: Any) -> Any:
 
 def _inputs(X: Any, target: str, use: Sequence[str], ignore: Sequence[str]) -> Dataset:
     """A dataset whose targets are all 0."""
+    use, ignore = _names(use), _names(ignore)
     try:
-        dataset = Dataset.from_table(_table_of(X, target), use=_names(use), ignore=_names(ignore), task=Task.REGRESSION)
+        dataset = Dataset.from_table(_table_of(X, target, ignore), use=use, ignore=ignore, task=Task.REGRESSION)
     except InputError as error:
         raise InputError(_without_options(str(error))) from None
     for note in dataset.notes:
@@ -63,7 +64,7 @@ def _inputs(X: Any, target: str, use: Sequence[str], ignore: Sequence[str]) -> D
     return dataset
 
 
-def _table_of(X: Any, target: str) -> Table:
+def _table_of(X: Any, target: str, ignore: Sequence[str]) -> Table:
     """With a last column that stands for the target, whose name the model remembers for `svmkit evaluate`."""
     if is_dask(X):
         raise InputError(
@@ -82,6 +83,8 @@ def _table_of(X: Any, target: str) -> Table:
         if not (rows := len(table) if table.columns else 0):
             raise InputError("The data has no rows or no columns. Give at least one of each.")
         check_names(table.names, table.source)
+    if target in table.names and target not in ignore:
+        warn(f"X has a column {target!r}. If that is what y holds, drop it from X.", CheckTheColumns, 6)
     while target in table.names:
         target += "_"
     return replace(table, columns=[*table.columns, Column(target, np.zeros(rows), np.arange(rows), "Row")])

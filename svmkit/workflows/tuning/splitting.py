@@ -9,6 +9,7 @@ from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, Str
 from svmkit.base.arrays import Array
 from svmkit.base.errors import InputError
 from svmkit.estimators import validation
+from svmkit.fitting.forward import forward_folds
 from svmkit.parts.fields import Count, Mismatch, conform
 from svmkit.workflows.tuning.rows import TrainingRows
 
@@ -43,18 +44,13 @@ def _as_given(rows: TrainingRows, splitter: Any) -> tuple[list[Array], list[Arra
 
 
 def _forward(rows: TrainingRows, times: Array, count: int) -> list[tuple[Array, Array]]:
-    """Stretches of about equally many rows, each after all earlier rows of other groups. Equal times stay together."""
-    starts = np.unique(np.quantile(times[rows.scored], np.arange(count + 1) / (count + 1), method="higher"))
-    stretch, folds = starts.searchsorted(times, "right"), []
-    for k in range(2, len(starts) + 1):
-        test = np.flatnonzero(stretch == k)
-        train = np.intersect1d(np.flatnonzero(stretch < k), _others(rows, test))
-        if np.isin(train, rows.scored).any():
-            folds.append((train, test))
-    if not folds:
-        cause = "Nearly all rows have one time" if len(starts) < 2 else "Every group has rows at the later times too"
-        raise InputError(f"{cause}, so no rows are left to fit first. Drop --time{' or --group' * (len(starts) > 1)}.")
-    return folds
+    scored = rows.scored
+    folds = [(train, test) for train, test in forward_folds(times, rows.groups, count) if np.isin(train, scored).any()]
+    if folds:
+        return folds
+    if rows.groups is not None and np.ptp(times):
+        raise InputError("Every group also has later rows, so none are left to fit first. Drop --time or --group.")
+    raise InputError("Nearly all rows with a target have one time, so none are left to fit first. Drop --time.")
 
 
 def _held_out(rows: TrainingRows, count: int, random_state: Any) -> list[Array]:

@@ -153,25 +153,27 @@ def test_tune_audit_and_compare_take_a_raw_frame():
     wrong = np.r_[19 - Y[0], Y[1:]]
     found = svmkit.audit(FRAME[["note"]], wrong, folds=2)
     assert (found.rows[0], found.suggested[0]) == (0, Y[0])
-    variants = {"words": TableModel(SVM), "none": TableModel(SVM, ignore=["note"])}
-    words, none = svmkit.compare((FRAME, Y), variants, folds=2, n_jobs=1).scores
+    words, none = (
+        svmkit.compare((FRAME, Y), TableModel(SVM, ignore=ignore), folds=2, n_jobs=1).scores[0]
+        for ignore in ((), "note")
+    )
     assert words.mean > none.mean + 0.15
 
 
 def test_with_times_each_fold_comes_after_its_training_rows(tmp_path):
-    frame = pd.DataFrame({"day": RANDOM.integers(20, size=ROWS), "who": RANDOM.integers(30, size=ROWS), "y": TARGET})
+    frame = pd.DataFrame({"day": np.arange(ROWS) * 7 % 20, "who": np.arange(ROWS) // 2, "y": TARGET})
     dataset = Dataset.from_table(Table.from_memory(frame), time="day", group="who")
     trains, tests = split(TableRows(compose("ls_svr"), dataset, True), 3, 0)
     assert len(tests) == 3
     for train, test in zip(trains, tests, strict=True):
         assert frame.day[train].max() < frame.day[test].min()
         assert not set(frame.who[train]) & set(frame.who[test])
-    # A walk is easy to fill in, and hard to continue.
-    walk = FRAME[["when"]].assign(y=RANDOM.normal(size=ROWS).cumsum()).sample(frac=1, random_state=0)
-    walk.to_csv(data := tmp_path / "walk.csv", index=False)
-    command = "fit", data, "--variant", "ls_svr", "--kernel", "rbf(gamma=0.3)", "--tune", "--grid", "C=100", "--json"
+    # A wave is easy to fill in, and hard to continue.
+    wave = pd.DataFrame({"when": range(ROWS), "y": np.sin(np.arange(ROWS) / 4)}).sample(frac=1, random_state=0)
+    wave.to_csv(data := tmp_path / "wave.csv", index=False)
+    command = "fit", data, "--variant", "ls_svr", "--kernel", "rbf(gamma=5)", "--tune", "--grid", "C=100", "--json"
     shuffled, forward = (
         json.loads(run(*command, *more, "-o", tmp_path / "m").stdout)["tuning"]["score"]
         for more in ((), ("--time", "when"))
     )
-    assert forward > 1.2 * shuffled
+    assert forward > 3 * shuffled

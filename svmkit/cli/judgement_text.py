@@ -58,6 +58,11 @@ def _verdict(scores: Mapping[str, Any]) -> str:
 def print_inspection(found: Mapping[str, Any], has_data: bool) -> None:
     from svmkit.workflows.judging.importance import MEASURES
 
+    if "outputs" in found:
+        for k, own in enumerate(found["outputs"], 1):
+            print("\n" * (k > 1) + f"Column {k} of y")
+            print_inspection(own, has_data)
+        return
     parts, report, classes = found["parts"], found["report"], found["classes"]
     values = [f"{name}={_number(value)}" for name, value in found["values"].items()]
     gap = f", gap {report['gap']:.1e}" if report and report["gap"] is not None else ""
@@ -74,6 +79,7 @@ def print_inspection(found: Mapping[str, Any], has_data: bool) -> None:
         "variant": ", ".join([found["variant"], *values]),
         **{kind.replace("_", " "): _rounded(it) for kind, it in parts.items() if kind != "formulation"},
         "fit": report and f"{report['status']}{gap}, by {report['solver']} in {report['iterations']:,} iterations",
+        "assumed": report and report["assumption"],
         "support": found["support_vectors"] and f"{found['support_vectors']:,} rows",
         **{name.replace("_", " "): _number(value) for name, value in found["learnt"].items()},
     }

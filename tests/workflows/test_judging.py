@@ -87,6 +87,16 @@ def test_a_programs_labels_are_taken_as_they_are_and_pair_scores_are_no_class_sc
     assert found["auc"] == evaluate(SVC().fit(X, labels), X, labels)["auc"] > 0.8
 
 
+def test_each_column_of_y_is_judged_as_by_its_own_model():
+    both = np.c_[ILL == "ill", GRADE]
+    model = compose("ls_svm").fit(X, both)
+    for found, y in zip(evaluate(model, X, both)["outputs"], both.T, strict=True):
+        assert found["confusion"] == evaluate(compose("ls_svm").fit(X, y), X, y)["confusion"]
+    assert [own["classes"] for own in inspect(model)["outputs"]] == [["0", "1"], ["0", "1", "2"]]
+    with pytest.raises(InputError, match="predicts 2 columns"):
+        evaluate(model, X, GRADE)
+
+
 def test_the_intervals_hold_the_true_value_95_times_in_100():
     random, hits, ones = np.random.default_rng(1), [], np.ones(80)
     recall, area = stats.norm.cdf(1), stats.norm.cdf(np.sqrt(2))

@@ -17,7 +17,9 @@ from svmkit.data.cells import meaning
 from svmkit.data.dataset import check_groups
 from svmkit.data.svmlight import QUERY
 from svmkit.data.targets import has_target, holds_labels, label_key
+from svmkit.estimators import outputs
 from svmkit.estimators.labels import group_numbers
+from svmkit.estimators.model import Model
 from svmkit.estimators.table import TableModel, preprocessing_of, unwrapped
 from svmkit.estimators.table.roles import task_of_model, unmarked
 from svmkit.storage.model_file import load
@@ -55,6 +57,10 @@ class Cases:
         """
         refuse_dask(X, y)
         model, named = fitted(model), y is None or isinstance(y, str)
+        if _has_outputs(model):
+            raise InputError(
+                "This model predicts several columns. Give them as y to svmkit.evaluate or svmkit.inspect."
+            )
         preprocessing = preprocessing_of(model)
         if isinstance(X, str | PathLike):
             X = read_table(X, header=preprocessing.header if preprocessing else None)
@@ -153,6 +159,20 @@ def fitted(model: Any) -> Any:
     except NotFittedError:
         raise InputError(f"This {type(model).__name__} is not fitted yet. Call fit first.") from None
     return model
+
+
+def by_output(model: Any, y: Any) -> list[tuple[Any, Any]]:
+    """If the model was fitted to several columns of y, a model for each, with its column of this y if there is one."""
+    if not _has_outputs(model):
+        return []
+    models = [model.with_record(record) for _, record in outputs.split(model.record())]
+    if len(columns := [None] * len(models) if y is None else outputs.columns_of(y) or ()) != len(models):
+        raise InputError(f"This model predicts {len(models)} columns, so y must have as many.")
+    return list(zip(models, columns, strict=True))
+
+
+def _has_outputs(model: Any) -> bool:
+    return isinstance(model, Model) and bool(model.record().predictor.outputs)
 
 
 def _groups(preprocessing: Preprocessing | None, table: Table | None, given: Any, rows: int, needed: bool) -> Array:

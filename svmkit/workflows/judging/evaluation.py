@@ -12,7 +12,7 @@ from svmkit.base.errors import InputError, warn
 from svmkit.data.limits import MAX_CLASSES
 from svmkit.data.spread import Spread
 from svmkit.estimators.table.roles import positions_of
-from svmkit.workflows.judging.cases import OUTLIERS, Cases
+from svmkit.workflows.judging.cases import OUTLIERS, Cases, by_output, fitted
 from svmkit.workflows.metrics import Confusion, Metric, Predictions, Residuals, RocCounts, intervals
 from svmkit.workflows.metrics.intervals import Estimate
 
@@ -34,6 +34,8 @@ def evaluate(model: Any, X: Any, y: Any = None, groups: Any = None) -> dict[str,
     >>> scores = evaluate(model, X_test, y_test)
     >>> scores["accuracy"], scores["intervals"]["accuracy"], scores["baseline"]["accuracy"]
     """
+    if (each := by_output(model := fitted(model), y)) and y is not None:
+        return {"outputs": [evaluate(own, X, column, groups) for own, column in each]}
     cases = Cases.of(model, X, y, groups)
     if cases.groups is not None:
         return _of_ranking(cases.labelled())

@@ -16,7 +16,7 @@ from svmkit.fitting.recipe import SLOTS
 from svmkit.parts import spec
 from svmkit.parts.legend import Legend
 from svmkit.parts.multiclass import checked_coding
-from svmkit.workflows.judging.cases import INLIERS, OUTLIERS, Cases, fitted, labels_of
+from svmkit.workflows.judging.cases import INLIERS, OUTLIERS, Cases, by_output, fitted, labels_of
 from svmkit.workflows.judging.importance import Importance, prototypes, slopes
 from svmkit.workflows.judging.inputs import Inputs
 
@@ -27,16 +27,17 @@ _OPTIONS = ("class_weight", "probability", "recall", "positive", "interval")
 _LEARNT = ("threshold_", "noise_", "half_width_")
 
 
-def inspect(model: Any, X: Any = None, y: Any = None) -> dict[str, Any]:
+def inspect(model: Any, X: Any = None, y: Any = None, groups: Any = None) -> dict[str, Any]:
     """Say what a fitted model is, and what matters to it. The result is what `svmkit inspect --json` prints.
 
     The arguments are those of `evaluate`. With rows, a column's importance is how much worse the model gets when
     that column is shuffled, so give rows that it has not seen. Without rows, it is judged from the model alone.
 
     >>> inspect(model, X_test, y_test)["importance"][0]
-    {'column': 'age', 'importance': 0.071, 'std': 0.006, 'effect': 'higher → ill; lower → well'}
+    {'column': 'age', 'importance': 0.071, 'std': 0.006, 'effect': 'high → ill; low → well'}
     """
-    model = fitted(model)
+    if each := by_output(model := fitted(model), y):
+        return {"outputs": [inspect(own, X, column, groups) for own, column in each]}
     estimator, inputs = unwrapped(model), Inputs(model)
     composed = estimator.composed() if isinstance(estimator, DropIn) else estimator
     predictor = composed.record().predictor if isinstance(composed, Model) else None
@@ -45,49 +46,38 @@ def inspect(model: Any, X: Any = None, y: Any = None) -> dict[str, Any]:
             f"A {type(estimator).__name__} is not one of svmkit's models. Put it in a TableModel and give some rows, "
             "or use sklearn.inspection."
         )
-    classes = labels_of(estimator)
-    preprocessing = preprocessing_of(model)
-    found: dict[str, Any] = {
-        "task": str(task_of_model(estimator)),
-        "target": inputs.target.column if preprocessing else None,
-    }
-    found |= {"classes": classes, "n_columns": len(inputs.names), "n_features": len(inputs)}
-    found["columns"] = [
-        {"column": name, "holds": inputs.kind(k), "features": len(range(len(inputs))[inputs.features_of(k)])}
-        for k, name in enumerate(inputs.names if inputs.encoders else ())
-    ]
-    pulls: dict[str, Array] = {}
+    found, towards = _table(model, inputs), {}
     if predictor is not None:
+        outcomes = ["lower", "higher"] if composed.task.ordered else found["classes"] or [OUTLIERS, INLIERS]
+        problems = [] if composed.task.ordered else _problems(predictor, outcomes)
+        legend = Legend(inputs, inputs.target, problems, predictor.coef, predictor.intercept, predictor.centres)
         found |= _composition(composed, predictor, inputs.target.scale)
-        outcomes = ["lower", "higher"] if composed.task.ordered else classes or [OUTLIERS, INLIERS]
-        legend = Legend(
-            inputs,
-            inputs.target,
-            [] if composed.task.ordered else _problems(predictor, outcomes),
-            predictor.coef,
-            predictor.intercept,
-            predictor.centres,
-        )
-        found["description"] = [
-            line for part in (predictor.formulation, predictor.kernel) for line in part.in_words(legend)
-        ]
+        found["description"] = [*predictor.formulation.in_words(legend), *predictor.kernel.in_words(legend)]
         if predictor.kernel.pairwise or (X is None and not (predictor.linear or prototypes(predictor) is not None)):
             return found | {"importance_by": None, "importance": [], "words": []}
-        pulls = (
-            _pulls(predictor, outcomes)
-            if predictor.linear or (inputs.encoders and predictor.centres is not None)
-            else {}
-        )
-    importance = Importance.of(
-        estimator, predictor, inputs, None if X is None else Cases.of(model, X, y, needs_target=False)
-    )
-    linear = pulls if predictor is not None and predictor.linear else {}
-    found["importance_by"] = importance.measure
-    found["importance"] = [
+        if predictor.linear or (inputs.encoders and predictor.centres is not None):
+            towards = _class_slopes(predictor, outcomes)
+    cases = None if X is None else Cases.of(model, X, y, groups, needs_target=False)
+    importance = Importance.of(estimator, predictor, inputs, cases)
+    linear = towards if predictor is not None and predictor.linear else {}
+    ranked = [
         {"column": str(inputs.names[k]), "importance": mean, "std": deviation, "effect": _effect(linear, inputs, k)}
         for k, mean, deviation in zip(*(field.tolist() for field in importance[1:]), strict=True)
     ]
-    return found | {"words": _words(pulls, inputs)}
+    return found | {"importance_by": importance.measure, "importance": ranked, "words": _words(towards, inputs)}
+
+
+def _table(model: Any, inputs: Inputs) -> dict[str, Any]:
+    """What the model predicts, and from which columns."""
+    widths = np.diff(inputs.bounds[: len(inputs.encoders) + 1]).tolist()
+    return {
+        "task": str(task_of_model(model)),
+        "target": inputs.target.column if preprocessing_of(model) else None,
+        "classes": labels_of(model),
+        "n_columns": len(inputs.names),
+        "n_features": len(inputs),
+        "columns": [{"column": inputs.names[k], "holds": inputs.kind(k), "features": n} for k, n in enumerate(widths)],
+    }
 
 
 def _composition(model: Model, predictor: Predictor, unit: float) -> dict[str, Any]:
@@ -96,9 +86,7 @@ def _composition(model: Model, predictor: Predictor, unit: float) -> dict[str, A
     # The fitted kernel has the number that a word such as gamma=scale stood for.
     parts = {kind: getattr(recipe, kind) for kind in SLOTS if kind != "solver"}
     parts |= {"kernel": predictor.kernel, "multiclass": predictor.multiclass}
-    named = {kind: str(part) for kind, part in parts.items() if part} | {
-        "constraints": list(map(str, recipe.constraints))
-    }
+    named = {kind: str(part) for kind, part in parts.items() if part}
     values: dict[str, Any] = {name: it for name, it in recipe.formulation.arguments().items() if isinstance(it, float)}
     values |= {name: it for name in _OPTIONS if (it := arguments.get(name)) is not None and it is not False}
     learnt = {name[:-1]: np.asarray(getattr(model, name)) for name in _LEARNT if hasattr(model, name)}
@@ -110,7 +98,7 @@ def _composition(model: Model, predictor: Predictor, unit: float) -> dict[str, A
     support = record.support_ if predictor.centres is None else predictor.centres
     return {
         "variant": recipe.variant.name,
-        "parts": named,
+        "parts": named | {"constraints": list(map(str, recipe.constraints))},
         "values": {name: it if isinstance(it, int | float | str) else spec.write(it) for name, it in values.items()},
         "report": record.report_ and {name: it for name, it in asdict(record.report_).items() if name != "history"},
         "support_vectors": None if support is None else int(support.shape[0]),
@@ -128,7 +116,7 @@ def _problems(predictor: Predictor, outcomes: list[str]) -> list[str]:
     ]
 
 
-def _pulls(predictor: Predictor, outcomes: list[str]) -> dict[str, Array]:
+def _class_slopes(predictor: Predictor, outcomes: list[str]) -> dict[str, Array]:
     """For each class, or for lower and higher, how far a unit of each feature moves a row towards it.
 
     That is the mean over the problems which the class has a side in.
@@ -139,10 +127,10 @@ def _pulls(predictor: Predictor, outcomes: list[str]) -> dict[str, Array]:
     return dict(zip(outcomes, dense(signs @ slopes(predictor)) / abs(signs).sum(axis=1)[:, None], strict=True))
 
 
-def _effect(pulls: dict[str, Array], inputs: Inputs, column: int) -> str | None:
+def _effect(towards: dict[str, Array], inputs: Inputs, column: int) -> str | None:
     """Which way a column of numbers or categories moves a linear model."""
-    own, outcomes = inputs.features_of(column), list(pulls)
-    if not (pulls and np.any(weights := np.array([pull[own] for pull in pulls.values()]))):
+    own, outcomes = inputs.features_of(column), list(towards)
+    if not (towards and np.any(weights := np.array([slope[own] for slope in towards.values()]))):
         return None
     if inputs.kind(column) == "numbers":
         return f"high → {outcomes[weights.argmax()]}; low → {outcomes[weights.argmin()]}"
@@ -153,12 +141,12 @@ def _effect(pulls: dict[str, Array], inputs: Inputs, column: int) -> str | None:
     return "; ".join(f"{inputs[own.start + int(weights[k].argmax())].level} → {outcomes[k]}" for k in strongest)
 
 
-def _words(pulls: dict[str, Array], inputs: Inputs) -> list[dict[str, Any]]:
+def _words(towards: dict[str, Array], inputs: Inputs) -> list[dict[str, Any]]:
     """In each column of text, the words that speak most for each outcome."""
     found = []
     for own in (inputs.features_of(k) for k in range(len(inputs.encoders)) if inputs.kind(k) == "text"):
-        for outcome, pull in pulls.items():
-            for j in (own.start + np.argsort(-pull[own], kind="stable")[:_WORDS_PER_CLASS]).tolist():
-                entry = {"column": inputs[j].column, "word": inputs[j].level, "for": outcome, "weight": float(pull[j])}
-                found += [entry] * bool(pull[j] > 0)
+        for outcome, slope in towards.items():
+            for j in (own.start + np.argsort(-slope[own], kind="stable")[:_WORDS_PER_CLASS]).tolist():
+                entry = {"column": inputs[j].column, "word": inputs[j].level, "for": outcome, "weight": float(slope[j])}
+                found += [entry] * bool(slope[j] > 0)
     return found

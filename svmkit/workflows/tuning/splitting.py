@@ -43,7 +43,7 @@ def _as_given(rows: TrainingRows, splitter: Any) -> tuple[list[Array], list[Arra
     return trains, tests
 
 
-def _forward(rows: TrainingRows, times: Array, count: int) -> list[tuple[Array, Array]]:
+def _forward(rows: TrainingRows, times: Array, count: Any) -> list[tuple[Array, Array]]:
     scored = rows.scored
     folds = [(train, test) for train, test in forward_folds(times, rows.groups, count) if np.isin(train, scored).any()]
     if folds:
@@ -53,7 +53,7 @@ def _forward(rows: TrainingRows, times: Array, count: int) -> list[tuple[Array, 
     raise InputError("Nearly all rows with a target have one time, so none are left to fit first. Drop --time.")
 
 
-def _held_out(rows: TrainingRows, count: int, random_state: Any) -> list[Array]:
+def _held_out(rows: TrainingRows, count: Any, random_state: Any) -> list[Array]:
     """Positions among the scored rows. There are fewer folds than asked where the rows allow no more."""
     try:
         count = 1 + conform(conform(count, int) - 1, Count)

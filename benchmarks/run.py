@@ -14,6 +14,7 @@ from common import DATA
 # Each benchmark is a function of one of these modules. A module is imported only when it runs, as its peers may be.
 MODULES = {
     "kernels": ["kernel"],
+    "batches": ["many_classes", "grids", "calibrated_fits", "short_fits", "many_class_predictions", "single_fits"],
     "linear": ["hinge", "wide_sparse", "scaling"],
     "overheads": ["losses", "path", "small", "slower", "memory", "startup"],
     "tuning": ["search"],

@@ -1,6 +1,7 @@
 """scikit-learn's parameter protocol, for estimators whose hyperparameters depend on their parts."""
 
 from contextlib import suppress
+from functools import cache
 from inspect import signature
 from typing import Any, Self
 
@@ -90,7 +91,7 @@ class Composed(BaseEstimator):
     @classmethod
     def _get_param_names(cls) -> list[str]:
         """The constructor's named arguments. scikit-learn's method of this name is private, so it is not relied on."""
-        return sorted(name for name, given in signature(cls).parameters.items() if given.kind != given.VAR_KEYWORD)
+        return list(_named_arguments(cls))
 
     def _may_be_setting(self, name: str) -> bool:
         return "_settings" in vars(self) and name == name.strip("_")
@@ -98,3 +99,8 @@ class Composed(BaseEstimator):
     def recipe(self) -> Recipe:
         """The parts that the parameters stand for."""
         return Recipe.of(self.variant, {name: getattr(self, name) for name in CHOICES} | self._settings)
+
+
+@cache
+def _named_arguments(kind: type) -> list[str]:
+    return sorted(name for name, given in signature(kind).parameters.items() if given.kind != given.VAR_KEYWORD)

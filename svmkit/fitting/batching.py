@@ -14,7 +14,6 @@ from queue import SimpleQueue
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from svmkit.base.arrays import Array, Matrix, dense_if_faster
 from svmkit.base.memory import memory_shortage
@@ -75,8 +74,8 @@ class Batches:
 
     @classmethod
     def plan(
-        cls, recipe: Recipe, kernel: Kernel, outline: Outline, sample: Sample, jobs: Sequence[Job], cache_bytes: float,
-        again: bool,
+        cls, recipe: Recipe, kernel: Kernel, solver: Solver, outline: Outline, sample: Sample, jobs: Sequence[Job],
+        cache_bytes: float, again: bool,
     ) -> "Batches | None":  # fmt: skip
         """None where the problems are better fitted one at a time. `again` says that more fits on these rows follow."""
         linear, problems = recipe.space is Space.INPUTS, sum(job.problems for job in jobs)
@@ -92,10 +91,11 @@ class Batches:
         if linear and (problems == 1 or outline.rows > _MOST_LINEAR_ROWS or not _is_well_scaled(sample.X)):
             return None
         # A linear problem that is small enough is posed by its inner products, as under any other kernel.
-        outline = replace(outline, kernel=kernel, sparse=False)
-        if objections_of(recipe.solver, outline):
-            return None
-        solver = recipe.solver.resolve(outline)
+        if linear:
+            outline = replace(outline, kernel=kernel, sparse=False)
+            if objections_of(recipe.solver, outline):
+                return None
+            solver = recipe.solver.resolve(outline)
         if not solver.takes_batches and (linear or problems == 1):
             return None
         shared = len(jobs) > 1 or (problems > 1 and jobs[0].sizes.min() == len(sample))
@@ -232,8 +232,7 @@ class Batches:
 
 def _products(shared: _Shared, shifted: bool, coef: Any, rows: Array) -> Array:
     """coef·K(sample, rows), from the stored matrix."""
-    moved = sparse.csr_array((coef.data, shared.place[coef.indices], coef.indptr), shape=coef.shape)
-    products = shared.gram.times(moved, shared.place[rows])
+    products = shared.gram.times(coef, shared.place, shared.place[rows])
     return products - coef.sum(axis=1)[:, None] if shifted else products
 
 

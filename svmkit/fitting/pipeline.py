@@ -50,12 +50,12 @@ class Trained:
     def predictor(self) -> Predictor:
         """The planes over the centres that any of them uses."""
         if self._centres is None:
-            return self._bare_predictor
+            return self.bare_predictor
         coef, centres = self.planes.coef, self._centres
         columns = np.cumsum(np.bincount(centres, minlength=coef.shape[1]))[coef.indices] - 1
         coef = sparse.csr_array((coef.data, columns, coef.indptr), shape=(coef.shape[0], len(centres)), copy=True)
         coef.sort_indices()
-        return replace(self._bare_predictor, centres=self.kernel.centres(self.landmarks)[centres], coef=coef)
+        return replace(self.bare_predictor, centres=self.kernel.centres(self.landmarks)[centres], coef=coef)
 
     @property
     def support(self) -> Any:
@@ -70,10 +70,11 @@ class Trained:
         planes = self.planes
         if planes.products is None or self.landmarks is not sample:
             return self.predictor.scores(sample.X[rows])
-        return self._bare_predictor.decide(planes.products(planes.coef, rows).T + planes.intercept.ravel())
+        return self.bare_predictor.decide(planes.products(planes.coef, rows).T + planes.intercept.ravel())
 
     @property
-    def _bare_predictor(self) -> Predictor:
+    def bare_predictor(self) -> Predictor:
+        """The predictor without its centres, which is enough to read scores."""
         planes, job = self.planes, self.job
         fitted = planes.coef, planes.intercept, planes.norms
         values = {name: each[0] if len(each) == 1 else each for name, each in planes.fitted.items()}
@@ -147,7 +148,7 @@ def train_each(
             build = partial(kernel.basis, shared, np.random.default_rng(budget.seed))
             basis = (own or WarmStart()).reuse((kernel, budget.seed, shared.weight.tobytes()), build)
         ready = [weighted(k, basis, part) for k in chosen]
-        batches = Batches.plan(recipe, kernel, outline, shared, ready, budget.cache_bytes, own is not None)
+        batches = Batches.plan(recipe, kernel, solver, outline, shared, ready, budget.cache_bytes, own is not None)
         if batches and (planes := batches.fit(budget, own)):
             return [outcome(kernel, shared, *pair, batches.solver) for pair in zip(ready, planes, strict=True)]
         share = replace(budget, cache_bytes=budget.cache_bytes / len(chosen)) if own else budget

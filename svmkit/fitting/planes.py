@@ -96,8 +96,8 @@ class Planes:
         chosen = np.arange(self.norms.size).reshape(self.norms.shape)[problems].ravel()
         if np.array_equal(chosen, np.arange(self.norms.size)):
             return self
-        coef = self.coef[chosen]
-        duals = coef if self.duals is self.coef else None if self.duals is None else self.duals[chosen]
+        coef = _rows(self.coef, chosen)
+        duals = coef if self.duals is self.coef else None if self.duals is None else _rows(self.duals, chosen)
         own = {name: getattr(self, name)[problems] for name in ("intercept", "norms", "iterations")}
         fitted = {name: values[chosen] for name, values in self.fitted.items()}
         return replace(self, coef=coef, duals=duals, fitted=fitted, **own)
@@ -118,6 +118,15 @@ def _over_columns(fits: Sequence[FittedPlane], width: int) -> Matrix:
     coef = sparse.csr_array((values, np.concatenate(columns, dtype=index), ends.astype(index)), (len(fits), width))
     coef.eliminate_zeros()
     return coef
+
+
+def _rows(matrix: Any, chosen: Array) -> Any:
+    if not sparse.issparse(matrix) or (np.diff(chosen) != 1).any():
+        return matrix[chosen]
+    # SciPy's own slicing takes several times as long, which a grid of small fits would feel.
+    ends = matrix.indptr[chosen[0] : chosen[-1] + 2]
+    entries = matrix.data[ends[0] : ends[-1]], matrix.indices[ends[0] : ends[-1]], ends - ends[0]
+    return sparse.csr_array(entries, shape=(len(chosen), matrix.shape[1]))
 
 
 def _over_rows(sample: Sample, planes: Sequence[tuple[Array, Array]]) -> Any:

@@ -75,13 +75,14 @@ class StoredGram(Gram):
         )
         return out
 
-    def times(self, coef: Any, columns: Array) -> Array:
-        """coef·K[:, columns], for a CSR matrix with a column for each row of K."""
+    def times(self, coef: Any, rows: Array, columns: Array) -> Array:
+        """coef·K[rows][:, columns], for a CSR matrix."""
         from svmkit.linalg.loops import multiply
 
-        self.hold(np.bincount(coef.indices, minlength=len(self.slot)) > 0)
+        if not self.is_whole:
+            self.hold(np.bincount(rows[coef.indices], minlength=len(self.slot)) > 0)
         out, ends = np.zeros((coef.shape[0], len(columns))), coef.indptr.astype(np.int64)
-        multiply(self.values, ends, self.slot[coef.indices], coef.data, columns.astype(np.uint32), out)
+        multiply(self.values, ends, self.slot[rows[coef.indices]], coef.data, columns.astype(np.uint32), out)
         return out
 
     @property
@@ -135,4 +136,5 @@ class BatchDesign:
     def member(self, k: int) -> KernelDesign:
         """The design of one problem."""
         points = self.points[self.starts[k] : self.starts[k + 1]].astype(np.int64)
-        return KernelDesign(SubGram(self.gram if self.gram.is_whole else self.gram.gram, points), self.definite)
+        gram = SubGram(self.gram if self.gram.is_whole else self.gram.gram, points)
+        return KernelDesign(gram, self.definite, self.gram.values.nbytes)

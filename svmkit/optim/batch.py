@@ -47,10 +47,14 @@ class Batch(Problem):
         u = self.residuals(coef, scalars) if u is None else u
         return float(np.sum(self._risks(scalars, u) + self.ridge / 2 * self.design.squared_norms(coef)))
 
+    def rows_of(self, k: int) -> Array:
+        """The places of one member's rows."""
+        order, starts = self._by_owner
+        return order[starts[k] : starts[k + 1]]
+
     def member(self, k: int) -> tuple[Problem, Array]:
         """One member as an ordinary problem, and the places of its rows among the batch's."""
-        order, starts = self._by_owner
-        rows, own = order[starts[k] : starts[k + 1]], slice(*self.design.starts[k : k + 2])
+        rows, own = self.rows_of(k), slice(*self.design.starts[k : k + 2])
         counts = np.diff(rows.searchsorted([0, *(span.stop for _, span in self.terms)]))
         kept = np.flatnonzero(counts) if len(rows) else [0]
         trust = self.trust

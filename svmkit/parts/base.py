@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import MISSING, dataclass, fields
-from functools import cache
+from functools import cache, lru_cache
 from types import MappingProxyType
 from typing import Any, ClassVar, NamedTuple, Self, get_type_hints
 
@@ -67,7 +67,8 @@ class Part:
 
         if isinstance(given, str):
             name, positional, named = spec.parse(given)
-            given = registry().find(cls.kind, name).build(*positional, **named)
+            part = registry().find(cls.kind, name)
+            given = part.build(*positional, **named) if positional or named else _at_defaults(part)
         elif isinstance(given, type) and issubclass(given, Part):
             check_definition(given)
             given = given.build()
@@ -136,6 +137,12 @@ class Objection(NamedTuple):
 
     def __str__(self) -> str:
         return f"the {self.part.kind} {self.part.name} {self.reason}" + (self.remedy and f" ({self.remedy})")
+
+
+@lru_cache(maxsize=256)
+def _at_defaults(part: type[Part]) -> Part:
+    """Parts are frozen, so the many fits of a search can share them."""
+    return part.build()
 
 
 def _read_annotations(part: type) -> Mapping[str, Any]:

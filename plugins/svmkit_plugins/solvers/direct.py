@@ -10,6 +10,7 @@ import numpy as np
 
 from svmkit import (
     Array,
+    Batch,
     DualVariables,
     FitError,
     IncompatibleParts,
@@ -22,6 +23,7 @@ from svmkit import (
     Solver,
     SquaredNorm,
     cholesky,
+    each,
     in_steps,
     low_rank,
     memory_shortage,
@@ -77,6 +79,47 @@ class Direct(Solver):
         for _, _, solution in zip(range(_MOST_REFINEMENTS), monitor, steps, strict=False):
             if monitor.certify(solution).solved:
                 return
+
+    def solve_many(self, batch: Batch, start: Solution, monitor: Monitor) -> None:
+        if batch.design.definite is not False and monitor.remaining():
+            monitor.advance(1)
+            monitor.certify(start := _shared_systems(batch))
+        monitor.solve_each(self, start)
+
+    @property
+    def takes_batches(self) -> bool:
+        """A linear model's own system is smaller than that of its inner products."""
+        return False
+
+
+def _shared_systems(batch: Batch) -> Solution:
+    """The system of `_dual_steps` for each member. Those with the same rows and weights are right-hand sides of one."""
+    from scipy.linalg.lapack import dpotrs
+
+    V, ridge, gram = DualVariables(batch), batch.ridge, batch.design.gram
+    points, diagonal = batch.design.points[batch.rows].astype(int), ridge * V.curvature / batch.sign**2
+    systems: dict[bytes, list[Array]] = {}
+    for own in map(batch.rows_of, range(batch.members)):
+        own = own[np.argsort(points[own], kind="stable")]
+        systems.setdefault(points[own].tobytes() + diagonal[own].tobytes(), []).append(own)
+    sides = np.column_stack([V.linear, batch.offsets]) / batch.sign[:, None]
+    solved = np.zeros(sides.shape)
+
+    def solve(members: list[Array]) -> None:
+        rows = np.transpose(members)
+        K = gram.block(points[members[0]], points[members[0]])
+        K.flat[:: len(K) + 1] += diagonal[members[0]]
+        if len(K) and (factor := cholesky(K)) is not None:
+            solved[rows] = dpotrs(factor, sides[rows].reshape(len(K), -1), lower=True)[0].reshape(*rows.shape, -1)
+
+    gram.hold()
+    sizes = np.array([len(members[0]) for members in systems.values()], float)
+    each(solve, list(systems.values()), (sizes**3).sum() * (sizes.max() <= _ALWAYS_HELD))
+    solved *= ridge / batch.sign[:, None]
+    reached = np.array([[batch.inner(offsets, column) for column in solved.T] for offsets in batch.offsets.T])
+    reached = reached.reshape(-1, solved.shape[1], batch.members).transpose(2, 0, 1)
+    beta = np.einsum("kij,kj->ki", np.linalg.pinv(reached[..., 1:]), reached[..., 0] - batch.costs)
+    return Solution(solved[:, 0] - (solved[:, 1:] * beta[batch.owner]).sum(axis=1), scalars=beta)
 
 
 def _dual_steps(problem: Problem) -> Iterator[Solution]:

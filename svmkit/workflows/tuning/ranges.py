@@ -32,6 +32,8 @@ def axes_of(model: Model, X: Matrix, y: Array, weight: Array) -> list[Axis]:
     recipe = model.checked_recipe()
     fixed = set(_fixed(model, recipe))
     searches = {path: search for path, search in _searches(recipe) if path not in fixed}
+    if not searches:
+        return []
     sample = Sample(X, y, weight, np.arange(len(y)), Columns(X.shape[1]))
     current = replace(recipe, kernel=recipe.kernel.fit(sample)).hyperparameters()
     spread = _spread(recipe, y, weight)

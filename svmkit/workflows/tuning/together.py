@@ -57,7 +57,7 @@ class Together:
         fitted = []
         for given, trained, own in zip(sets, fits, arrays, strict=True):
             scores = trained.scores(sample, own.test) if own.test_X is None else trained.predictor.scores(own.test_X)
-            record = FitRecord(trained._bare_predictor, report_=trained.report)
+            record = FitRecord(trained.bare_predictor, report_=trained.report)
             fitted.append((own.wrap(given.draft.with_record(record)), Scored(scores)))
         return fitted
 

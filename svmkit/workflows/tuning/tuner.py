@@ -218,7 +218,7 @@ class Tuner:
                 self._cross_validated(given)
         for given, axes in plans:
             climb(axes, lambda values, given=given: self._measure(given | values), self._gains)  # type: ignore[misc]
-        for given, axes in plans:
+        for given, axes in plans if self._best and self._best[1] < self.baseline else ():
             for values in self._last_resorts(given, axes):
                 if self._best and self._best[1] < self.baseline:
                     self._measure(values)

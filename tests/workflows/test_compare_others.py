@@ -70,11 +70,14 @@ def test_a_table_model_brings_its_columns():
 
 
 def test_with_times_no_fold_learns_from_later_rows(tmp_path):
-    days = np.random.default_rng(0).permutation(90)
-    pd.DataFrame({"day": days + 0.5, "y": days // 30 * 10.5}).to_csv(path := tmp_path / "t.csv", index=False)
-    # The target rises with each stretch of 30 days, so the nearest earlier row is always a step too low.
-    fits = compare(path, KNeighborsRegressor(1), time="day", **QUICK).fits
-    assert [fit.score for fit in fits] == pytest.approx([10.5, 10.5])
+    def from_the_past(model, X, y):
+        return np.mean(model.predict(X) < y.min())
+
+    days = np.random.default_rng(0).permutation(90) + 0.5
+    pd.DataFrame({"day": days, "y": days}).to_csv(path := tmp_path / "t.csv", index=False)
+    # The nearest training row's target is its day.
+    fits = compare(path, KNeighborsRegressor(1), time="day", metric=from_the_past, **QUICK).fits
+    assert [fit.score for fit in fits] == [1, 1]
 
 
 def test_noise_on_the_test_rows_leaves_the_training_rows_alone():

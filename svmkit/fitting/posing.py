@@ -81,7 +81,9 @@ class Assembler:
         self._count, self._free = len(sample), intercept == "free"
         self._regularizer = regularizer.bind(sample.columns)
         self._hard = self._add_rows(sample)
-        self._trust = trust and (lambda how: np.append(trust(how), np.ones(self.design.rows - len(sample))))
+        # A closure over self would keep the kernel's cache alive until the next garbage collection.
+        added = self.design.rows - len(sample)
+        self._trust = trust and (lambda how: np.append(trust(how), np.ones(added)))
         self._bounds: tuple[Array, Array] | None = None
         self._sets: list[Callable[[Array], Array]] = []
         if isinstance(design, FeatureDesign):

@@ -1,5 +1,6 @@
 """Many problems on one kernel matrix give what each gives alone."""
 
+import gc
 import threading
 import tracemalloc
 from dataclasses import dataclass
@@ -184,3 +185,19 @@ def test_a_large_precomputed_matrix_is_not_factored_and_says_so():
     assert "semidefinite" in report.assumption
     assert report.gap < 1e-4
     assert report.objective == pytest.approx(exact.objective, rel=1e-4)
+
+
+@pytest.mark.parametrize("spec", ["svm", "robust_svm", "svm(probability=True)", "svm(cache_size=0.01)", "ls_svm"])
+def test_a_fit_frees_its_kernel_matrix_without_the_garbage_collector(spec):
+    def designs():
+        return sum(type(each) in (StoredGram, svmkit.KernelDesign) for each in gc.get_objects())
+
+    model = svmkit.compose(spec, kernel="rbf").fit(X, Y)
+    gc.collect()
+    gc.disable()
+    try:
+        before = designs()
+        model.fit(X, Y)
+        assert designs() == before
+    finally:
+        gc.enable()

@@ -159,7 +159,11 @@ def _columns(X: Matrix, chosen: Array) -> Matrix:
 
 
 def _distances(block: Sample, full: Array, centre: Array) -> Array:
-    X, squares, step = _columns(block.X, full), squared_norms(block.X[:, ~full]), 1 + 2**17 // (1 + len(centre))
+    X, squares, step = (
+        _columns(block.X, full),
+        squared_norms(block.X[:, ~full].astype(float)),
+        1 + 2**17 // (1 + len(centre)),
+    )
     for start in range(0, len(block), step):
         squares[start : start + step] += squared_norms(dense(X[start : start + step]) - centre)
     return np.sqrt(squares)

@@ -22,7 +22,9 @@ def squared_norms(matrix: Matrix) -> Array:
     if not hasattr(matrix, "tocsr"):  # a stand-in, whose arithmetic is being exported
         return (matrix * matrix).sum(axis=1)
     matrix = matrix.tocsr()
-    return type(matrix)((matrix.data**2, matrix.indices, matrix.indptr), matrix.shape) @ np.ones(matrix.shape[1])
+    squares, filled = np.zeros(matrix.shape[0]), matrix.indptr[:-1] < matrix.indptr[1:]
+    squares[filled] = np.add.reduceat(matrix.data[: matrix.indptr[-1]] ** 2, matrix.indptr[:-1][filled])
+    return squares
 
 
 def dense_if_faster(matrix: Matrix, speedup: float) -> Matrix:

@@ -24,13 +24,15 @@ from svmkit.estimators.parameters import Composed
 from svmkit.estimators.record import FitContext, FitRecord, Scored
 from svmkit.estimators.training_set import TrainingSet
 from svmkit.estimators.validation import NotFitted
+from svmkit.fitting.designs import takes_single
 from svmkit.fitting.diagnosis import unfinished
 from svmkit.fitting.held_out import Fold, out_of_fold
 from svmkit.fitting.pipeline import Trained, train, train_each
 from svmkit.fitting.predictor import Predictor
 from svmkit.fitting.recipe import OPTIONS, Recipe
 from svmkit.fitting.warm_start import WarmStart
-from svmkit.optim.monitor import Budget, Progress
+from svmkit.optim.monitor import Budget
+from svmkit.optim.progress import Progress
 from svmkit.optim.report import Report
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -302,7 +304,7 @@ class Model(Convertible, Composed):
         return recipe
 
     def _checked(self, X: Any, y: Any, recipe: Recipe) -> tuple[Matrix, Array]:
-        return validation.checked(self, X, y)
+        return validation.checked(self, X, y, single=takes_single(recipe))
 
     def _unfitted(self) -> Self:
         """A shallow copy without the fit."""

@@ -16,6 +16,7 @@ from svmkit.base.arrays import Array, Matrix, dense
 from svmkit.base.errors import InputError, SvmkitError
 from svmkit.base.sample import Columns
 from svmkit.base.threads import spread
+from svmkit.fitting.designs import stays_single
 from svmkit.optim.monitor import Budget
 from svmkit.parts.fields import Count, Mismatch, Positive, Rule, conform, describe
 
@@ -112,14 +113,15 @@ def check_values(X: Matrix, name: str = "X") -> None:
         return
     with as_input_errors():
         assert_all_finite(values, input_name=name, estimator_name="svmkit")
-    if (largest := max(values.max(), -values.min())) > 1e100:
+    if (largest := float(max(values.max(), -values.min()))) > 1e100:
         raise InputError(f"The data holds {largest:.0e}, which is too large to square. Scale the columns.")
 
 
-def checked(model: Any, X: Any, y: Any = _NO_Y, *, reset: bool = True) -> Any:
+def checked(model: Any, X: Any, y: Any = _NO_Y, *, reset: bool = True, single: bool = False) -> Any:
     """scikit-learn's `validate_data`, less the check of X's values, which `check_values` does faster.
 
-    Arrays that need no conversion skip it, as it would be a large share of a small fit.
+    Arrays that need no conversion skip it, as it would be a large share of a small fit. With `single`, a large
+    and tall X in single precision stays so.
     """
     plain = type(X) in _PLAIN and X.dtype == np.float64 and X.ndim == 2 and X.size > 0
     plain = (
@@ -137,7 +139,11 @@ def checked(model: Any, X: Any, y: Any = _NO_Y, *, reset: bool = True) -> Any:
     ):
         return checked(model, X), y
     with as_input_errors(X):
-        return validate_data(model, X, y, reset, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False)
+        kinds = [np.float64, np.float32] if single and y is not _NO_Y else np.float64
+        valid = validate_data(model, X, y, reset, accept_sparse="csr", dtype=kinds, ensure_all_finite=False)
+    if kinds is np.float64 or stays_single(valid[0]):
+        return valid
+    return valid[0].astype(np.float64, copy=False), valid[1]
 
 
 def columns_of(model: Any) -> Columns:

@@ -25,6 +25,7 @@ _MOST_ROWS_IN_ONE_STEP = 1500
 _KERNEL_VALUE = 200
 # Stored features are copied once, to centre them.
 _COPIES = 2
+_LARGE = 2**20
 # Empty columns are left out of so many, if at most this share occurs.
 _MANY_COLUMNS, _OCCURRING = 2**14, 0.5
 
@@ -62,7 +63,19 @@ def explicit_design(sample: Sample, basis: Basis | None, intercept: str, cache_b
         return LazyFeatures(basis, intercept, cache_bytes / _COPIES).of(sample.X)
     if basis or sample.X.dtype != np.float32:
         return FeatureDesign.of(with_features(sample, basis) if basis else sample, intercept)
-    return SingleRows(sample.X, sample.X.shape[1], intercept, centre(sample) if intercept == "free" else None)
+    if not stays_single(sample.X):
+        return FeatureDesign.of(replace(sample, X=sample.X.astype(float)), intercept)
+    return SingleRows(sample.X, intercept, centre(sample) if intercept == "free" else None)
+
+
+def takes_single(recipe: Recipe) -> bool:
+    """Whether only the design computes with X, so that its precision cannot change the fit."""
+    return recipe.space is Space.INPUTS and not (recipe.weighting or recipe.constraints or recipe.formulation.diagonal)
+
+
+def stays_single(X: Matrix) -> bool:
+    """Whether a linear fit is to work on X as it is: in single precision, too large to copy, and tall."""
+    return isinstance(X, np.ndarray) and X.dtype == np.float32 and X.size >= _LARGE and len(X) >= 2 * X.shape[1]
 
 
 def is_lazy(rows: int, basis: Basis, cache_bytes: float) -> bool:

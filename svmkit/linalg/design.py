@@ -302,7 +302,7 @@ def centre(features: Sample) -> Array | None:
 def _moments(block: Sample, stride: int) -> tuple[int, float, Any, Any]:
     if not (isinstance(block.X, np.ndarray) and len(block)):
         return int(len(block) > 0), 0.0, 0.0, 0.0
-    X, weight = block.X[::stride], block.weight[::stride]
+    X, weight = np.asarray(block.X[::stride], float), block.weight[::stride]
     # One wild row would drag the mean far from all the others.
     squares = squared_norms(X)
     weight = weight * (squares <= 1e4 * (np.partition(squares, len(X) // 2)[len(X) // 2] or np.inf))

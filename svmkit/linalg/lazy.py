@@ -23,6 +23,8 @@ _TILE_CELLS, _FEWEST_ROWS = 2**16, 64
 _BATCH = 1e10
 # For so few columns of inner products, a pass for each is less work than making the rows.
 _FEW_COLUMNS = 2
+# Of rows in single precision, a copy in double may take this share of their memory.
+_STORED_SHARE = 1 / 8
 
 
 class LazyDesign(FeatureDesign, ABC):
@@ -123,6 +125,17 @@ class MappedRows(LazyDesign):
     def __init__(self, X: Matrix, inputs: int, intercept: str, shift: Array | None = None) -> None:
         super().__init__(X.shape[0], inputs + (intercept == "penalized"), inputs, shift)
         self.held = X
+        self._chosen: Array | None = None
+
+    def take(self, rows: Array) -> FeatureDesign:
+        if self._may_store(rows):
+            return FeatureDesign(self._stored(rows))
+        some = self._uncached()
+        some.rows, some._chosen = len(rows), self._of_held(rows)
+        return some
+
+    def _of_held(self, rows: Array) -> Array:
+        return rows if self._chosen is None else self._chosen[rows]
 
     @abstractmethod
     def _fill(self, rows: Array, out: Array) -> None: ...
@@ -137,12 +150,31 @@ class MappedRows(LazyDesign):
 class SingleRows(MappedRows):
     """Rows in single precision. All arithmetic is in double, so the fit is that on a converted copy."""
 
-    cache_bytes = 2**24
+    def __init__(self, X: Array, intercept: str, shift: Array | None) -> None:
+        super().__init__(X, X.shape[1], intercept, shift)
+        self.cache_bytes, self._origin = _STORED_SHARE * X.nbytes, np.zeros(X.shape[1]) if shift is None else shift
 
     def _fill(self, rows: Array, out: Array) -> None:
-        out[:] = self.held.take(rows, 0)
-        if self.shift is not None:
-            out -= self.shift
+        np.subtract(self.held.take(self._of_held(rows), 0), self._origin, out=out)
+
+    def scores(self, coef: Array) -> Array:
+        from svmkit.linalg.single_loops import scores
+
+        rows, w, out = self._of_held(np.arange(self.rows)), coef[: self.inputs].copy(), np.empty(self.rows)
+        spread(lambda share: scores(self.held, rows[share], self._origin, w, out[share]), self.rows, self._pass_cost)
+        return out + coef[self.inputs :].sum()
+
+    def combine(self, weights: Array) -> Array:
+        from svmkit.linalg.single_loops import combine
+
+        rows, weights = self._of_held(np.arange(self.rows)), np.ascontiguousarray(weights, float)
+
+        def add_up(share: slice) -> Array:
+            total = np.append(np.zeros(self.inputs), [weights[share].sum()] * (self.size - self.inputs))
+            combine(self.held, rows[share], self._origin, weights[share], total)
+            return total
+
+        return np.sum(spread(add_up, self.rows, self._pass_cost), axis=0)
 
 
 class KernelRows(MappedRows):
@@ -153,7 +185,6 @@ class KernelRows(MappedRows):
     ) -> None:
         super().__init__(X, centres, intercept)
         self._gram_of, self._centres, self.cache_bytes = gram_of, np.arange(centres), cache_bytes
-        self._chosen: Array | None = None
 
     @cached_property
     def _gram(self) -> Gram:
@@ -166,21 +197,11 @@ class KernelRows(MappedRows):
     def _fill(self, rows: Array, out: Array) -> None:
         self._gram.tile(self._of_held(rows), self._centres, out)
 
-    def _of_held(self, rows: Array) -> Array:
-        return rows if self._chosen is None else self._chosen[rows]
-
     def scores(self, coef: Array) -> Array:
         if not (self.rows and coef[: self.inputs].any()):
             return np.full(self.rows, coef[self.inputs :].sum())
         rows = self._of_held(np.arange(self.rows))
         return self._gram.dot(rows, self._centres, coef[: self.inputs]) + coef[self.inputs :].sum()
-
-    def take(self, rows: Array) -> FeatureDesign:
-        if self._may_store(rows):
-            return FeatureDesign(self._stored(rows))
-        some = self._uncached()
-        some.rows, some._chosen = len(rows), self._of_held(rows)
-        return some
 
     def holding(self, held: Matrix) -> Self:
         design = super().holding(held)

@@ -2,16 +2,28 @@
 
 from collections.abc import Iterator
 
-from svmkit import Monitor, Objection, Outline, PiecewiseLoss, Problem, Solution, Solver, SquaredNorm
+from svmkit import (
+    Monitor,
+    Objection,
+    Outline,
+    PiecewiseLoss,
+    PiecewiseRegularizer,
+    Problem,
+    Solution,
+    Solver,
+    SquaredNorm,
+)
 
 _WIDE = 1000
 
 
 class Coordinate(Solver):
-    """Coordinate descent on the dual, one row at a time, which touches only that row's non-zeros.
+    """Coordinate descent, which touches only the non-zeros of one row or column at a time.
 
-    The fast path for wide, sparse data: any piecewise loss under l2. It slows as C times the rows' squared length
-    grows, and where it crawls, Newton steps finish the fit. An iteration is a sweep over the active rows, or a step.
+    The fast path for wide, sparse data. Under l2 it takes any piecewise loss, and sweeps over the rows of the dual.
+    Under l1 or elastic_net it takes a loss without kinks, such as squared_hinge, and sweeps over the columns. It slows
+    as C times the rows' squared length grows, and where it crawls, Newton steps finish the fit. An iteration is a sweep
+    over the active rows, six over the active columns, or a step.
 
     Source: Hsieh, Chang, Lin, Keerthi and Sundararajan, 2008.
     """
@@ -20,14 +32,23 @@ class Coordinate(Solver):
     default_max_iter = 1_000_000
 
     def objections(self, outline: Outline) -> Iterator[Objection]:
-        yield from outline.require(loss=PiecewiseLoss, regularizer=SquaredNorm, factor_copies=3)
+        interface = PiecewiseRegularizer if _suits_columns(outline) else SquaredNorm
+        yield from outline.require(loss=PiecewiseLoss, regularizer=interface, factor_copies=3)
 
     def priority(self, outline: Outline) -> float:
-        return 105 if outline.sparse and outline.columns > _WIDE else 25
+        return 105 if outline.sparse and outline.columns > _WIDE else 25 if not _suits_columns(outline) else 22
 
     def solve(self, problem: Problem, start: Solution, monitor: Monitor) -> None:
-        from svmkit_plugins.solvers.coordinate import sweeps
+        from svmkit_plugins.solvers.coordinate import columns, sweeps
         from svmkit_plugins.solvers.newton import rounds
 
-        if handed_over := sweeps.solve(problem.on_features(), start, monitor):
+        if handed_over := (sweeps if problem.ridge else columns).solve(problem.on_features(), start, monitor):
             rounds.solve(problem.on_features(), handed_over, monitor)
+
+
+def _suits_columns(outline: Outline) -> bool:
+    """Whether the regularizer has a kink and the losses have none, without constraints."""
+    R, losses = outline.regularizer, outline.losses
+    kinked = isinstance(R, PiecewiseRegularizer) and any(lo < hi and not q for lo, hi, _, q in R.table.pieces)
+    smooth = all(isinstance(loss, PiecewiseLoss) and all(piece.q for piece in loss.table.pieces) for loss in losses)
+    return kinked and smooth and not (outline.constraints or outline.bounded)

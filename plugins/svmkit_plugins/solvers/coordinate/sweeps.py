@@ -32,7 +32,11 @@ class Sweeps:
         if isinstance(matrix, np.ndarray):
             self.rows = matrix.ravel(), np.arange(len(matrix) + 1) * matrix.shape[1], np.empty(0, np.uint32)
         else:
-            self.rows = matrix.data, matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32).view(np.uint32)
+            self.rows = (
+                matrix.data,
+                matrix.indptr.astype(np.int64),
+                matrix.indices.astype(np.int32, copy=False).view(np.uint32),
+            )
         sign, point, self.offsets = problem.sign[V.row], problem.rows[V.row], problem.offsets[V.row]
         own = sign**2 * problem.design.row_squares[point] / problem.ridge + V.curvature
         self.penalty = _PENALTY * float(np.median(own[:: 1 + len(own) // 1000]) or own.max() or 1)

@@ -74,7 +74,7 @@ def shifted_inputs() -> Iterator[str]:
     scores: dict[str, list[list[float]]] = {}
     for name, seed in product(names, range(splits)):
         X, X_test, y, y_test = train_test_split(*load(name), test_size=0.4, random_state=seed)
-        tuned = svmkit.tune(svmkit.compose(), X, y, random_state=seed)
+        tuned = svmkit.tune(svmkit.compose(), X, y, metric="accuracy", random_state=seed).model
         fitted = [make(X.shape[1]).fit(X, y) if make else tuned for make in models.values()]
         for change, moved in _changes(X_test, y_test, size, np.random.default_rng(seed)).items():
             scores.setdefault(change, []).append([model.score(moved(model.coef_[0]), y_test) for model in fitted])
@@ -115,8 +115,8 @@ def _beside_rbf(X: Array, y: Array, train: Array, test: Array) -> tuple[float, f
 def grades() -> Iterator[str]:
     """The mean absolute error on white wine's quality, over five folds."""
     X, y = cells("wine_quality_white")
-    y, variants = y.astype(float), ("ordinal_svm", "svm", "svr")
-    yield from heading("kernel", "`ordinal_svm`", "`svm`", "`svr`, rounded")
+    y, variants = y.astype(float), ("ordinal_svm", "ordinal_svm(loss=squared_hinge)", "svm", "svr")
+    yield from heading("kernel", "`ordinal_svm`", "with `squared_hinge`", "`svm`", "`svr`, rounded")
     for kernel in ("linear", "rbf"):
         errors = np.zeros(len(variants))
         for (k, variant), (train, test) in product(
@@ -144,10 +144,14 @@ def million_pairs() -> Iterator[str]:
     yield from heading(
         "kernel", "groups × rows", "columns", "pairs", "time", "peak memory", "the differences would take"
     )
-    for kernel, groups, size, columns in (("linear", 1, 1415, 200), ("linear", 205, 100, 200), ("rbf", 52, 200, 20)):
+    for kernel, groups, size, columns in (
+        ("linear", 1, 1415, 200),
+        ("linear", 205, 100, 200),
+        ("nystroem", 52, 200, 20),
+    ):
         command = [sys.executable, "-c", _RANKING, kernel, *map(str, (groups, size, columns))]
         status, seconds, peak = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
         pairs, failed = groups * size * (size - 1) // 2, " FAILED" * (status != "optimal")
-        whole = 8 * pairs * (columns if kernel == "linear" else pairs) / 1e9
+        whole = 8 * pairs * (columns if kernel == "linear" else svmkit.Kernel.of(kernel).rank) / 1e9
         sizes = f"{groups} × {size:,}", columns, f"{pairs:,}"
         yield row(kernel, *sizes, f"{float(seconds):.1f} s{failed}", f"{float(peak):.2f} GB", f"{whole:,.1f} GB")

@@ -9,8 +9,8 @@ class UncertainSvm(Variant):
 
     Strengths: Convex. It guards against the worst error of a known size, and a box also drops weak columns.
 
-    Weaknesses: With a ball it is an svm at a lower C, and against random noise no better than a tuned one. Too large a
-    radius leaves w = 0.
+    Weaknesses: With a ball it is an svm at a lower C, and it gains little against random noise. Too large a radius
+    leaves w = 0.
 
     Source: Bertsimas, Dunn, Pawlowski and Zhuo, 2019.
     """
@@ -52,7 +52,8 @@ class OrdinalSvm(Variant):
 
     Strengths: It uses the order but assumes no distances, and a prediction costs more the more grades it is off.
 
-    Weaknesses: All thresholds share one direction. A fit has a term for each row and threshold.
+    Weaknesses: All thresholds share one direction. Where grades overlap much, the linear optimum under the hinge is
+    w = 0; loss="squared_hinge" mends that.
 
     Source: Chu and Keerthi, 2007, with implicit constraints.
     """

@@ -113,7 +113,15 @@ def _tuning_lines(tuning: "Tuning", fitted: FitSummary) -> dict[str, str]:
     folds += f" of {fitted.groups} groups" if fitted.groups else ""
     folds += "" if fitted.dataset.times is None else ", each after its training rows in time"
     task = fitted.dataset.task
-    usual = "the majority class" if task.classes else "the mean" if task.units else "the same"
+    usual = (
+        "the majority class"
+        if task.classes
+        else "the mean"
+        if task.units
+        else "the median"
+        if task.labels
+        else "the same"
+    )
     return {
         "tuned": f"{written(tuning.values)}, the best of {len(tuning.trials):,} trials",
         "score": f"{metric} {tuning.score:.4g}, cross-validated on {folds}",

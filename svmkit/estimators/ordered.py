@@ -19,10 +19,12 @@ from svmkit.estimators.model import Model, blockwise
 from svmkit.estimators.ranking_scores import pairwise_accuracy
 from svmkit.estimators.record import FitContext, picked
 from svmkit.estimators.targets import numeric_targets, of_some_weight
+from svmkit.fitting.pipeline import Trained
 from svmkit.fitting.recipe import Recipe
 
 MOST_GRADES = 50
 """A fit's memory grows with the rows times the square of the grades."""
+_ROWS_SCORED = 500
 
 
 class OrdinalClassifier(Model):
@@ -57,6 +59,12 @@ class OrdinalClassifier(Model):
 
     def __sklearn_tags__(self) -> Any:
         return _needing_targets(super().__sklearn_tags__())
+
+    def _fault(self, trained: Trained, sample: Sample) -> str | None:
+        formulation, some = self._predictor.formulation, sample.X[:: 1 + len(sample) // _ROWS_SCORED]
+        if np.ptp(formulation.predict(self._predictor.scores(some)[:, 0])):
+            return None
+        return f"The model predicts one grade for its training rows. Try another kernel, or {formulation.remedy or 'raise C'}."
 
     def _checked(self, X: Any, y: Any, recipe: Recipe) -> tuple[Matrix, Array]:
         return super()._checked(X, y if y is None else _grades(y), recipe)

@@ -87,7 +87,8 @@ def missed_classes(
     missed = classes[sample.total(_found, predictor, len(classes), lost) == 0].tolist()
     if not missed:
         return None
-    remedies = ["set class_weight='balanced'"] * (recipe.formulation.weighs_classes and not weighted)
+    remedies = list(filter(None, [recipe.formulation.remedy]))
+    remedies += ["set class_weight='balanced'"] * (recipe.formulation.weighs_classes and not weighted)
     remedies += ["raise C"] * hasattr(recipe.formulation, "C")
     names = ", ".join(map(repr, missed[:5])) + f" and {len(missed) - 5} more" * (len(missed) > 5)
     remedy = ", or ".join([*remedies, "try another kernel", "tune the model"][:3])

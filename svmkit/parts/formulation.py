@@ -108,7 +108,7 @@ class Formulation(Learner, ABC):
     """A way to pose a task. It never sees X, so it serves any kind of data, and any number of classes.
 
     `task` says what the targets are, and `metric` may name what `tune` and `compare` go by, in place of the task's
-    own. `diagonal` adds that multiple of K(x, x) to f(x).
+    own. `diagonal` adds that multiple of K(x, x) to f(x). `remedy` is the advice for a fit that ends at w = 0.
 
     `formula` is the objective as `svmkit explain` prints it. With `kernel_columns`, a kernel's columns are the
     features under any regularizer. `weighs_classes` is False where a factor on a class would change nothing.
@@ -123,6 +123,7 @@ class Formulation(Learner, ABC):
     formula: ClassVar[str]
     metric: ClassVar[str | None] = None
     diagonal: ClassVar[float] = 0.0
+    remedy: ClassVar[str | None] = None
     intercepts: ClassVar[Sequence[str]] = ("free", "penalized", "none")
     kernel_columns: ClassVar[bool] = False
     weighs_classes: ClassVar[bool] = True
@@ -237,7 +238,7 @@ class Graded(Formulation):
             if words := [grade for grade in found if isinstance(grade, str)]:
                 raise InputError(
                     f"The grades are words, such as {words[0]!r}, so their order is not known. List them from the "
-                    f"lowest to the highest in order=[...]. They are: {', '.join(map(repr, words[:20]))}."
+                    f"lowest to the highest, as in order=['low', 'high']. They are: {', '.join(map(repr, words[:20]))}."
                 )
             return np.array(found, float)[rows]
         places = {_grade(grade): place for place, grade in enumerate(self.order)}

@@ -41,6 +41,7 @@ class Uncertain(Formulation):
     task = Task.CLASSIFICATION
     formula = "strength·R(w) + C·Σ sᵢ·L(uᵢ),  uᵢ = 1 − yᵢ·f(xᵢ) + radius·‖w‖*"
     intercepts = ("free", "none")
+    remedy = "lower the radius"
     examples = ("uncertain(norm=inf)",)
 
     C: Positive = 1.0
@@ -72,6 +73,7 @@ class Wasserstein(Formulation):
     task = Task.CLASSIFICATION
     formula = "strength·R(w) + radius·t + Σ sᵢ·max(L(1 − yᵢ·f(xᵢ)), L(1 + yᵢ·f(xᵢ)) − kappa·t)/Σs,  ‖w‖₂ ≤ t"
     intercepts = ("free", "none")
+    remedy = "lower the radius"
     searches: ClassVar[Mapping[str, Search]] = MappingProxyType({})
 
     radius: Annotated[Positive, Search.decades(-4, 0)] = 0.01

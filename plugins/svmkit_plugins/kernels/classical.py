@@ -86,6 +86,9 @@ class Rbf(_Scaled):
         squares = squared_norms(X)[:, None] + squared_norms(Z) - 2 * dense(X @ Z.T)
         return np.exp(-self._gamma * np.maximum(squares, 0))
 
+    def diagonal(self, X: Matrix) -> Array:
+        return _ones(X)
+
     def gram(self, X: Matrix, Z: Matrix) -> Gram:
         from svmkit_plugins.kernels.gaussian import WIDEST, gaussian_gram
 
@@ -110,7 +113,13 @@ class Polynomial(_Scaled):
         return self.coef0 >= 0
 
     def __call__(self, X: Matrix, Z: Matrix) -> Array:
-        base = self._gamma * dense(X @ Z.T) + self.coef0
+        return self._of_products(dense(X @ Z.T))
+
+    def diagonal(self, X: Matrix) -> Array:
+        return self._of_products(squared_norms(X))
+
+    def _of_products(self, products: Array) -> Array:
+        base = self._gamma * products + self.coef0
         # Repeated squaring is many times as fast as a general power.
         power = base
         for bit in f"{self.degree:b}"[1:]:
@@ -148,6 +157,9 @@ class Sigmoid(_Scaled):
     def __call__(self, X: Matrix, Z: Matrix) -> Array:
         return np.tanh(self._gamma * dense(X @ Z.T) + self.coef0)
 
+    def diagonal(self, X: Matrix) -> Array:
+        return np.tanh(self._gamma * squared_norms(X) + self.coef0)
+
 
 @dataclass(frozen=True)
 class Laplacian(_Scaled):
@@ -163,6 +175,9 @@ class Laplacian(_Scaled):
     @property
     def definite(self) -> bool:
         return True
+
+    def diagonal(self, X: Matrix) -> Array:
+        return _ones(X)
 
     def __call__(self, X: Matrix, Z: Matrix) -> Array:
         from scipy.spatial.distance import cdist
@@ -183,6 +198,11 @@ class Laplacian(_Scaled):
         # The distance from the origin, corrected at each number that Z stores.
         cells, owners = X[:, Z.indices], sparse.csr_array((np.ones(Z.nnz), np.arange(Z.nnz), Z.indptr))
         return np.exp(-self._gamma * (np.abs(X).sum(axis=1)[:, None] + (abs(cells - Z.data) - abs(cells)) @ owners.T))
+
+
+def _ones(X: Matrix) -> Array:
+    """One for each row, also of an export's stand-in."""
+    return X @ np.zeros(X.shape[1]) + 1
 
 
 def _total(block: Sample) -> tuple[float, float]:

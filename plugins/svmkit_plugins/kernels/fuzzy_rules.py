@@ -26,7 +26,9 @@ _RULES, _RULES_PER_CLASS = 30, 10
 # A rule's variances lean this far towards the whole sample's, as a small cluster's own are too narrow.
 _SHRINKAGE = 0.5
 # A sentence names so many of a rule's columns, and of its consequents.
-_MOST_CLAUSES, _MOST_CONSEQUENTS = 6, 3
+_MOST_CLAUSES, _MOST_CONSEQUENTS = 8, 3
+# The share of a rule's rows from which a category is stated without a qualifier.
+_ALWAYS = 0.95
 
 
 @dataclass(frozen=True)
@@ -84,12 +86,17 @@ class FuzzyRules(FeatureMap):
     def in_words(self, legend: Legend) -> Iterator[str]:
         means, widths = self.fitted["means"], self.fitted["widths"]
         # The columns that set a rule apart come first.
-        apart = np.abs(means - means.mean(axis=0)) / widths
+        apart = np.abs(means - np.median(means, axis=0)) / widths.mean(axis=0)
         used = np.flatnonzero(np.isfinite(widths[0]))
         for k, consequents in enumerate(legend.coef.T):
-            columns = used[np.argsort(-apart[k, used], kind="stable")]
-            clauses = [_clause(legend.features[j], means[k, j], widths[k, j]) for j in columns[:_MOST_CLAUSES]]
-            more = f" (and so on, for {len(used) - len(clauses)} more)" if len(used) > len(clauses) else ""
+            told: dict[str, int] = {}
+            for j in used[np.argsort(-apart[k, used], kind="stable")]:
+                feature = legend.features[j]
+                # Of a column's categories, the commonest speaks for all.
+                first = told.setdefault(name := feature.column if feature.is_indicator else feature.name, j)
+                told[name] = j if means[k, j] > means[k, first] else first
+            clauses = [_clause(legend.features[j], means[k, j], widths[k, j]) for j in [*told.values()][:_MOST_CLAUSES]]
+            more = f" (and so on, for {len(told) - len(clauses)} more)" if len(told) > len(clauses) else ""
             yield f"Rule {k + 1}: if {' and '.join(clauses) or 'anything'}{more}, then {_effect(legend, consequents)}."
 
 
@@ -102,7 +109,7 @@ def _centred(X: Matrix, origin: Array) -> tuple[Matrix, Array]:
 
 def _clause(feature: Feature, mean: float, width: float) -> str:
     if feature.is_indicator:
-        how = ("not ", "seldom ", "sometimes ", "mostly ", "")[round(4 * mean)]
+        how = "" if mean > _ALWAYS else "mostly " if mean > 1 / 2 else "most often "
         return f"{feature.column} is {how}{feature.level}"
     return f"{feature.name} is about {feature.amount(mean)} (± {feature.distance(width)})"
 

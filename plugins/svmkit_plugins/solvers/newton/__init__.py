@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 from svmkit import ConvexLoss, Monitor, Objection, Outline, PiecewiseRegularizer, Problem, Solution, Solver
 
+_MOST_PAIRED_ROWS = 1500
+
 
 class Newton(Solver):
     """An augmented Lagrangian, minimised by semismooth Newton steps.
@@ -22,6 +24,9 @@ class Newton(Solver):
         yield from outline.require(loss=ConvexLoss, regularizer=PiecewiseRegularizer, factor_copies=5)
 
     def priority(self, outline: Outline) -> float:
+        # smo has a variable for each pair, which loses to a factor of a small kernel matrix.
+        if outline.paired and outline.rows <= _MOST_PAIRED_ROWS:
+            return 101
         return 50 if outline.kernel else 100
 
     def solve(self, problem: Problem, start: Solution, monitor: Monitor) -> None:

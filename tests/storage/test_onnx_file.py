@@ -58,10 +58,11 @@ def exported(tmp_path):
 
 
 def assert_agree(model, outputs, X):
-    found = outputs(X)
-    assert list(found) == [name for name, method in METHODS.items() if hasattr(model, method)]
-    for name, value in found.items():
-        expected = getattr(model, METHODS[name])(X)
+    found, wanted = outputs(X), {}
+    for name, result in ((name, getattr(model, own)(X)) for name, own in METHODS.items() if hasattr(model, own)):
+        wanted |= {f"{name}_{k}": own for k, own in enumerate(result)} if isinstance(result, list) else {name: result}
+    assert list(found) == list(wanted)
+    for value, expected in zip(found.values(), wanted.values(), strict=True):
         assert value.shape == expected.shape
         if expected.dtype.kind == "f":
             np.testing.assert_allclose(value, expected, rtol=1e-9, atol=1e-7)
@@ -105,6 +106,12 @@ def test_sparse_centres_stay_sparse(kernel, exported, tmp_path):
     model = compose(kernel=kernel, gamma=0.05).fit(X[:70], np.arange(70) % 2)
     assert_agree(model, exported(model), X)
     assert (tmp_path / "model.onnx").stat().st_size < 200_000
+
+
+@pytest.mark.parametrize("model", [compose("ls_svm", kernel="rbf", probability=True), compose("ls_svr", interval=0.8)])
+def test_a_y_of_several_columns(model, exported):
+    X, y = make_data(rows=40, columns=3, classes=3)
+    assert_agree(model.fit(X, np.column_stack([y, X[:, 0] > 0])), exported(model), X)
 
 
 def test_a_model_without_support_vectors(exported):

@@ -47,7 +47,7 @@ def model_of(estimator: Any) -> ModelProto:
         outputs.append(declared(name, tensor.dtype, ["rows", *tensor.shape[1:]]))
     model = graph.model([declared(it.name, it.dtype, ["rows", it.shape[1]]) for it in inputs], outputs)
     if hasattr(estimator, "classes_"):
-        helper.set_model_props(model, {"classes": json.dumps(np.asarray(estimator.classes_).tolist())})
+        helper.set_model_props(model, {"classes": json.dumps(estimator.classes_, default=np.ndarray.tolist)})
     return model
 
 
@@ -61,7 +61,13 @@ def outputs_of(
     with _on_behalf_of(predictor.formulation):
         scored = Scored(predictor.decide(planes))  # type: ignore[arg-type]
     with _on_behalf_of(predictor.multiclass or predictor.formulation):
-        return {name: getattr(estimator, own)(scored) for name, own in _OUTPUTS.items() if hasattr(estimator, own)}
+        results = {name: getattr(estimator, own)(scored) for name, own in _OUTPUTS.items() if hasattr(estimator, own)}
+    # For several columns of labels, a method can give a list.
+    return {
+        f"{name}_{k}" if isinstance(result, list) else name: tensor
+        for name, result in results.items()
+        for k, tensor in enumerate(result if isinstance(result, list) else [result])
+    }
 
 
 def _composed(estimator: Any) -> Any:

@@ -13,7 +13,7 @@ import svmkit
 from svmkit.data import read_table
 
 FOLDER = Path(__file__).parent / "fixtures" / "stored"
-METHODS = ("predict", "decision_function", "predict_proba", "score_samples")
+METHODS = ("predict", "decision_function", "predict_proba", "predict_interval", "score_samples")
 
 
 def expectation(file: Path) -> Path:

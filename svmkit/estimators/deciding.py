@@ -64,7 +64,6 @@ def at_recall(record: FitRecord, sample: Sample, folds: Sequence[held_out.Fold],
         warn(
             f"At this recall the precision is {tradeoff['precision']:.2f}, about that of a guess. "
             "Set class_weight='balanced', try another kernel, or lower recall.",
-            stacklevel=5,
         )
     return replace(_cut_at(record, cut), tradeoff_=tradeoff)
 

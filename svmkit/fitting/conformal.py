@@ -62,7 +62,6 @@ def cut_for_recall(
         warn(
             f"recall={recall:g} needs {needed:,} held-out rows of the positive class, and there are {found:,.0f}. "
             f"Expect a recall of about {found / (found + 1):.2f}.",
-            stacklevel=5,
         )
     scores = side * np.concatenate([_on_scale_of(predictor, fold, sample) for fold in folds])
     cut = -bound(-scores[wanted], counts[wanted], recall)
@@ -72,17 +71,17 @@ def cut_for_recall(
         cut, np.quantile(side * predictor.scores(own.X)[:, 0], 1 - recall, weights=own.weight, method="inverted_cdf")
     )
     cut -= _MARGIN * (1 + abs(cut))
-    if cut > 0 and not (~wanted & (scores > 0) & (scores <= cut)).any():
-        cut = 0.0  # a higher one would lose recall, and gain no precision
-
-    def figures(flagged: Array, suffix: str = "") -> dict[str, float]:
-        hits = counts @ (flagged & wanted)
-        return {f"recall{suffix}": float(hits / found), f"precision{suffix}": float(hits / (counts @ flagged or 1))}
-
     before = side * np.concatenate([fold.scores[:, 0] for fold in folds]) > 0
-    return float(side * cut), figures(scores > cut) | figures(before, "_before") | {
-        "share": float(found / counts.sum())
-    }
+    flagged = scores > cut
+    if cut > 0 and counts @ (before & ~wanted) <= counts @ (flagged & ~wanted) and counts @ before >= counts @ flagged:
+        cut, flagged = 0.0, before  # a higher cut would lose recall, and gain no precision
+
+    def figures(chosen: Array, suffix: str = "") -> dict[str, float]:
+        hits = counts @ (chosen & wanted)
+        return {f"recall{suffix}": float(hits / found), f"precision{suffix}": float(hits / (counts @ chosen or 1))}
+
+    tradeoff = figures(flagged) | figures(before, "_before") | {"share": float(found / counts.sum())}
+    return float(side * cut), tradeoff
 
 
 def _on_scale_of(predictor: Predictor, fold: Fold, sample: Sample) -> Array:

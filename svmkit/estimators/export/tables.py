@@ -16,6 +16,7 @@ from svmkit.data.words import WORD, Text
 from svmkit.estimators.export.dates import seconds_of
 from svmkit.estimators.export.strings import looked_up, lowered, per_word, stripped, tokens
 from svmkit.estimators.export.tensor import Tensor
+from svmkit.estimators.record import picked
 
 
 def inputs_of(preprocessing: Preprocessing | None, width: int) -> dict[str, tuple[type, int]]:
@@ -81,11 +82,14 @@ def _tf_idf(encoder: Text, cells: Tensor) -> Any:
     places = per_word(
         lambda words: looked_up(lowered(words, vocabulary), vocabulary, unknown), tokens(cells, WORD.pattern)
     )
-    filled = 0 * places + ~_is_empty(stripped(cells))[:, None]
-    counts = filled.astype(float).added_up(places, unknown + 1)[:, :unknown]
-    values = (np.sign(counts) + np.log(np.maximum(counts, 1))) * encoder.idf
+    known = ((places < unknown) & ~_is_empty(stripped(cells))[:, None]).astype(float)
+    places = np.minimum(places, unknown - 1)
+    counts = np.maximum(known.added_up(places, unknown).then("GatherElements", places, like=known.example, axis=1), 1)
+    # Each of a word's tokens carries an equal part of its value.
+    parts = known * (1 + np.log(counts)) * picked(encoder.idf, places) / counts
     # An idf is at least 1, so only a row of zeros is shorter than that.
-    return values / np.sqrt(np.maximum((values * values).sum(axis=1, keepdims=True), 1))
+    length = np.sqrt(np.maximum((parts * parts * counts).sum(axis=1, keepdims=True), 1))
+    return (parts / length).added_up(places, unknown)
 
 
 def _date(encoder: Date, cells: Tensor) -> Any:

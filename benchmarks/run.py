@@ -22,6 +22,8 @@ MODULES = {
     "grid": ["stalls"],
     "probabilities": ["calibration", "variant_calibration", "confidence"],
     "audit": ["wrong_labels", "small_class", "wrong_targets"],
+    "deciding": ["recall", "coverage"],
+    "shipping": ["linear_drop_ins", "exported"],
     "plugins": ["plugin_loss", "plugin_listing"],
     "images": ["embedding", "embedding_memory"],
     "reading": ["reading"],

@@ -1,7 +1,9 @@
 """onnxruntime gives what svmkit gives."""
 
 import json
+import re
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -260,3 +262,12 @@ def test_skl2onnx_converts_a_pipeline(model, options):
     for value, method in zip(found, methods, strict=True):
         expected = getattr(model, method)(pipeline[0].transform(X))
         assert value == pytest.approx(expected, abs=1e-4) if value.dtype.kind == "f" else (value == expected).all()
+
+
+@pytest.mark.usefixtures("scratch")
+def test_the_manuals_python_runs(capsys):
+    pytest.importorskip("skl2onnx")
+    page = (Path(__file__).parents[2] / "docs" / "onnx.md").read_text(encoding="utf-8")
+    exec("".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names := {})
+    assert capsys.readouterr().out == "['yes' 'no']\n"
+    svmkit.save(compose(kernel=names["Cauchy"]()).fit(*make_data(rows=20)), "model.onnx", format="onnx")

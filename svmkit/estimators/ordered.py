@@ -64,7 +64,8 @@ class OrdinalClassifier(Model):
         formulation, some = self._predictor.formulation, sample.X[:: 1 + len(sample) // _ROWS_SCORED]
         if np.ptp(formulation.predict(self._predictor.scores(some)[:, 0])):
             return None
-        return f"The model predicts one grade for its training rows. Try another kernel, or {formulation.remedy or 'raise C'}."
+        remedy = formulation.remedy or "tune the model"
+        return f"The model predicts one grade for its training rows. Try another kernel, or {remedy}."
 
     def _checked(self, X: Any, y: Any, recipe: Recipe) -> tuple[Matrix, Array]:
         return super()._checked(X, y if y is None else _grades(y), recipe)

@@ -88,6 +88,8 @@ class Batches:
         unlabelled = any(job.classes and job.sample.y.min() == UNLABELLED for job in jobs)
         if unlabelled or any(np.isfinite(loss.domain).any() for loss in outline.losses):
             return None
+        if linear and recipe.formulation.task.labels and recipe.formulation.task.ordered:
+            return None
         if linear and (problems == 1 or outline.rows > _MOST_LINEAR_ROWS or not _is_well_scaled(sample.X)):
             return None
         # A linear problem that is small enough is posed by its inner products, as under any other kernel.
@@ -146,6 +148,9 @@ class Batches:
             return None
         places, stacks = zip(*(pair for _, tile in fitted for pair in tile), strict=True)
         planes = Planes.joined(stacks).take(np.argsort(np.concatenate(places)))
+        if X is not None and planes.fitted:
+            # These were taken from planes over the rows of a shifted X.
+            return None
         if X is not None:
             coef = planes.coef @ X
             planes = replace(planes, coef=coef, intercept=planes.intercept - (coef @ shift).reshape(planes.norms.shape))

@@ -41,7 +41,8 @@ def half_width(sample: Sample, folds: Sequence[Fold], coverage: float) -> Array:
             f"interval={coverage:g} needs {needed:,} held-out rows, and there are {counts.sum():,.0f}. "
             f"{_MORE_ROWS}, or lower it."
         )
-    errors = np.abs(y.reshape(len(y), -1) - np.vstack([fold.scores for fold in folds]))
+    predicted = [np.column_stack(list(map(fold.predictor.formulation.predict, fold.scores.T))) for fold in folds]
+    errors = np.abs(y.reshape(len(y), -1) - np.vstack(predicted))
     return np.array([bound(column, counts, coverage) for column in errors.T])
 
 

@@ -124,6 +124,7 @@ def flattened_target(recipe: Recipe, predictor: Predictor, sample: Sample) -> st
     f = np.concatenate(
         sample.total(lambda block, predictor: [predictor.scores(block.X[_some(block)])[:, 0]], predictor)
     )
+    f = predictor.formulation.predict(f)
     f = f - f.mean()
     # The least-squares factor from the predictions to the targets, of which gross ones count as merely large.
     if f.std() > 1e-3 * spread and f @ deviations.clip(-3 * spread, 3 * spread) < _SHRUNK * (f @ f):

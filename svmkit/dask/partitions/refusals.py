@@ -27,8 +27,10 @@ def _objections(recipe: Recipe) -> Iterator[Objection]:
         yield Objection(recipe.kernel, "has a column for every row", "give the features, and use nystroem")
     elif recipe.space not in (Space.INPUTS, Space.FEATURES):
         yield Objection(recipe.kernel, "compares every row with every other", f"use {low_rank(recipe.kernel)}")
-    if not recipe.formulation.on_partitions:
-        yield Objection(recipe.formulation, "needs all the rows in one process", "use another variant")
+    formulation = recipe.formulation
+    # A subclass inherits `on_partitions`, but partitions pose only plain terms.
+    if not formulation.on_partitions or formulation.diagonal or formulation.norm_bound or recipe.outline().paired:
+        yield Objection(formulation, "needs all the rows in one process", "use another variant")
     screen = [Weighting.of(recipe.variant.screen)] if recipe.variant.screen else []
     for part in (*recipe.parts(), *screen):
         if isinstance(part, Kernel) and not (part.on_partitions or type(part).fit is Kernel.fit):

@@ -4,7 +4,7 @@ import numpy as np
 
 from svmkit.base.arrays import Array, Matrix, dense
 
-_CHUNK_CELLS = 2**22
+_CHUNK_CELLS = 2**17
 
 
 def median(values: Array, weight: Array, axis: int = 0) -> Array:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from svmkit import (
     Monitor,
     Objection,
@@ -15,6 +17,8 @@ from svmkit import (
 )
 
 _WIDE = 1000
+# Where a sweep over the columns has left at most so many, a dense system over those finishes the fit.
+_FEW_COEFFICIENTS = 3000
 
 
 class Coordinate(Solver):
@@ -40,10 +44,12 @@ class Coordinate(Solver):
 
     def solve(self, problem: Problem, start: Solution, monitor: Monitor) -> None:
         from svmkit_plugins.solvers.coordinate import columns, sweeps
+        from svmkit_plugins.solvers.interior import working_set
         from svmkit_plugins.solvers.newton import rounds
 
         if handed_over := (sweeps if problem.ridge else columns).solve(problem.on_features(), start, monitor):
-            rounds.solve(problem.on_features(), handed_over, monitor)
+            few = not problem.ridge and np.count_nonzero(handed_over.coef) <= _FEW_COEFFICIENTS
+            (working_set if few else rounds).solve(problem.on_features(), handed_over, monitor)
 
 
 def _suits_columns(outline: Outline) -> bool:

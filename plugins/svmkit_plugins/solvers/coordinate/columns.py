@@ -12,7 +12,7 @@ from svmkit import Array, DualVariables, Monitor, PiecewiseRegularizer, Problem,
 
 _SWEEPS = 6
 # After so many iterations, and at each doubling of them, the gap must have fallen tenfold.
-_REVIEW = 100
+_REVIEW = 1000
 # A step takes a column's present curvature, or this share of its greatest. If that rises by more than this factor
 # along the step, it takes the greatest, which always descends.
 _LEAST_CURVATURE, _MOST_RISE = 1e-3, 1.5

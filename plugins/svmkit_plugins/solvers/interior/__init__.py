@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from svmkit import (
     BallConstraint,
     BoundConstraint,
@@ -14,6 +16,7 @@ from svmkit import (
     PiecewiseRegularizer,
     Problem,
     ProjectionConstraint,
+    Regularizer,
     Solution,
     Solver,
     SquaredNorm,
@@ -23,7 +26,7 @@ from svmkit import (
 # With more rows, newton gains by leaving most of them out, unless the columns are many too. In the rounds of another
 # solver it also gains by its warm starts.
 _TALL, _TALL_IF_WARM, _ROWS_PER_COLUMN = 5000, 1000, 20
-# Sparse data that has more rows and more columns than this has too large a dense system.
+# Sparse data that has more rows and more columns than this has too large a dense system, but for a working set.
 _LARGEST_SPARSE = 2500
 
 
@@ -54,7 +57,7 @@ class Interior(Solver):
         R, constraints = outline.regularizer, outline.constraints
         if not all(map(_is_tractable, outline.losses)):
             return 15
-        if outline.sparse and min(outline.rows, outline.columns) > _LARGEST_SPARSE:
+        if outline.sparse and min(outline.rows, outline.columns) > _LARGEST_SPARSE and not all(kink_of(R)):
             return 15
         if isinstance(R, SquaredNorm) and not any(isinstance(c, BoundConstraint) for c in constraints):
             return 24
@@ -71,3 +74,11 @@ def _is_tractable(loss: object) -> bool:
     """Whether the loss's conjugate has a slope in closed form. One that is found numerically is slow, and may jump."""
     own = getattr(type(loss), "conjugate_slope", None) is not ConvexLoss.conjugate_slope
     return own or isinstance(loss, PiecewiseLoss)
+
+
+def kink_of(R: Regularizer) -> tuple[float, float]:
+    """How hard the gradient must push a coefficient down, or up, to move it from 0."""
+    if not isinstance(R, PiecewiseRegularizer):
+        return R.strength, R.strength
+    down, up = R.strength * R.table.slope(np.array([-1e-300, 1e-300]))
+    return (-down, up) if min(-down, up) > 1e-100 else (0, 0)

@@ -40,7 +40,9 @@ class CentralPath:
         self.whole, self.columns, self.size = whole, columns, len(columns)
         problem, R = whole, whole.regularizer
         if self.size < whole.design.size:
-            problem = replace(whole, design=FeatureDesign(whole.design.features.matrix[:, columns]))
+            matrix = whole.design.features.matrix
+            some = matrix[:, columns] if whole.design.features.sparse else matrix.take(columns, axis=1)
+            problem = replace(whole, design=FeatureDesign(some))
         self.problem, self.equations, self.x = problem, Equations(problem), np.zeros(self.size + len(problem.costs))
         self.boxes = Boxes(problem, *(end[columns] for end in bounds_of(whole)))
         self.mu, self.cones = self._begin(), []

@@ -5,9 +5,12 @@
 3. Near the path's end, certify its limit on all columns.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
-from svmkit import Array, GroupNorm, Monitor, PiecewiseRegularizer, Problem, Solution
+from svmkit import Array, GroupNorm, Monitor, OutOfTime, Problem, Solution
+from svmkit_plugins.solvers.interior import kink_of
 from svmkit_plugins.solvers.interior.equations import work
 from svmkit_plugins.solvers.interior.path import CentralPath, bounds_of
 
@@ -16,7 +19,7 @@ _CHEAP = 3e7
 # A working set starts with at least so many columns, and pays only while it takes at most this share of the work.
 _FEWEST_COLUMNS, _LARGEST_SHARE = 100, 0.2
 # A new set is larger than the last by the first factor, and than the support by the second.
-_GROWTH, _ROOM = 1.3, 2
+_GROWTH, _ROOM = 1.7, 2
 # From this gap on, the multipliers tell which columns are missing, and a column this near its kink is in the support.
 _TELLING, _NEAR_KINK = 1e-2, 0.98
 # The limit is certified once the gap is this share of tol, where the zeros are clear.
@@ -29,20 +32,29 @@ _MOST_CERTIFICATES, _LONGEST_PATH = 8, 200
 
 def solve(problem: Problem, start: Solution, monitor: Monitor) -> None:
     columns: Array | None = _first_columns(problem, start)
-    while columns is not None:
-        # Rounding ends a path by overflow or by the root of a negative number, which `_follow` then sees.
-        with np.errstate(all="ignore"):
-            columns = _follow(CentralPath(problem, columns), monitor)
+    reached: list[Callable[[], Solution]] = []
+    try:
+        while columns is not None and monitor.remaining():
+            # Rounding ends a path by overflow or by the root of a negative number, which `_follow` then sees.
+            with np.errstate(all="ignore"):
+                columns = _follow(CentralPath(problem, columns), monitor, reached)
+    except OutOfTime:
+        if not reached:
+            raise
+        monitor.remaining()
+    # Short of a certificate, the end of an earlier path can be better than the start of the last.
+    for solution in () if monitor.best and monitor.best.solved else reached[-2:]:
+        monitor.certify(solution())
 
 
-def _follow(path: CentralPath, monitor: Monitor) -> Array | None:
-    """Follow a path to its end; or return a better working set."""
-    problem, first, size, certificates, last = path.whole, None, np.inf, 0, None
+def _follow(path: CentralPath, monitor: Monitor, reached: list[Callable[[], Solution]]) -> Array | None:
+    """Follow a path to its end; or return a better working set. Its last point is added to those `reached`."""
+    problem, first, size, certificates, place = path.whole, None, np.inf, 0, len(reached)
     for steps, _ in enumerate(monitor):
         path.predict()
         if not (np.isfinite(path.predicted.x).all() and np.isfinite(path.predicted.overshoot)):
             break
-        first = first or path.gap
+        first, reached[place:] = first or path.gap, [path.here()]
         size = size if path.gap > _TELLING * size else abs(path.objective()) or 1
         monitor.estimate(gap := path.gap / size)
         if path.size < problem.design.size and max(gap, path.infeasible) <= _TELLING:
@@ -54,13 +66,10 @@ def _follow(path: CentralPath, monitor: Monitor) -> Array | None:
         if gap <= _AIM * monitor.tol or path.gap <= _ROUNDING * first:
             certificates += 1
             if monitor.certify(path.limit()).solved:
-                return None
-        last = path.here()
+                break
         if certificates == _MOST_CERTIFICATES or steps == _LONGEST_PATH:
             break
         path.correct()
-    if last:
-        monitor.certify(last())
     return None
 
 
@@ -69,7 +78,7 @@ def _first_columns(problem: Problem, start: Solution) -> Array:
     # w = 0 has to meet the hard constraints, or a working set might not be able to.
     feasible = problem.domain is None or (np.clip(problem.target, *problem.domain) == problem.target).all()
     count = max(_FEWEST_COLUMNS, int(max(np.sqrt(_CHEAP / design.rows), _CHEAP / design.rows**2)))
-    if design.lazy or not (feasible and all(_kink(problem)) and _pays(problem, count)):
+    if design.lazy or not (feasible and all(kink_of(problem.regularizer)) and _pays(problem, count)):
         return everyone
     a = start.multipliers
     if not a.any():
@@ -93,18 +102,9 @@ def _pays(problem: Problem, count: int) -> bool:
     return work(problem.design.rows, count) <= _LARGEST_SHARE * work(problem.design.rows, problem.design.size)
 
 
-def _kink(problem: Problem) -> tuple[float, float]:
-    """How hard the gradient must push a coefficient down, or up, to move it from 0."""
-    R = problem.regularizer
-    if not isinstance(R, PiecewiseRegularizer):
-        return R.strength, R.strength
-    down, up = R.strength * R.table.slope(np.array([-1e-300, 1e-300]))
-    return (-down, up) if min(-down, up) > 1e-100 else (0, 0)
-
-
 def _pressure(problem: Problem, a: Array) -> Array:
     """Each column's gradient as a share of the kink. Above 1 it leaves 0; infinite, where its bounds exclude 0."""
-    v, (lower, upper), (down, up) = problem.pull(a), bounds_of(problem), _kink(problem)
+    v, (lower, upper), (down, up) = problem.pull(a), bounds_of(problem), kink_of(problem.regularizer)
     pressure = np.maximum(v / up * (upper > 0), -v / down * (lower < 0))
     pressure[(lower > 0) | (upper < 0)] = np.inf
     if isinstance(problem.regularizer, GroupNorm):

@@ -18,7 +18,7 @@ from svmkit_plugins.solvers.smo.variables import measure, middle
 PAIRS, ACTIVE_SET, ENDED = range(3)
 # `left` counts iterations, `idle` the rounds since the least `gap` last halved, and `moves` and `work` those of pairs.
 STATE = np.dtype(
-    [(name, np.int64) for name in ("stage", "left", "idle", "moves")]
+    [(name, np.int64) for name in ("stage", "left", "idle", "moves", "waited")]
     + [(name, np.float64) for name in ("gap", "value", "constant", "work")]
 )
 
@@ -38,6 +38,8 @@ _MOVES_EACH = 10
 _CRAWL = 12
 # A move takes as long, for each variable of its block, as reading this many entries in `active_set.cost`.
 _MOVE_COST = 2
+# Pairs always get about a millisecond, so that an easy fit never waits for the active-set method to be compiled.
+_LEAST_WORK = 5e6
 # Rounds without progress before giving up; and the same once the gap is small enough, or blocks are solved exactly.
 _PATIENCE, _SHORT_PATIENCE = 12, 2
 # Entries read between two returns to the interpreter, which is when Ctrl-C and the time limit are heard.
@@ -84,7 +86,10 @@ def by_pairs(
             violation, needed = _look(own, member, starts, groups, variables, fixed, kernel, ridge, aim, enough, space)
             if violation <= 0:
                 break
-            kept, (block, whole) = size, _choose(first, groups, violation, _BLOCK, size, False, fixed, kernel, space)
+            kept, (block, whole) = (
+                size,
+                _choose(own, first, groups, violation, _BLOCK, size, False, fixed, kernel, space),
+            )
             if not block:
                 break
             size = abs(block)
@@ -131,7 +136,7 @@ def by_pairs(
             own.left, own.moves, own.work = own.left - moves, own.moves + moves, own.work + _MOVE_COST * moves * padded
             budget -= (_MOVE_COST * moves + count) * size
             own.idle += 1
-            if own.moves > _CRAWL * size and own.work > cost(free, size) and own.gap > enough:
+            if own.moves > _CRAWL * size and own.work > _LEAST_WORK + cost(free, size) and own.gap > enough:
                 own.stage, own.idle = ACTIVE_SET, 0
                 break
 
@@ -151,7 +156,7 @@ def by_active_set(
             violation, needed = _look(own, member, starts, groups, variables, fixed, kernel, ridge, aim, enough, space)
             if violation <= 0:
                 break
-            size, whole = _choose(first, groups, violation, _EXACT_BLOCK, 0, True, fixed, kernel, space)
+            size, whole = _choose(own, first, groups, violation, _EXACT_BLOCK, 0, True, fixed, kernel, space)
             if not size:
                 break
             Q, scales, free = np.empty((size, size)), np.empty(size), 0
@@ -241,8 +246,8 @@ def _look(
 
 @compiled_in_place
 def _choose(
-    first: int, groups: int, violation: float, most: int, kept: int, all_free: bool, fixed: tuple, kernel: tuple,
-    space: tuple,
+    own: Array, first: int, groups: int, violation: float, most: int, kept: int, all_free: bool, fixed: tuple,
+    kernel: tuple, space: tuple,
 ) -> tuple[int, bool]:  # fmt: skip
     """Choose a block of at most so many variables. Return its size, and whether it has all the violators.
 
@@ -266,8 +271,10 @@ def _choose(
                 outside + (need > 0 and not inside[v]),
             )
     if kept and not outside and held + new >= _WORTH_KEEPING * kept:
+        own.waited = False
         return -kept, True
-    quota_new = max(_FEWEST_NEW, int(_GROWTH * held))
+    # The rows that were asked for last get their turn before any more are.
+    quota_new = 0 if own.waited else max(_FEWEST_NEW, int(_GROWTH * held))
     limited = held + new > most or new > quota_new
     if limited:
         _share_out(counts, cell[:count], most, quota_new)
@@ -286,6 +293,7 @@ def _choose(
     for i in range(size if new else 0):
         if slot[point[chosen[i]]] < 0:
             wanted[point[chosen[i]]] = waiting = True
+    own.waited = waiting
     return (0 if waiting else size), whole
 
 
@@ -301,6 +309,7 @@ def _share_out(counts: Array, cells: Array, most: int, quota_new: int) -> None:
     totals, kinds = counts[:, _BINS], 0
     for kind in range(len(counts)):
         for rank in range(_BINS):
+            counts[kind, rank] *= quota_new > 0 or not kind & 2
             totals[kind] += counts[kind, rank]
         totals[kind] = min(totals[kind], quota_new if kind & 2 else most)
         kinds += totals[kind] > 0

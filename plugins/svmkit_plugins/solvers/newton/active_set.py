@@ -13,6 +13,8 @@ from svmkit_plugins.solvers.system import negative_gradient
 
 # A row stays active if it is within so many drifts of a kink. Before any drift is known, a fixed share does.
 _DRIFTS, _FIRST_SHARE = 2.5, 0.2
+# A round moves the residuals by a few widths at most, however far the last one had to go.
+_WIDTHS = 3
 _FEWEST_ROWS, _SAMPLED_ROWS = 500, 2000
 # Each time that all rows have to come back, the margin doubles. After so many, shrinking stops.
 _MOST_MISTAKES = 4
@@ -59,7 +61,8 @@ class ActiveRows:
         stride = 1 + problem.count // _SAMPLED_ROWS
         clearance, sampled = problem.bare.update(_clearance, state.point, state.width, stride)
         some, share = np.sort(np.concatenate(sampled)), max(least / problem.count, _FIRST_SHARE if drift is None else 0)
-        margin = max(some[int(share * len(some))], _DRIFTS * 2**self.mistakes * (drift or 0))
+        drift = min(drift or 0, _WIDTHS * state.width)
+        margin = max(some[int(share * len(some))], _DRIFTS * 2**self.mistakes * drift)
         if np.mean(some <= margin) > _LARGEST_SHARE:
             return
         self.inactive, (downhill, loss) = problem.update(_deactivate, self.inactive, clearance, margin)

@@ -27,7 +27,7 @@ _NARROWING = 4
 # The sample is this share of the rows, but has enough of them for each column. A larger one would save too little.
 _SAMPLE, _ROWS_PER_COLUMN, _LARGEST_SAMPLE, _SAMPLE_ROUNDS = 1 / 12, 25, 0.3, 3
 # With many columns a Hessian costs far more than a pass, so the sample's is summed over only so many rows for each.
-_MANY_COLUMNS, _CURVED_PER_COLUMN = 400, 8
+_MANY_COLUMNS, _CURVED_PER_COLUMN = 400, 4
 _MOST_ROWS_SWEPT = _MOST_CELLS_IF_TINY = 50_000
 # Sweeps slow down as a row's influence on its own score, c·‖x‖²/λ, grows. So many rows tell its mean.
 _MOST_INFLUENCE, _SAMPLED_ROWS = 5, 200

@@ -131,13 +131,16 @@ class Fairness(ScoreConstraint):
 
 @dataclass(frozen=True)
 class Balance(PoolConstraint):
-    """the mean of f over the unlabelled rows = that of a fit to the labelled rows alone
+    """the mean of f over the unlabelled rows is between the mean label and the mean under a pilot fit
 
-    Without it, all the unlabelled rows can fall on one side. If their classes' shares are not those of the labelled
-    rows, give positive_fraction: the later class's share, or a list with each class's. That fit is then first shifted
-    to predict this share, and the mean is at least as far from 0 as 2·positive_fraction − 1.
+    Without it, all the unlabelled rows can fall on one side. The mean label suits scores near ±1. The pilot, which is
+    fitted to the labelled rows alone, knows how far beyond those they go.
 
-    Source: After Chapelle and Zien, 2005, whose mean is 2·positive_fraction − 1. That suits only scores near ±1.
+    If the unlabelled rows have other class shares, give positive_fraction: the later class's share, or a list with
+    each class's. The mean is then 2·positive_fraction − 1 or, if it is farther from 0, that of the pilot after a shift
+    that makes it predict this share.
+
+    Source: After Chapelle and Zien, 2005, who fix the mean at the mean label.
     """
 
     name = "balance"
@@ -165,13 +168,12 @@ class Balance(PoolConstraint):
             return np.empty((0, len(sample))), 0, 0
         assert sample.shares is not None
         assert sample.pilot is not None
-        mean = float(np.average(sample.pilot, weights=pool))
+        share = float(self.shares(sample.shares)[sample.positive])
+        means = [float(np.average(sample.pilot, weights=pool)), 2 * share - 1]
         if self.positive_fraction is not None:
-            share = float(self.shares(sample.shares)[sample.positive])
-            rows = pool > 0
-            shift = np.quantile(sample.pilot[rows], 1 - share, weights=pool[rows], method="inverted_cdf")
-            mean = max(mean - float(shift), 2 * share - 1, key=abs)
-        return (pool / pool.sum())[None], mean, mean
+            shift = np.quantile(sample.pilot[pool > 0], 1 - share, weights=pool[pool > 0], method="inverted_cdf")
+            means = [max(means[0] - float(shift), means[1], key=abs)]
+        return (pool / pool.sum())[None], min(means), max(means)
 
 
 def _one_each(part: Box | LinearBounds, count: int, things: str) -> tuple[Array, Array]:

@@ -27,6 +27,9 @@ def audit(
     sheet: options.Sheet = None,
     header: options.Header = None,
     keep: options.Keep = None,
+    review: Annotated[
+        int | None, Option(min=1, metavar="N", help="Print a sheet of the N rows that are most worth checking.")
+    ] = None,
     seed: Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="Decides the folds.")] = 0,
     json: options.Json = False,
 ) -> None:
@@ -34,9 +37,12 @@ def audit(
 
     `row` counts the data rows from 1. For classes, `score` estimates the chance that the label is wrong, and above
     0.5 `suggested` is another class. In regression it is the distance from `suggested`, in robust standard deviations.
+
+    With --review, write the right label of each row into the column `checked`, and give the sheet to `fit --checked`.
     """
     with progress("Reading") as show:
         from svmkit.data import read_table, write_csv
+        from svmkit.data.checked import SHEET_COLUMNS, shown_inputs
         from svmkit.data.remarks import resemblance
         from svmkit.estimators.table.roles import dataset_for
         from svmkit.workflows.auditing import audit_dataset
@@ -44,7 +50,7 @@ def audit(
         table = read_table(data, header=header, sheet=sheet)
         answers, kept = table.column(target), list(map(table.column, (*table.identifiers, *(keep or ()))))
         kept = [column for column in kept if not (column is answers and column.name == "label")]
-        if clashes := [column.name for column in kept if column.name in _OWN_COLUMNS]:
+        if clashes := [column.name for column in kept if column.name in (SHEET_COLUMNS if review else _OWN_COLUMNS)]:
             raise InputError(f"The kept column {clashes[0]!r} would clash with the output's own. Rename it.")
         # Whoever keeps a column of IDs wants to find the rows by it, and not to learn from it.
         others = [answers, *map(table.column, use or ())]
@@ -55,8 +61,8 @@ def audit(
         )
         for note in [*dataset.notes, *(f"{name!r} looks like IDs, so it is kept but is no input." for name in names)]:
             say("Note", note)
-        found = audit_dataset(dataset, random_state=seed, watch=show)
-    say("Note", _summary(found, dataset))
+        found = audit_dataset(dataset, review=review, random_state=seed, watch=show)
+    say("Note", _how_to_review(found) if review else _summary(found, dataset))
 
     def in_order(cells: list[str]) -> list[str]:
         return [cells[row] for row in found.rows]
@@ -64,6 +70,9 @@ def audit(
     suggested = found.suggested.tolist() if dataset.task.classes else _rounded(found.suggested, 8)
     own = [(found.rows + 1).tolist(), found.labels.tolist(), suggested, _rounded(found.scores, 6)]
     columns = dict(zip(_OWN_COLUMNS, own, strict=True)) | {column.name: in_order(column.text()) for column in kept}
+    if review:
+        columns |= {column.name: in_order(column.text()) for column in shown_inputs(dataset)}
+        columns["checked"] = [""] * len(found.rows)
     if json:
         return print_json([dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)])
     if dataset.task.units:
@@ -74,6 +83,13 @@ def audit(
 
 def _rounded(values: Any, digits: int) -> list[float]:
     return [float(f"{value:.{digits}g}") for value in values]
+
+
+def _how_to_review(found: "Audit") -> str:
+    return (
+        f"Write the right label of these {len(found.rows):,} rows into the column 'checked', also where it is the "
+        "given one. Then pass the sheet to `svmkit fit --checked`."
+    )
 
 
 def _summary(found: "Audit", dataset: "Dataset") -> str:

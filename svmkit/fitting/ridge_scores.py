@@ -34,8 +34,8 @@ _TINY = 1e-300
 class RidgeScores:
     """Scores the rows of a sample, each without its group, or else without the rows that equal it.
 
-    `rows` has one of each set of equal rows, and the scores are theirs until they are blended. Every choice among rows
-    goes by their values, so neither their order nor repeats in place of weights change a score.
+    `rows` has one of each set of equal rows, and `sets` says which is whose. The scores are those of `rows` until they
+    are blended. Every choice among rows goes by their values, so neither their order nor repeats change a score.
     """
 
     def __init__(self, sample: Sample, classes: int, seed: int, groups: Array | None = None) -> None:
@@ -44,8 +44,8 @@ class RidgeScores:
         if groups is not None:
             self._units, first = groups[sample.origin], (sets := np.arange(len(sample)))
         self._sample, self._seed, self._grouped, self._rank = sample, seed, groups is not None, np.argsort(first)
-        self.rows, self._sets = sample.take(first[self._rank]), np.argsort(self._rank)[sets]
-        totals = np.bincount(self._sets * classes + sample.y, sample.weight, len(first) * classes).reshape(-1, classes)
+        self.rows, self.sets = sample.take(first[self._rank]), np.argsort(self._rank)[sets]
+        totals = np.bincount(self.sets * classes + sample.y, sample.weight, len(first) * classes).reshape(-1, classes)
         totals = totals / totals.sum()
         self._weight, self._classes = totals.sum(axis=1), totals.argmax(axis=1)
         self._targets = totals / self._weight[:, None] - totals.sum(axis=0)
@@ -97,7 +97,7 @@ class RidgeScores:
         """For each row of the sample, the combination of the candidates' scores that has the least error."""
         stacked, root = np.stack(candidates, axis=-1), np.sqrt(self._weight)[:, None]
         shares, _ = nnls((root[..., None] * stacked).reshape(-1, len(candidates)), (root * self._targets).ravel())
-        return (stacked @ shares)[self._sets]
+        return (stacked @ shares)[self.sets]
 
     def _deviations(self, X: Array) -> Array:
         return np.sqrt(self._weight @ (X - self._weight @ X) ** 2)
@@ -127,39 +127,44 @@ class RidgeScores:
         Z, values = Z @ vectors[:, kept], values[kept]
         # A ridge at the k-th largest eigenvalue leaves about k degrees of freedom, whatever the features' units.
         ridges = np.append(values[-np.unique(np.geomspace(1, len(values), _RIDGES).astype(int))], values[0] / 10)
-        tried = zip((self._without_fold if self._grouped else _without_row)(Z, Y, values, ridges), ridges, strict=True)
-        scores, ridge = min(tried, key=lambda each: squared_norms(each[0] - Y).sum())
+        # The intercept is one more column, without a ridge. If it were not refitted, it would give a row's label away.
+        design, squares, penalties = np.c_[Z, root], np.append(values, weight.sum()), np.outer(ridges, np.r_[values > 0, 0])
+        held_out = (self._without_fold if self._grouped else _without_row)(design, Y, squares, penalties)
+        scores, ridge = min(zip(held_out, ridges, strict=True), key=lambda each: np.square(each[0] - Y).sum())
         return scores / root, centre, vectors[:, kept] @ (Z.T @ Y / (values[:, None] + ridge))
 
     @cached_property
     def _folds(self) -> list[Array]:
         """A mask of `rows` for each fold. A class that lies within one group must not keep its group out of them."""
         fold = np.empty(len(self.rows), int)
-        fold[self._sets] = dealt(self._units, np.zeros(len(self._sample), int), np.ones(1), self._seed)
+        fold[self.sets] = dealt(self._units, np.zeros(len(self._sample), int), np.ones(1), self._seed)
         return [fold == k for k in np.unique(fold)]
 
-    def _without_fold(self, Z: Array, Y: Array, values: Array, ridges: Array) -> Iterator[Array]:
+    def _without_fold(self, Z: Array, Y: Array, squares: Array, penalties: Array) -> Iterator[Array]:
         """As `_without_row`. Each fold's part is taken out of the normal equations."""
-        systems = [(own, np.diag(values) - Z[own].T @ Z[own], Z[~own].T @ Y[~own]) for own in self._folds]
-        for ridge in ridges:
+        systems = [(own, np.diag(squares) - Z[own].T @ Z[own], Z[~own].T @ Y[~own]) for own in self._folds]
+        for penalty in penalties:
             scores = np.zeros(Y.shape)
             for own, gram, moments in systems:
-                scores[own] = Z[own] @ np.linalg.solve(gram + ridge * np.eye(len(gram)), moments)
+                scores[own] = Z[own] @ np.linalg.solve(gram + np.diag(penalty), moments)
             yield scores
 
     def _by_conjugate_gradients(self, X: Matrix) -> Array:
         """Stopping early does the work of a ridge. Each column of the iterates is one class in one fold."""
         best, classes = np.zeros(self._targets.shape), self._targets.shape[1]
         held = np.repeat(np.column_stack(self._folds), classes, axis=1)
-        weight, centre = self._weight[:, None] * ~held, self._weight @ X
-        targets, fitted = np.tile(self._targets, len(self._folds)), np.zeros(held.shape)
+        weight = self._weight[:, None] * ~held
+
+        def centred(values: Array) -> Array:
+            return values - (weight * values).sum(axis=0) / (weight.sum(axis=0) + _TINY)
+
+        targets, fitted = centred(np.tile(self._targets, len(self._folds))), np.zeros(held.shape)
         direction, before, least, idle, enough = 0.0, np.inf, np.inf, 0, _LEAST_GAIN * self.error(best)
         for _ in range(_MOST_STEPS):
-            residuals = weight * (targets - fitted)
-            gradient = X.T @ residuals - np.outer(centre, residuals.sum(axis=0))
+            gradient = X.T @ (weight * (targets - fitted))
             size = np.einsum("ij,ij->j", gradient, gradient)
             direction, before = gradient + size / (before + _TINY) * direction, size
-            move = X @ direction - centre @ direction
+            move = centred(X @ direction)
             fitted += size / ((weight * move**2).sum(axis=0) + _TINY) * move
             error = self.error(scores := (fitted * held).reshape(len(best), -1, classes).sum(axis=1))
             idle = 0 if error < least - enough else idle + 1
@@ -170,14 +175,14 @@ class RidgeScores:
         return best
 
 
-def _without_row(Z: Array, Y: Array, values: Array, ridges: Array) -> Iterator[Array]:
-    """For each ridge, each row's prediction from the others. Z's columns are orthogonal, with these squared norms.
+def _without_row(Z: Array, Y: Array, squares: Array, penalties: Array) -> Iterator[Array]:
+    """Under each row of penalties, each row's prediction from the others. Z's columns are orthogonal.
 
     With ŷ the fit on all rows and h the diagonal of its hat matrix, that is (ŷ − h·y)/(1 − h).
     """
-    moments, inverses = Z.T @ Y, 1 / (values[:, None] + ridges)
-    for inverse, h in zip(inverses.T, (Z**2 @ inverses).T[..., None], strict=True):
-        yield (Z @ (inverse[:, None] * moments) - h * Y) / (1 - h)
+    moments, inverses = Z.T @ Y, 1 / (squares + penalties)
+    for inverse, h in zip(inverses, (inverses @ (Z**2).T)[..., None], strict=True):
+        yield (Z @ (inverse[:, None] * moments) - h * Y) / np.maximum(1 - h, _LEAST_EIGENVALUE)
 
 
 def _projection(X: Matrix, seed: int) -> Array:

@@ -120,7 +120,7 @@ def test_the_scores_are_those_of_ridge_regression_without_the_row_or_its_group(g
     )
     units, errors = np.arange(40) if groups is None else groups, []
     for alpha in np.outer([1, 0.1], np.linalg.eigvalsh(Z.T @ Z)).ravel():
-        fits = [Ridge(alpha, fit_intercept=False).fit(Z[units != k], Y[units != k]) for k in units[:3]]
+        fits = [Ridge(alpha).fit(Z[units != k], Y[units != k]) for k in units[:3]]
         errors.append(max(np.abs(fit.predict(Z[[i]]) - found[i]).max() for i, fit in enumerate(fits)))
     assert min(errors) < 1e-9
 

@@ -94,11 +94,11 @@ def test_balance_holds_and_the_objective_is_the_formula(inner, kernel, fraction,
     model = svmkit.compose("transductive_svm", C=0.5, C_unlabeled=0.3, class_weight={1: 3}, tol=tol, **parts)
     pilot = clone(model).fit(X[~hidden] + 1, y[~hidden], s[~hidden]).decision_function(X[hidden] + 1)
     f, sign = model.fit(X + 1, y, s).decision_function(X + 1), 2 * y[~hidden] - 1
-    wanted = np.average(pilot, weights=s[hidden])
+    ends = [np.average(pilot, weights=s[hidden]), np.average(sign, weights=s[~hidden])]
     if fraction:
         shift = np.quantile(pilot, 1 - fraction, weights=s[hidden], method="inverted_cdf")
-        wanted = max(wanted - shift, 2 * fraction - 1, key=abs)
-    assert np.average(f[hidden], weights=s[hidden]) == pytest.approx(wanted, abs=1e-5)
+        ends = [max(ends[0] - shift, 2 * fraction - 1, key=abs)]
+    assert min(ends) - 1e-5 <= np.average(f[hidden], weights=s[hidden]) <= max(ends) + 1e-5
 
     c = 0.5 * s[~hidden] * np.where(sign > 0, 3, 1)
     pool = np.average(np.clip(1 - f, 0, 1.3) + np.clip(1 + f, 0, 1.3), weights=s * hidden)

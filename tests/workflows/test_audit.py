@@ -8,13 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from scipy.special import expit
 from typer.testing import CliRunner
 
 from svmkit import InputError, audit
 from svmkit.cli import app
-from svmkit.workflows.auditing import panel
-from svmkit.workflows.auditing.suspicion import suspicion
 
 WRONG = [3, 20, 41]
 
@@ -52,12 +49,22 @@ def test_a_small_class_is_not_favoured():
     assert y[audit(X, y, folds=3).rows[:30]].mean() <= 0.25
 
 
-def test_the_score_is_the_chance_that_a_label_was_swapped():
-    random = np.random.default_rng(0)
-    f, swapped = 4 * random.normal(size=20_000), random.random(20_000) < 0.2
-    y = 1 * ((random.random(20_000) < expit(f)) ^ swapped)
-    odds, _ = suspicion(np.c_[-f, f] / 7, y, np.ones(20_000))
-    assert expit(odds) == pytest.approx(expit(np.log(0.2 / 0.8) - (2 * y - 1) * f), abs=0.06)
+def test_the_score_is_the_chance_that_a_label_is_wrong():
+    (X, truth), random = clusters((400, 400), apart=2.5), np.random.default_rng(1)
+    y = np.where(random.random(800) < 0.3 * truth, 0, truth)
+    odds = 0.3 * np.exp(2.5 * (X[:, 1] - X[:, 0]))
+    found = audit(X, y)
+    assert np.abs(found.scores - ((y == 0) * odds / (1 + odds))[found.rows]).mean() < 0.03
+
+
+def test_a_review_covers_every_kind_of_row_and_leans_to_the_doubtful():
+    X, y = clusters((100, 100, 10))
+    labels = np.where(np.arange(210) < 15, 1, y)
+    found = audit(X, labels, review=12)
+    assert len(set(found.rows)) == 12
+    assert (np.diff(found.scores) <= 0).all()
+    assert set(zip(y[found.rows], found.labels, strict=True)) == {(0, 0), (0, 1), (1, 1), (2, 2)}
+    assert len(audit(X[::5], labels[::5], review=99).rows) == 42
 
 
 def test_rows_without_a_label_or_a_weight_are_left_out_and_a_lone_label_comes_last():
@@ -77,9 +84,7 @@ def test_a_groups_rows_do_not_vouch_for_each_other():
     assert set(rows[found.rows[:13]]) == set(WRONG)
 
 
-def test_large_wide_sparse_data_is_judged_from_samples(monkeypatch):
-    monkeypatch.setattr(panel, "_TRIAL_ROWS", 40)
-    monkeypatch.setattr(panel, "_TRAINING_ROWS", 50)
+def test_wide_sparse_data():
     X, y = clusters((100, 20))
     found = audit(sparse.csr_array(np.c_[X, np.zeros((120, 300))]), spoilt(y), folds=3)
     assert sorted(found.rows[:3]) == WRONG
@@ -106,6 +111,9 @@ def test_regression_ranks_by_the_residual_in_any_units():
         (np.arange(59) % 2, {}, "inconsistent"),
         (np.where(np.arange(60) < 4, np.arange(60) % 2, np.nan), {}, "at least 10"),
         (np.arange(60) % 2, {"folds": 1}, "at least 2"),
+        (np.arange(60) % 2, {"review": 0}, "at least 1"),
+        (np.arange(60) / 7, {"review": 5}, "of class labels"),
+        (np.arange(60) % 2, {"groups": np.zeros(60)}, "two groups"),
         (None, {}, "targets y"),
     ],
 )

@@ -12,6 +12,7 @@ from svmkit_plugins.label_noise.likelihood import transition_posterior
 
 # Over the columns' total variance. A wide kernel loses little by being projected onto a few rows.
 _PROBE_GAMMA = 0.4
+_STRETCH = 0.5
 # Of T, as a share of the largest. Undoing a stronger mixture would only magnify the scores' errors.
 _LEAST_SINGULAR_VALUE = 0.05
 
@@ -37,17 +38,34 @@ class Transition(LabelNoise):
 
     def posterior(self, evidence: LabelEvidence) -> Array:
         scores = _standardised(evidence.scores, evidence.weight)
-        chances = transition_posterior(evidence, scores, self.misfit)
+        chances = transition_posterior(evidence, _stretched(scores, evidence.weight), self.misfit)
         if scores.shape[1] > 2:
             # The scores are T's mixture of the true classes' own. Of two classes, that only changes their scale.
             unmixed = scores @ np.linalg.pinv(evidence.transitions(chances), rcond=_LEAST_SINGULAR_VALUE)
-            chances = transition_posterior(evidence, _standardised(unmixed, evidence.weight), self.misfit)
+            unmixed = _stretched(_standardised(unmixed, evidence.weight), evidence.weight)
+            chances = transition_posterior(evidence, unmixed, self.misfit)
         return refined(evidence, scores, chances) if (evidence.checked >= 0).any() else chances
 
 
 def _standardised(scores: Array, weight: Array) -> Array:
     centred = scores - np.average(scores, axis=0, weights=weight)
     return centred / (np.sqrt(np.average((centred**2).mean(axis=1), weights=weight)) or 1)
+
+
+def _stretched(scores: Array, weight: Array) -> Array:
+    """Each column, moved toward the normal quantiles of its ranks.
+
+    Least squares crowds the rows that are clearly not of a rare class, and only those show how many labels stray.
+    """
+    from scipy.special import ndtri
+
+    normal = np.empty(scores.shape)
+    for k, column in enumerate(scores.T):
+        level = np.unique(column, return_inverse=True)[1]
+        share = np.bincount(level, weight) / weight.sum()
+        ranks = np.clip(np.cumsum(share) - share / 2, edge := 0.5 / max(weight.sum(), 1), 1 - edge)
+        normal[:, k] = ndtri(ranks)[level] * np.sqrt(np.average(column**2, weights=weight))
+    return (1 - _STRETCH) * scores + _STRETCH * normal
 
 
 PARTS = (Transition,)

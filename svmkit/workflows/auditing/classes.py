@@ -1,0 +1,36 @@
+"""The chance of each row's true class, by the model of label noise that `robust_svm` fits."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from svmkit.base.arrays import Array
+from svmkit.base.sample import UNLABELLED, Sample
+from svmkit.estimators.label_noise import DEFAULT
+from svmkit.fitting.relabelling import evidence_from
+from svmkit.fitting.ridge_scores import NARROW, RidgeScores
+from svmkit.parts.kernel import Kernel
+from svmkit.parts.label_noise import LabelNoise
+
+# Each kernel, and its gamma in multiples of 1/(the columns' total variance).
+_KERNELS = (("rbf", 0.1), ("rbf", 0.5), ("rbf", 2.5), ("laplacian", 0.3), ("laplacian", 1.0))
+_TRIAL_RANK, _FINAL_RANK = 300, 1200
+
+
+def class_chances(sample: Sample, ridge: RidgeScores, watch: Callable[[str], None]) -> Array:
+    """Every kernel is tried on a few features, and the best one then on many. Wide data has only the linear one."""
+    watch("Scoring each row without it")
+    candidates, evened = [ridge.linear()], ridge.evened
+    if evened.X.shape[1] <= NARROW and (variance := float(evened.X.var(axis=0).sum())):
+        kernels = [Kernel.of(f"{name}(gamma={width / variance})") for name, width in _KERNELS]
+        for k, kernel in enumerate(kernels, 1):
+            watch(f"Trying kernel {k} of {len(kernels)}")
+            candidates.append(ridge.kernel(kernel, evened, _TRIAL_RANK))
+        if len(evened) > _TRIAL_RANK:
+            best = kernels[np.argmin([ridge.error(scores) for scores in candidates[1:]])]
+            watch(f"Scoring each row under the kernel {best.name}")
+            candidates.append(ridge.kernel(best, evened, _FINAL_RANK))
+    unchecked = np.full(len(sample), UNLABELLED)
+    evidence = evidence_from(sample, ridge, ridge.blend(candidates), unchecked, Kernel.of("linear"))
+    # A fit allows for rows that defy its scores, since it acts on them. Those are the rows that an audit is to show.
+    return LabelNoise.of(f"{DEFAULT}(misfit=0)").chances(evidence)

@@ -30,6 +30,7 @@ SECTIONS = {
     "Constraints": "Constraint BoundConstraint LinearConstraint ScoreConstraint PoolConstraint ProjectionConstraint",
     "Kernels": "Kernel ExplicitKernel InputKernel Basis Gram",
     "Weightings": "Weighting",
+    "Label noise": "LabelNoise LabelEvidence",
     "Formulations": "Formulation SemiSupervised Risk Term Ratio Form Plane",
     "Variants": "Variant",
     "Solvers": "Solver RatioSolver Auto Outline objections_of Problem DualVariables Solution Monitor Certificate",

@@ -24,6 +24,8 @@ from svmkit import (
 )
 
 Limits = float | Sequence[float]
+# With fewer labelled rows, the pilot's mean is mostly chance.
+_FEWEST_FOR_A_PILOT = 10
 
 
 class Nonnegative(BoundConstraint):
@@ -134,7 +136,7 @@ class Balance(PoolConstraint):
     """the mean of f over the unlabelled rows is between the mean label and the mean under a pilot fit
 
     Without it, all the unlabelled rows can fall on one side. The mean label suits scores near ±1. The pilot, which is
-    fitted to the labelled rows alone, knows how far beyond those they go.
+    fitted to the labelled rows alone, knows how far beyond those they go, if it has ten rows or more.
 
     If the unlabelled rows have other class shares, give positive_fraction: the later class's share, or a list with
     each class's. The mean is then 2·positive_fraction − 1 or, if it is farther from 0, that of the pilot after a shift
@@ -170,7 +172,9 @@ class Balance(PoolConstraint):
         assert sample.pilot is not None
         share = float(self.shares(sample.shares)[sample.positive])
         means = [float(np.average(sample.pilot, weights=pool)), 2 * share - 1]
-        if self.positive_fraction is not None:
+        if sample.weight[sample.y != 0].sum() < _FEWEST_FOR_A_PILOT * min(sample.weight.mean(), 1):
+            means = means[1:]
+        elif self.positive_fraction is not None:
             shift = np.quantile(sample.pilot[pool > 0], 1 - share, weights=pool[pool > 0], method="inverted_cdf")
             means = [max(means[0] - float(shift), means[1], key=abs)]
         return (pool / pool.sum())[None], min(means), max(means)

@@ -29,6 +29,10 @@ def fit(
     time: Annotated[
         str | None, Option(metavar="COL", help="A column of dates or numbers. Validate only on rows that come later.")
     ] = None,
+    checked: Annotated[
+        str | None,
+        Option(metavar="COL|FILE", help="The right labels of some rows: a column, or a sheet from audit --review."),
+    ] = None,
     task: options.Task = None,
     sheet: options.Sheet = None,
     header: options.Header = None,
@@ -72,6 +76,7 @@ def fit(
     """Fit a model to a file, and save it.
 
     The target is the last column. Without --variant, a continuous target selects svr, and any other svm.
+    With --checked, the fit learns from those rows how the other labels are wrong, and is scored on them alone.
     A row with an empty target is unlabelled: a transductive variant learns from it, and others leave it out.
     With --scheduler, Parquet is read and fitted on the workers; or, with --tune and one file, they fit its folds.
     """
@@ -95,14 +100,16 @@ def fit(
     roles: dict[str, Any] = {"target": target, "ignore": ignore or (), "use": use or (), "targetless": targetless}
     roles |= {"weight": weight, "group": group, "time": time}
     flags = {"--probability": probability, "--recall": recall, "--positive": positive, "--transduction": transduction}
-    for_classes = [flag for flag, asked in flags.items() if asked]
+    for_classes = [flag for flag, asked in (flags | {"--checked": checked}).items() if asked]
     if interval and not (task or variant):
         task = Task.REGRESSION  # also for a target of few values, such as a grade
     with progress("Reading") as show:
         from svmkit import save
         from svmkit.cli.fitting import Request, fit_file
 
-        request = Request(data, header, sheet, roles, task, variant, given, search, scale, for_classes, scheduler)
+        request = Request(
+            data, header, sheet, roles, task, variant, given, search, scale, for_classes, scheduler, checked
+        )
         fitted = fit_file(request, show)
         save(fitted.model, output)
         if transduction:

@@ -10,7 +10,11 @@ from svmkit.parts import spec
 
 if TYPE_CHECKING:
     from svmkit.data import Dataset
+    from svmkit.workflows.tables.checked_accuracy import CheckedRows
     from svmkit.workflows.tuning import Tuning
+
+# Less than this is also found where classes merely overlap.
+_NOTABLE_NOISE, _MOST_NOISE_LINES = 0.05, 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +32,7 @@ class FitSummary:
     assumed_shares: dict[str, float] | None
     support: int
     given_up: int
+    checked: "CheckedRows | None"
 
 
 def print_fit(fitted: FitSummary, output: Path, scaled: bool, json: bool) -> None:
@@ -41,6 +46,10 @@ def print_fit(fitted: FitSummary, output: Path, scaled: bool, json: bool) -> Non
     summary |= {**asdict(report), "support_vectors": fitted.support, "model": str(output)}
     summary |= {"notes": fitted.notes, "tuning": tuning and _tuning_fields(tuning)}
     summary |= _decision_fields(model)
+    if hasattr(model, "noise_"):
+        summary["noise"] = model.noise_.tolist()
+    if fitted.checked:
+        summary["checked"] = fitted.checked._asdict()
     if dataset.table.backbone:
         summary["backbone"] = dataset.table.backbone.name
     if json:
@@ -52,7 +61,7 @@ def print_fit(fitted: FitSummary, output: Path, scaled: bool, json: bool) -> Non
     if model.preprocessing_.target_scale != 1:
         about = f"fitted in units of its standard deviation, {model.preprocessing_.target_scale:.4g}"
     shares = ", ".join(f"{label} {share:.1%}" for label, share in (summary.get("assumed_shares") or {}).items())
-    parts = [recipe.loss, recipe.regularizer, *recipe.constraints, recipe.kernel, recipe.weighting]
+    parts = [recipe.loss, recipe.regularizer, *recipe.constraints, recipe.kernel, recipe.weighting, recipe.label_noise]
     values = [f"{name}={value:g}" for name, value in recipe.formulation.arguments().items() if isinstance(value, float)]
     columns = summary["columns"]
     gap = "" if report.gap is None else f", gap {report.gap:.1e}"
@@ -66,12 +75,38 @@ def print_fit(fitted: FitSummary, output: Path, scaled: bool, json: bool) -> Non
         "model": f"{recipe.variant.name}: {', '.join([*(str(part) for part in parts if part), *values])}",
         "solver": f"{report.solver}, {report.iterations:,} iterations, {report.seconds:.2f} s",
         "result": f"{report.status}, objective {report.objective:.7g}{gap}",
+        **_noise_lines(summary, fitted.checked),
         "support": f"{fitted.support:,} rows",
         "given up": fitted.given_up and f"{fitted.given_up:,} rows",
         **_decision_lines(summary),
         "saved": output,
     }
     print_table([line for line in lines.items() if line[1]])
+
+
+def _noise_lines(summary: dict[str, Any], checked: "CheckedRows | None") -> dict[str, str]:
+    lines = {}
+    if "noise" in summary:
+        names, noise = list(summary["classes"]), summary["noise"]
+        pairs = [(share, k, j) for k, row in enumerate(noise) for j, share in enumerate(row) if j != k]
+        found = [
+            f"about {share:.0%} of {names[k]!r} rows seem to be labelled {names[j]!r}"
+            for share, k, j in sorted(pairs, reverse=True)
+            if share >= _NOTABLE_NOISE
+        ]
+        more = [f"{len(found) - _MOST_NOISE_LINES:,} smaller shares are in --json"] * (len(found) > _MOST_NOISE_LINES)
+        none = f"no class seems to have {_NOTABLE_NOISE:.0%} of its rows labelled as another"
+        # The table needs a different name for each line.
+        lines = {" " * k or "noise": line for k, line in enumerate(found[:_MOST_NOISE_LINES] + more or [none])}
+    if checked:
+        lines["checked"] = f"{checked.rows:,} rows, of which {checked.wrong:,} had a wrong label"
+        lines["accuracy"] = "unknown: check more rows, of several classes"
+        if checked.interval:
+            low, high = checked.interval
+            lines["accuracy"] = (
+                f"{checked.accuracy:.3f} (95%: {low:.3f} to {high:.3f}), held out, on the checked labels"
+            )
+    return lines
 
 
 def _decision_fields(model: Any) -> dict[str, Any]:
@@ -111,6 +146,7 @@ def _tuning_lines(tuning: "Tuning", fitted: FitSummary) -> dict[str, str]:
 
     metric, folds = tuning.metric.replace("_", " "), f"{tuning.folds} folds"
     folds += f" of {fitted.groups} groups" if fitted.groups else ""
+    folds += " of the checked rows" if fitted.checked else ""
     folds += "" if fitted.dataset.times is None else ", each after its training rows in time"
     task = fitted.dataset.task
     usual = (

@@ -12,7 +12,9 @@ from svmkit.base.tasks import Task
 from svmkit.cli.fit_summary import FitSummary
 from svmkit.cli.output import say
 from svmkit.cli.scheduler import check_parquet, cluster
-from svmkit.data import read_table
+from svmkit.data import Dataset, Table, read_table
+from svmkit.data.checked import checked_source, with_checked
+from svmkit.data.column import Column
 from svmkit.estimators.composed import compose
 from svmkit.estimators.table import TableModel
 from svmkit.estimators.table.roles import DEFAULT_VARIANTS, assumed_shares, dataset_for
@@ -38,6 +40,7 @@ class Request:
     for_classes: list[str]
     """The given flags that only a classifier takes."""
     scheduler: str | None
+    checked: str | None
 
     @property
     def variants(self) -> list[str]:
@@ -74,13 +77,14 @@ def fit_file(request: Request, show: Show) -> FitSummary:
             assumed_shares=assumed_shares(model.model_, dataset) if classes else None,
             support=len(model.support_),
             given_up=_given_up(model, table.weights()),
+            checked=table.checked_rows(model, show) if isinstance(table, LocalTable) else None,
         )
 
 
 def _opened(request: Request, client: Any) -> TrainingTable:
     if not request.is_partitioned:
         table = read_table(request.data, header=request.header, sheet=request.sheet)
-        dataset = dataset_for(table, request.variants, request.task, **request.roles)
+        dataset = _dataset(request, table)
         return LocalTable(dataset, request.model_for(dataset.task), request.scale, client)
     from svmkit.data.parquet_table import ParquetTable
 
@@ -90,6 +94,19 @@ def _opened(request: Request, client: Any) -> TrainingTable:
     return backend().RemoteTable(remote, model, request.scale)
 
 
+def _dataset(request: Request, table: Table) -> Dataset:
+    roles, source = request.roles, None if request.checked is None else checked_source(table, request.checked)
+    if isinstance(source, Column):
+        roles = roles | {"ignore": [*roles["ignore"], source.name]}
+        # A column that was added for the checks is often the last.
+        if roles["target"] is None and table.column(None) is source and len(table.columns) > 1:
+            roles["target"] = table.columns[-2].name
+        if table.column(roles["target"]) is source:
+            raise InputError(f"Column {source.name!r} cannot be both the target and --checked. Name another --target.")
+    dataset = dataset_for(table, request.variants, request.task, **roles)
+    return dataset if source is None else with_checked(dataset, source)
+
+
 def _parts_on_partitions(request: Request) -> list[Part]:
     """The parts that the fit may use. What cannot run, whatever the target turns out to be, is refused here."""
     check_parquet(
@@ -97,8 +114,11 @@ def _parts_on_partitions(request: Request) -> list[Part]:
     )
     if "--transduction" in request.for_classes:
         raise InputError("--transduction needs all rows on this machine. Drop --scheduler, or use predict with --keep.")
-    if request.roles["time"] is not None:
-        raise InputError("--time needs all rows on this machine. Drop --scheduler, or tune one file and not a folder.")
+    for flag, given in (("--time", request.roles["time"]), ("--checked", request.checked)):
+        if given is not None:
+            raise InputError(
+                f"{flag} needs all rows on this machine. Drop --scheduler, or tune one file, not a folder."
+            )
     parts, refusals = [], []
     for task in [Task(request.task)] if request.task else [Task.CLASSIFICATION, Task.REGRESSION]:
         try:
@@ -125,5 +145,6 @@ def _announce(table: TrainingTable, show: Show) -> list[str]:
 
 
 def _given_up(model: TableModel, weights: Any) -> int:
-    """The rows that a robust loss has left with next to none of their weight."""
-    return int((model.weights_ < 1e-3 * weights).sum()) if model.report_.status == "stationary" else 0
+    """The rows whose label a robust loss, or a model of label noise, has left with next to none of its weight."""
+    robust = model.report_.status == "stationary" or hasattr(model, "noise_")
+    return int((model.weights_ < 1e-3 * weights).sum()) if robust else 0

@@ -78,10 +78,12 @@ def explain(
             "L(u)": "loss",
             "R(w)": "regularizer",
             "sᵢ": "weights",
+            "yᵢ": "labels",
             "K(x, z)": "kernel",
             "f": "features",
         }
-        rows += [(symbol, told[key]) for symbol, key in symbols.items()] + [("form", told["formulation"])]
+        rows += [(symbol, told[key]) for symbol, key in symbols.items() if key in told]
+        rows.append(("form", told["formulation"]))
         print_table(rows, title=f"{told['variant']}, for {told['task']}")
         print()
         verdicts = [(s["name"], "yes" if s["accepts"] else "no", "; ".join(s["objections"])) for s in told["solvers"]]

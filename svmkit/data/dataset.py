@@ -41,6 +41,8 @@ class Dataset:
     """Each row's group, as a number from 0. Rows of one group are never split across folds."""
     times: Array | None = None
     """Each row's rank in time. A fold is then fitted only to rows that are earlier than its own."""
+    checked: Array | None = None
+    """Each row's right label; or None, NaN or "" if nobody has checked it."""
     free_text: frozenset[str] = frozenset()
     dates: Mapping[str, str] = field(default_factory=dict)
     """The inputs that hold dates, each with its order of day and month."""

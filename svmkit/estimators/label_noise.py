@@ -18,17 +18,23 @@ DEFAULT = "transition"
 """The part that learns from checked labels, if the model has none."""
 
 
-def checked_classes(checked: Any, classes: Array, rows: int) -> Array:
-    """For each row the index of its checked label among the classes, or `UNLABELLED`."""
+def checked_array(checked: Any, rows: int) -> Array:
+    """The checked labels as they were given, in an array with an entry for each row."""
     given = checked if np.ma.isMaskedArray(checked) else np.asarray(checked, dtype=object)
     if given.shape not in ((rows,), (rows, 1)):
         raise InputError(
             f"checked must have an entry for each of the {rows:,} rows: its right label, or None or NaN if nobody "
             f"checked it. Its shape is {given.shape}."
         )
+    return given.ravel()
+
+
+def checked_classes(checked: Any, classes: Array, rows: int) -> Array:
+    """For each row the index of its checked label among the classes, or `UNLABELLED`."""
+    given = checked_array(checked, rows)
     places, codes = {label: code for code, label in enumerate(classes.tolist())}, np.full(rows, UNLABELLED)
     try:
-        labels, known = labelled(given.ravel(), None if "" in places else "")
+        labels, known = labelled(given, None if "" in places else "")
     except InputError:
         raise InputError("checked must hold labels of the same kind as y, and None or NaN for other rows.") from None
     for row, label in zip(range(rows) if known is None else np.flatnonzero(known), labels.tolist(), strict=True):

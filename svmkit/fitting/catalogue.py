@@ -104,6 +104,7 @@ def explanation(recipe: Recipe) -> dict[str, Any]:
         "regularizer": defined(recipe.regularizer),
         "constraints": list(map(defined, recipe.constraints)),
         "weights": f"{weights} × {defined(recipe.weighting)}" if recipe.weighting else weights,
+        **({"labels": defined(recipe.label_noise)} if recipe.label_noise else {}),
         "kernel": defined(recipe.kernel),
         "features": f"{_INTERCEPTS[recipe.intercept]}; {recipe.space.value}",
         "solvers": [

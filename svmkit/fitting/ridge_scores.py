@@ -128,7 +128,11 @@ class RidgeScores:
         # A ridge at the k-th largest eigenvalue leaves about k degrees of freedom, whatever the features' units.
         ridges = np.append(values[-np.unique(np.geomspace(1, len(values), _RIDGES).astype(int))], values[0] / 10)
         # The intercept is one more column, without a ridge. If it were not refitted, it would give a row's label away.
-        design, squares, penalties = np.c_[Z, root], np.append(values, weight.sum()), np.outer(ridges, np.r_[values > 0, 0])
+        design, squares, penalties = (
+            np.c_[Z, root],
+            np.append(values, weight.sum()),
+            np.outer(ridges, np.r_[values > 0, 0]),
+        )
         held_out = (self._without_fold if self._grouped else _without_row)(design, Y, squares, penalties)
         scores, ridge = min(zip(held_out, ridges, strict=True), key=lambda each: np.square(each[0] - Y).sum())
         return scores / root, centre, vectors[:, kept] @ (Z.T @ Y / (values[:, None] + ridge))

@@ -56,9 +56,11 @@ def _words(folder: Path, kind: str) -> dict[str, str]:
         "kind": kind,
         "module": module,
         "package": module.replace("_", "-"),
-        "Class": "".join(words).removesuffix(kind.capitalize()) + kind.capitalize(),
+        "Class": "".join(words).removesuffix(suffix := kind.title().replace("_", "")) + suffix,
         "version": version("svmkit"),
-        "option": f"--set formulation={name}" if kind == "formulation" else f"--{kind} {name}",
+        "option": f"--set {kind}={name}"
+        if kind in ("formulation", "label_noise", "multiclass")
+        else f"--{kind} {name}",
         "argument": {"variant": f'"{name}"', "constraint": f'constraints=["{name}"]'}.get(kind, f'{kind}="{name}"'),
     }
 

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.utils import get_tags
 
 from svmkit.base.arrays import Array, Matrix, dense
-from svmkit.base.errors import quietly, warn
+from svmkit.base.errors import InputError, quietly, warn
 from svmkit.base.sample import Columns
 from svmkit.data import Dataset, Preprocessing, Table, UnseenData
 from svmkit.data.cells import meaning
@@ -45,6 +45,8 @@ def fit_features(
     """Fit the arrays, with the dataset's names for columns, and its spellings and its order for classes."""
     if dataset.task.classes and dataset.label_order:
         respell_class_weights(model, dataset)
+    if dataset.checked is not None and not (isinstance(model, Model) and dataset.task.classes):
+        raise InputError("checked labels are for a classifier from svmkit.compose. Write them into y instead.")
     if not isinstance(model, Model):
         y = y if dataset.task.supervised else None
         model.fit(taken_by(model, X), y, **({} if weights is None else {"sample_weight": weights}))
@@ -58,7 +60,7 @@ def in_table(context: FitContext, X: Any, preprocessing: Preprocessing, dataset:
     if X.shape[1] <= _MOST_NAMED_COLUMNS:
         name_at = str if table.sparse is not None else partial(_name_at, Table.of_names(table.source, table.names))
         columns = Columns(X.shape[1], preprocessing.feature_names, name_at)
-    return replace(context, columns=columns, label_order=dataset.label_order)
+    return replace(context, columns=columns, label_order=dataset.label_order, checked=dataset.checked)
 
 
 def score_range(model: Model, X: Matrix) -> Array:

@@ -14,6 +14,7 @@ from svmkit.base.errors import InputError
 from svmkit.base.tasks import Task
 from svmkit.data import Dataset, Preprocessing
 from svmkit.estimators import scoring
+from svmkit.estimators.label_noise import checked_array
 from svmkit.estimators.model import NO_ROWS, blockwise
 from svmkit.estimators.ordered import with_order_of
 from svmkit.estimators.record import FitContext, Scored
@@ -55,13 +56,17 @@ class TableModel(MetaEstimatorMixin, BaseEstimator):
         vars(table).update(model_=model, preprocessing_=preprocessing)
         return table
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Learn the preprocessing, and fit the model. `groups` are a ranking's. A fit that fails changes nothing."""
-        return self._fit(self.dataset(X, y, sample_weight, groups), FitContext(), y)
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None, *, checked: Any = None) -> Self:
+        """Learn the preprocessing, and fit the model. A fit that fails changes nothing.
 
-    def dataset(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Dataset:
+        `groups` are a ranking's, and `checked` are the right labels of some of a classifier's rows.
+        """
+        return self._fit(self.dataset(X, y, sample_weight, groups, checked), FitContext(), y)
+
+    def dataset(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, checked: Any = None) -> Dataset:
         """The rows, with the roles that this model gives their columns."""
-        return dataset_of(self.model, X, y, sample_weight, groups, self.use, self.ignore)
+        dataset = dataset_of(self.model, X, y, sample_weight, groups, self.use, self.ignore)
+        return dataset if checked is None else replace(dataset, checked=checked_array(checked, len(dataset)))
 
     def fit_dataset(self, dataset: Dataset, context: FitContext | None = None) -> Self:
         """As `fit`, for a table whose columns have their roles. Rows that the model cannot learn from are left out."""

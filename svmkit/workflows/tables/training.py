@@ -2,13 +2,16 @@
 
 from collections import Counter
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from svmkit.data import Dataset
 from svmkit.estimators.model import Model
 from svmkit.estimators.record import FitContext
 from svmkit.estimators.table import TableModel
 from svmkit.estimators.table.roles import rows_for, unlabel
+
+if TYPE_CHECKING:
+    from svmkit.workflows.tables.checked_accuracy import CheckedRows
 
 Watch = Callable[[object], None]
 
@@ -50,6 +53,15 @@ class LocalTable:
         from svmkit.workflows.tuning import tune_dataset
 
         return tune_dataset(self._model, self._used, self._scale, watch=watch, scheduler=self._client, **search)
+
+    def checked_rows(self, fitted: TableModel, watch: Watch) -> "CheckedRows | None":
+        """What the checked rows say of a model with the fitted one's parameters."""
+        if self._used.checked is None:
+            return None
+        from svmkit.workflows.tables.checked_accuracy import checked_rows
+
+        watch("Scoring on the checked rows")
+        return checked_rows(fitted.model, self._used, self._scale, fitted.random_state or 0)
 
     def labels(self) -> Counter[str]:
         return Counter(self._used.y.tolist())

@@ -76,7 +76,7 @@ class FoldFits:
     """The fits on one training set, each of which starts from the last."""
 
     def __init__(self, rows: TrainingRows, train: Array, test: Array) -> None:
-        self._rows, self._train, self._test = rows, train[np.isin(train, rows.scored)], rows.scored[test]
+        self._rows, self._train, self._test = rows, train[np.isin(train, rows.counted)], rows.scored[test]
         self._seen = np.unique(rows.y[self._train])
         self._fit, self._inputs = rows.fitter(train), rows.inputs(self._test, train)
         self._context = FitContext(warm_start=WarmStart())
@@ -123,7 +123,7 @@ class FoldFits:
     def _score(self, model: Any, metric: Metric | None) -> float:
         if not (metric and metric.scorer):
             return nan
-        return metric.score(model, self._inputs, self._rows.labels(self._test), self._rows.weights(self._test))
+        return metric.score(model, self._inputs, self._rows.labels(self._test), self._rows.score_weights(self._test))
 
 
 class Folds:
@@ -156,7 +156,7 @@ class Folds:
 
     def numbers(self) -> tuple[Matrix, Array, Array]:
         """The features, targets and weights from which the ranges to search take their units."""
-        return *self.rows.numbers(), self.rows.weights(self.rows.scored)
+        return *self.rows.numbers(), self.rows.weights(self.rows.counted)
 
     def trivial(self, metric: Metric) -> Predictions:
         """The predictions that a model has to beat in this metric."""

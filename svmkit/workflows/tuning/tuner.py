@@ -71,6 +71,7 @@ def tune(
     sample_weight: Any = None,
     *,
     groups: Any = None,
+    checked: Any = None,
     metric: Any = None,
     grid: Grid | None = None,
     folds: Any = 5,
@@ -82,7 +83,8 @@ def tune(
 
     Each field that declares a range is searched, unless it was given a value. `grid` maps any parameters to values
     of which every combination is tried. `folds` is their number, or any scikit-learn splitter. Rows with equal
-    `groups` share a fold. `watch` is given a line before each trial.
+    `groups` share a fold. `watch` is given a line before each trial. With `checked` labels, as for `fit`, only
+    those rows are scored.
 
     `metric` is a scikit-learn scorer or its name, or rmse, mae or pinball. It defaults to balanced accuracy or rmse,
     to mae for grades, to pairwise_accuracy for a ranking, which also takes ndcg or ndcg@K,
@@ -96,9 +98,9 @@ def tune(
     >>> tuned.values, tuned.score, tuned.model.predict(X)
     """
     if not isinstance(table := model, TableModel):
-        rows = ArrayRows(model := with_order_of(supervised(model), y), X, y, sample_weight, groups)
+        rows = ArrayRows(model := with_order_of(supervised(model), y), X, y, sample_weight, groups, checked)
         return _tune(model, rows, metric, grid or {}, folds, random_state, watch, scheduler)
-    model, dataset = with_order_of(supervised(table.model), y), table.dataset(X, y, sample_weight, groups)
+    model, dataset = with_order_of(supervised(table.model), y), table.dataset(X, y, sample_weight, groups, checked)
     grid = {name.removeprefix("model__"): values for name, values in listed(grid or {}).items()}
     tuned = _tune(model, TableRows(model, dataset, table.scale, X), metric, grid, folds, random_state, watch, scheduler)
     tuned.model.set_params(use=table.use, ignore=table.ignore)

@@ -34,7 +34,7 @@ _ROUNDING = 1e-13
 class ClassCenter(Weighting):
     """1 − dᵢ/(1.001·r), for the distance dᵢ to the mean of the row's class, and the class's largest r
 
-    In regression, dᵢ is the distance of y from the median of its neighbours' targets. That is our own reading.
+    In regression, dᵢ is the distance of y from the median of its neighbours' targets. That is svmkit's interpretation.
 
     Source: Lin and Wang, 2002.
     """
@@ -60,7 +60,7 @@ class ConfidentTrashy(Weighting):
 
     The score is Σⱼ yᵢ·yⱼ·K(xᵢ, xⱼ), or with classes the share of the nearest neighbours that agree; in regression,
     the nearness of y to its neighbours' median. The thresholds are quantiles of the score within each class.
-    That is our own reading.
+    That is svmkit's interpretation.
 
     Source: Lin and Wang, 2004.
     """
@@ -130,7 +130,7 @@ class Kpcm(Weighting):
 class Leverage(Weighting):
     """min(1, median(r)/rᵢ)², for the distance rᵢ to the columns' medians
 
-    It discounts far-out rows whatever their labels. This weighting is our own.
+    It discounts far-out rows whatever their labels. This weighting is svmkit's own.
     """
 
     name = "leverage"

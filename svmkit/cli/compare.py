@@ -58,7 +58,7 @@ def compare(
             "--baseline", metavar="NAME", help="Add a model that is no SVM: logistic, ridge or boosting; repeatable."
         ),
     ] = None,
-    kernel: Annotated[str | None, Option(metavar="SPEC", help="The kernel of each variant that names none.")] = None,
+    kernel: Annotated[str | None, Option(metavar="SPEC", help="The kernel for variants that do not name one.")] = None,
     settings: options.Settings = None,
     noises: Annotated[list[str] | None, Option("--noise", metavar="KIND=LEVEL", help=_NOISE_HELP)] = None,
     tune: Annotated[bool, Option("--tune", help="Tune each fit on inner folds of its training rows.")] = False,
@@ -70,11 +70,11 @@ def compare(
     ] = None,
     folds: Annotated[int, Option(min=2, help="The number of folds, outer and inner.")] = 5,
     repeats: Annotated[int, Option(min=1, help="How often to cross-validate, on new folds and new noise.")] = 1,
-    seed: Annotated[int, Option(min=0, help="Decides the folds and the noise.")] = 0,
+    seed: Annotated[int, Option(min=0, help="The seed of the folds and the noise.")] = 0,
     scale: Annotated[bool, Option(help="Standardise the columns, and a regression target.")] = True,
     jobs: Annotated[int, Option(metavar="N", help="The cores to use, here or on the cluster; -1 is all.")] = -1,
     cache: Annotated[Path, Option(metavar="FOLDER", help="Where finished fits are kept.")] = Path(".svmkit_cache"),
-    no_cache: Annotated[bool, Option("--no-cache", help="Run every fit anew, and keep none.")] = False,
+    no_cache: Annotated[bool, Option("--no-cache", help="Run every fit again, without the cache.")] = False,
     style: Annotated[str | None, Option("--format", metavar="FORMAT", help="table, json, csv or latex.")] = None,
     outputs: Annotated[
         list[Path] | None,

@@ -146,7 +146,7 @@ class _Images(NamedTuple):
 
     def check_unused(self, data: Path) -> None:
         if self.labels or self.weights:
-            raise InputError(f"--labels and --weights are for a folder of images, and {data} is none. Drop them.")
+            raise InputError(f"--labels and --weights are for a folder of images, and {data} is not one. Drop them.")
 
 
 @contextmanager

@@ -93,7 +93,7 @@ def on_labels(column: Column) -> list[str]:
         notes.append(f"Labels that differ only in case, spaces or notation count as one class: {_some(merged, '; ')}.")
     if apart := _alike(classes, _folded):
         notes.append(
-            f"Labels that look alike are separate classes: {_some(apart, '; ')}. If they mean the same, spell them so."
+            f"Labels that look alike are separate classes: {_some(apart, '; ')}. If they are one, spell them alike."
         )
     return notes
 

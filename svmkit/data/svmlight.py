@@ -102,7 +102,7 @@ def read(text: str, source: str) -> Table:
     serial = values[indices == 0]
     counting = len(serial) >= 3 and serial[0] % 1 == 0 and (np.diff(serial) == 1).all()
     if len(serial) == len(rows) and shape[1] > 1 and (counting or not serial.any()):
-        notes = ["Index 0 numbers the rows, so it is no input."] if counting else []
+        notes = ["Index 0 numbers the rows, so it is not an input."] if counting else []
         return _Numbered(source, columns, has_header=None, aside=aside, sparse=features, notes=notes)
     return Table(source, columns, has_header=None, aside=aside, sparse=features)
 

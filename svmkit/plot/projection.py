@@ -39,7 +39,7 @@ def _column(dataset: Dataset, axis: str) -> tuple[str, Array]:
     numeric = [name for name in dataset.features if name not in dataset.text_features]
     if column.name not in numeric or column.empty.all():
         raise InputError(
-            f"Column {column.name!r} is no numeric input, so it cannot be an axis. {suggestion('', numeric)}"
+            f"Column {column.name!r} is not a numeric input, so it cannot be an axis. {suggestion('', numeric)}"
         )
     return column.name, column.values
 

@@ -227,7 +227,7 @@ def test_use_on_the_command_line():
     table(id=ROWS, name=[f"p{row}" for row in ROWS], x=RANDOM.random(60), y=ROWS // 30)
     assert json.loads(run("fit t.csv -o m --json --use id --use name").stdout)["columns"] == 3
     assert "another role" in run("fit t.csv -o m --use id --ignore id", code=2).output
-    assert "no input" not in run("audit t.csv --use id --keep id").stderr
+    assert "looks like IDs" not in run("audit t.csv --use id --keep id").stderr
 
 
 @pytest.fixture

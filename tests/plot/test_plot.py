@@ -233,7 +233,7 @@ def test_the_command_draws_each_picture(command, file, start):
         ("loss --kernel rbf", "--kernel does not apply"),
         ("loss -o loss.docx", ".png"),
         ("boundary table.csv --axis a", "two different columns"),
-        ("boundary table.csv --axis a --axis kind", "no numeric input"),
+        ("boundary table.csv --axis a --axis kind", "not a numeric input"),
         ("boundary table.csv --noise flip=0,0.1", "one noise level"),
         ("path table.csv --variant nu_svm", "'C'"),
         ("path table.csv --grid loss=hinge,ramp", "finite numbers"),

@@ -116,7 +116,7 @@ def _checked(X: Matrix, y: Any, weight: Any, span: RowRange, columns: Columns) -
     rows = span.stop - span.start
     if X.shape != (rows, columns.count) or any(np.ndim(v) and len(v) != rows for v in (y, weight)):
         raise InputError(
-            f"The partition from row {span.start:,} on has not the shape that Dask was told, {(rows, columns.count)}. "
+            f"The partition from row {span.start:,} on lacks the shape that Dask was told, {(rows, columns.count)}. "
             "Correct the arrays' chunks."
         )
     if np.ma.is_masked(X):

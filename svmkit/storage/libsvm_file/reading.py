@@ -79,7 +79,7 @@ class _Header:
             if key == "SV":
                 return
             if key not in _KEYS | _PROBABILITY_KEYS:
-                raise ValueError(f"line {number} starts with {key[:40]!r}, which is no key of the format")
+                raise ValueError(f"line {number} starts with {key[:40]!r}, which is not a key of the format")
             if key in self.words:
                 raise ValueError(f"it has the line {key} twice")
             self.words[key] = words

@@ -95,7 +95,7 @@ def splits_of(dataset: Dataset, metric: Metric, folds: int, repeats: int, seed: 
     check_whole("repeats", repeats, 1)
     check_whole("random_state", seed, 0)
     if not dataset.task.supervised:
-        raise InputError("This takes classifiers or regressors. Score a one-class model with evaluate.")
+        raise InputError("A comparison takes classifiers or regressors. Score a one-class model with evaluate.")
     source, known = dataset.table.source, np.flatnonzero(dataset.labelled)
     rows = TableRows(compose(DEFAULT_VARIANTS[dataset.task]), dataset.take(known), True)
     # A metric that suits no fold is refused in its own words.

@@ -1,5 +1,7 @@
 """A bounded store of a kernel matrix's recent columns, for kernels that cost more to compute than to read."""
 
+from typing import Any
+
 import numpy as np
 
 from svmkit.base.arrays import Array
@@ -9,7 +11,9 @@ from svmkit.linalg.gram import Gram
 
 # Reading an entry back takes about as long as this many operations, first-time page faults included.
 WORTH_CACHING = 200
-_FEWEST, _BATCH = 32, 256
+_FEWEST, _BATCH = 32, 512
+# Copying an entry takes as long as this many operations.
+_COPY_COST = 40.0
 
 
 class CachedGram(Gram):
@@ -27,13 +31,14 @@ class CachedGram(Gram):
         self._clock = 0
 
     def tile(self, rows: Array, columns: Array, out: Array) -> Array:
+        from svmkit.linalg.loops import gather
+
         slots = self._slot[rows] if out.dtype == self._store.dtype else np.full(len(rows), -1)
         if len(missing := np.flatnonzero(slots < 0)) == len(rows):
             return self.gram.tile(rows, columns, out)
         if len(missing):
             out[missing] = self.gram.tile(rows[missing], columns, np.empty((len(missing), len(columns)), out.dtype))
-        for k in np.flatnonzero(slots >= 0):
-            self._store[slots[k]].take(columns, out=out[k], mode="wrap")
+        gather(self._store, slots, columns.astype(np.uint32), out)
         return out
 
     def dot(self, rows: Array, columns: Array, vector: Array, single: bool = False) -> Array:
@@ -70,16 +75,22 @@ class CachedGram(Gram):
 
     def _admit(self, columns: Array) -> None:
         """Compute columns into the slots that have gone unused longest, as far as those last."""
+        from svmkit.linalg.loops import complete
+
         stale = np.argsort(self._used, kind="stable")[: min(len(columns), np.count_nonzero(self._used < self._clock))]
         stale, columns = np.sort(stale), columns[: len(stale)]
-        old, everyone = self._column[stale], np.arange(self.shape[0])
+        old = self._column[stale]
         self._slot[old[old >= 0]] = -1
-        if len(stale) and stale[-1] - stale[0] < len(stale):
-            # Until the store is full, its next slots are in a row, and need no copy.
-            self.gram.block(columns, everyone, self._store[stale[0] : stale[-1] + 1])
-        else:
-            for start in range(0, len(stale), _BATCH):
-                some = slice(start, start + _BATCH)
-                space = np.empty((len(stale[some]), len(everyone)), self._store.dtype)
-                self._store[stale[some]] = self.gram.block(columns[some], everyone, space)
-        self._slot[columns], self._column[stale], self._used[stale] = stale, columns, self._clock
+        for start in range(0, len(stale), _BATCH):
+            slots, new = stale[start : start + _BATCH], columns[start : start + _BATCH]
+            # By symmetry, the columns that are held have the new ones' other entries.
+            held, others = np.flatnonzero(self._slot >= 0), np.flatnonzero(self._slot < 0)
+            block = self.gram.block(others, new, np.empty((len(others), len(new)), self._store.dtype))
+
+            def fill(
+                some: slice, known: Any = (held, self._slot[held], others, block), batch: Any = (slots, new)
+            ) -> None:
+                complete(self._store, *batch, some.start, some.stop, *known)
+
+            spread(fill, len(new), _COPY_COST * len(new) * self.shape[0])
+            self._slot[new], self._column[slots], self._used[slots] = slots, new, self._clock

@@ -5,6 +5,8 @@ from svmkit.base.compiled import compiled_in_place
 
 # After a change of scale, equal coefficients differ in their last bit.
 _LAST_BIT = 5e-16
+# So many rows are transposed at a time, which keeps the lines being written in the first-level cache.
+_LINE = 64
 
 
 @compiled_in_place
@@ -66,3 +68,28 @@ def multiply(K: Array, ends: Array, rows: Array, weights: Array, columns: Array,
     for k in range(len(out)):
         first, last = ends[k], ends[k + 1]
         add_rows(K, rows[first:last], weights[first:last], last - first, columns, out[k])
+
+
+@compiled_in_place
+def gather(store: Array, slots: Array, columns: Array, out: Array) -> None:
+    """Set `out` to store[slots][:, columns], in the rows whose slot is not −1."""
+    for k in range(len(slots)):
+        source, row = store[slots[k]], out[k]
+        for j in range(len(columns) if slots[k] >= 0 else 0):
+            row[j] = source[columns[j]]
+
+
+@compiled_in_place
+def complete(
+    store: Array, slots: Array, new: Array, first: int, last: int, held: Array, held_slots: Array, others: Array,
+    block: Array,
+) -> None:  # fmt: skip
+    """Fill the slots of `new[first:last]`: from `block`, which is K[others][:, new], and from the held columns."""
+    for start in range(first, last, _LINE):
+        stop = min(start + _LINE, last)
+        for j in range(len(others)):
+            for k in range(start, stop):
+                store[slots[k], others[j]] = block[j, k]
+        for j in range(len(held)):
+            for k in range(start, stop):
+                store[slots[k], held[j]] = store[held_slots[j], new[k]]

@@ -27,7 +27,9 @@ def test_the_readmes_python_runs(capsys):
     assert svmkit.load("model.svmkit").tau == 0.3
 
 
-@pytest.mark.parametrize("page", ["composing.md", "deciding.md", "formulations.md", "more-models.md", "uncertain-inputs.md", "robustness.md"])
+@pytest.mark.parametrize(
+    "page", ["composing.md", "deciding.md", "formulations.md", "more-models.md", "uncertain-inputs.md", "robustness.md"]
+)
 def test_a_pages_python_runs(page, capsys):
     exec("".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL)), {})
     assert capsys.readouterr().out

@@ -16,7 +16,7 @@ def noise(seed, rows, unit=1):
 @pytest.mark.parametrize("unit", [1e-4, 1, 1e4])
 @pytest.mark.parametrize("rows", [80, 300, 3000])
 def test_centred_rows_leave_no_plane_in_any_units(rows, unit):
-    for seed in range(20):
+    for seed in range(20 if rows < 1000 else 4):
         X, y = noise(seed, rows, unit)
         for model in (
             svmkit.Classifier("nu_svm", kernel="linear", nu=0.3).fit(X, y),

@@ -225,7 +225,7 @@ def test_two_planes_separate_crossing_planes_and_one_cannot(variant):
         ({"variant": "gepsvm", "constraints": "nonnegative"}, "takes no constraint"),
         ({"variant": "gepsvm", "solver": "osqp"}, "eigenvalue problem. Use the solver eigen"),
         ({"variant": "svm", "solver": "eigen"}, "no eigenvalue problem"),
-        ({"variant": "ls_svm", "solver": "direct", "regularizer": "l1"}, "Use the solver newton"),
+        ({"variant": "ls_svm", "solver": "direct", "regularizer": "l1"}, "Use the solver .*newton"),
         ({"variant": "regularized_gepsvm", "delta1": 2, "delta2": 1}, "below 1"),
     ],
 )
@@ -235,7 +235,7 @@ def test_what_has_no_meaning_is_refused(arguments, message):
 
 
 def test_a_variants_own_solver_gives_way_to_other_parts():
-    assert svmkit.compose("ls_svm", regularizer="l1").fit(X, Y).report_.solver == "newton"
+    assert svmkit.compose("ls_svm", regularizer="l1").fit(X, Y).report_.solver == "interior"
     with pytest.raises(svmkit.IncompatibleParts, match="l2_norm is not piecewise"):
         svmkit.compose("rsvm_pdprox", inner="osqp")
 

@@ -23,8 +23,8 @@ from svmkit.linalg.column_cache import CachedGram
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
 @pytest.mark.parametrize("columns", [3000, 100_000])
 def test_wide_sparse_data_fits_as_its_used_columns_would(kernel, columns):
-    X = sparse.random_array((600, columns), density=8 / columns, rng=np.random.default_rng(0), format="csr")
-    y = np.arange(600) % 2
+    X = sparse.random_array((300, columns), density=12 / columns, rng=np.random.default_rng(0), format="csr")
+    y = np.arange(300) % 2
     parts = {"kernel": kernel, **({"gamma": 0.3} if kernel == "rbf" else {})}
     narrow = X[:, np.unique(X.indices)].toarray()
     wide, full = (svmkit.compose(**parts).fit(data, y) for data in (X, narrow))

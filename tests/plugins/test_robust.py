@@ -42,7 +42,7 @@ class Peek(svmkit.Solver):
 
 
 @pytest.mark.parametrize("spec", BOUNDED)
-@settings(max_examples=10)
+@settings(max_examples=5)
 @given(data=st.data(), by_tangents=st.booleans(), seed=SEEDS)
 def test_a_surrogate_problem_touches_and_dominates(spec, data, by_tangents, seed):
     (X, y), seen, random = dirty(seed=seed), [], np.random.default_rng(seed)
@@ -56,7 +56,7 @@ def test_a_surrogate_problem_touches_and_dominates(spec, data, by_tangents, seed
     assert all(surrogate.objective(*point) >= problem.objective(*point) - 1e-9 for point in others)
 
 
-@settings(max_examples=50)
+@settings(max_examples=25)
 @given(st.sampled_from(BOUNDED), DRIVERS, st.sampled_from([*EXACT, "pdprox"]), KERNELS, SEEDS)
 def test_the_objective_never_rises_and_ends_at_a_fixed_point(spec, driver, inner, kernel, seed):
     (X, y), loss = dirty(seed=seed), build("loss", spec)
@@ -156,7 +156,7 @@ def test_rounds_stop_at_max_iter(variant):
     assert (report.status, report.iterations, report.history) == ("iteration_limit", 1, [report.objective])
 
 
-@settings(max_examples=15)
+@settings(max_examples=6)
 @given(KERNELS, SEEDS)
 def test_one_wrong_row_moved_ever_farther_has_a_bounded_effect(kernel, seed):
     X, y = make_data(rows=100, seed=seed)

@@ -212,5 +212,5 @@ def test_probabilities_say_when_their_calibration_ran_out_of_time():
     X, y = make_data()
     with pytest.warns(ConvergenceWarning) as caught:
         model = svmkit.compose(probability=True, time_limit=1e-9).fit(X, y)
-    assert any("calibrate the probabilities" in str(warning.message) for warning in caught)
+    assert any("give held-out scores" in str(warning.message) for warning in caught)
     assert model.predict_proba(X)[:, 1] == pytest.approx(np.mean(y == model.classes_[1]), abs=0.01)

@@ -25,6 +25,7 @@ from svmkit.optim.batch import Batch
 from svmkit.optim.certificate import Certificate
 from svmkit.optim.dual_variables import DualVariables
 from svmkit.optim.monitor import Monitor
+from svmkit.optim.norm_bound.trial import NormBounded
 from svmkit.optim.problem import Problem, Solution
 from svmkit.optim.report import Report
 from svmkit.optim.sets import Ball, Bounds
@@ -136,6 +137,7 @@ __all__ = [
     "NonNegative",
     "Norm",
     "NormBound",
+    "NormBounded",
     "NuSVC",
     "NuSVR",
     "Objection",

@@ -22,6 +22,7 @@ from svmkit.parts.regularizer import PiecewiseRegularizer, Regularizer, SquaredN
 if TYPE_CHECKING:
     from svmkit.optim.batch import Batch
     from svmkit.optim.monitor import Monitor
+    from svmkit.optim.norm_bound.trial import NormBounded
     from svmkit.optim.problem import Problem, Solution
 
 
@@ -118,6 +119,13 @@ class Solver(Part, ABC):
         to `monitor.solve_each`.
         """
         monitor.solve_each(self, start)
+        return None
+
+    def solve_bounded(self, bounded: NormBounded, monitor: Monitor) -> tuple[Solution, float, float] | None:
+        """Override this to take a variable t ≥ ‖w‖ at once. Return the solution, t, and the bound's multiplier.
+
+        With None, the core searches for t by a few calls of `solve`.
+        """
         return None
 
     @property

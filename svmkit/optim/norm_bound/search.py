@@ -8,6 +8,8 @@ the same solutions and suits a kernel's solvers. Each trial starts from the last
 
 The best mixture and the lowest point above all cuts make the certificate. Broyden's method chooses the next t and λ,
 so that ‖w‖ = t and λ = ∂F/∂t. Where that stalls, Kelley's cutting-plane method does, which always converges.
+
+A solver that takes the bound itself supplies the first trial, which is then the last.
 """
 
 from dataclasses import replace
@@ -21,11 +23,11 @@ from svmkit.base.arrays import Array
 from svmkit.base.errors import IncompatibleParts
 from svmkit.linalg.design import KernelDesign
 from svmkit.optim import dual
-from svmkit.optim.certificate import Certificate
-from svmkit.optim.monitor import Budget, Result, solve
+from svmkit.optim.certificate import Certificate, certify
+from svmkit.optim.monitor import Budget, Monitor, Result, solve
 from svmkit.optim.norm_bound.priced import priced
 from svmkit.optim.norm_bound.trial import Cut, NormBounded, cut
-from svmkit.optim.problem import Solution
+from svmkit.optim.problem import Problem, Solution
 from svmkit.optim.scalars import best_scalars
 from svmkit.optim.solver import Solver
 
@@ -40,7 +42,8 @@ _STALLED = 0.5
 _FIRST_JACOBIAN = ((-0.6, -0.4), (0.0, -1.0))
 # An objective this share of that at w = 0 is 0 but for rounding, and no relative gap can show it.
 _VANISHED = 1e-11
-_TINY = 1e-300
+# The first keeps a logarithm finite, and the second a ratio of t and λ.
+_TINY, _SMALLEST = 1e-300, 1e-30
 
 
 class _Point(NamedTuple):
@@ -68,14 +71,19 @@ def solve_bounded(bounded: NormBounded, solver: Solver, budget: Budget, start: S
             "The kernel matrix is not positive semidefinite, so there is no RKHS norm to bound. "
             "Wrap the kernel in nystroem, which drops its negative part."
         )
-    search, iterations, status = _Search(bounded, budget.tol), 0, "iteration_limit"
+    search, status, monitor = _Search(bounded, budget.tol), "iteration_limit", Monitor(bounded.problem, solver, budget)
+    found = solver.solve_bounded(bounded, monitor)
+    iterations = monitor.iterations
     for _ in range(_MOST_TRIALS):
-        left = budget.max_iter and budget.max_iter - iterations
-        result = search.trial(solver, replace(budget, tol=_INNER * budget.tol, max_iter=left), start)
+        left = None if budget.max_iter is None else budget.max_iter - iterations
+        if found:
+            result, found = search.adopt(*found), None
+        else:
+            result = search.trial(solver, replace(budget, tol=_INNER * budget.tol, max_iter=left), start)
         start, iterations = result.point.as_start(), iterations + result.iterations
         if search.gap() <= budget.tol and (point := search.certificate()).solved:
             return Result(point, "optimal" if point.proved else "converged", np.array([iterations]), [point.objective])
-        if result.status == "time_limit" or (left and result.iterations >= left):
+        if result.status == "time_limit" or (left is not None and result.iterations >= left):
             status = result.status if result.status == "time_limit" else status
             break
         search.advance()
@@ -96,20 +104,37 @@ class _Search:
         self.untrained = abs(bounded.objective(np.zeros(problem.design.size), 0, problem.target, 0 * problem.costs))
 
     def trial(self, solver: Solver, budget: Budget, start: Solution | None) -> Result:
-        bounded, (t, price) = self.bounded, np.exp(self.place)
-        price = price / t if bounded.order == 2 else price
-        problem = replace(bounded.at(t), regularizer=priced(bounded.problem.regularizer, bounded.order, price))
+        problem, price = self._posed()
         if isinstance(problem.design, KernelDesign) and self.ridge:
             problem.design.product.rescale(self.ridge / problem.ridge)
         self.ridge, result = problem.ridge, solve(problem, solver, budget, start)
-        point, norm = result.point, bounded.norm(result.point.coef)
+        self._learn(problem, result.point, [price])
+        return result
+
+    def adopt(self, solution: Solution, t: float, price: float) -> Result:
+        """A solver's own answer as a trial. Its cut is level, so two that lean either way stand in for it."""
+        self.place = np.log(np.maximum([t, price], _SMALLEST))
+        problem, price = self._posed()
+        point = certify(problem, solution, self.tol)
+        self._learn(problem, point, [price * (1 + side * np.sqrt(self.tol) * _NEGLIGIBLE) for side in (-1, 1)])
+        return Result(point, "optimal", np.zeros(1, int), [])
+
+    def _posed(self) -> tuple[Problem, float]:
+        """The problem at the present place, and the factor that it adds to R."""
+        bounded, (t, price) = self.bounded, np.exp(self.place)
+        price = price / t if bounded.order == 2 else price
+        return replace(bounded.at(t), regularizer=priced(bounded.problem.regularizer, bounded.order, price)), price
+
+    def _learn(self, problem: Problem, point: Certificate, prices: list[float]) -> None:
+        bounded, t, norm = self.bounded, float(np.exp(self.place[0])), self.bounded.norm(point.coef)
         u = point.residuals - bounded.slopes @ np.minimum(t, bounded.caps)
         if not self.points:
             self.points += _at_zero(bounded, point)
         self.points += [
             _Point(point, s, bounded.objective(point.coef, s, u, point.scalars), norm - s) for s in (t, norm)
         ]
-        self.cuts.append(cut(bounded, problem, point, price, _NEGLIGIBLE * self.tol * abs(point.objective)))
+        slack = _NEGLIGIBLE * self.tol * abs(point.objective)
+        self.cuts += [cut(bounded, problem, point, price, slack) for price in prices]
         # ∂F/∂t is a difference of two sums, whose ratio is better behaved.
         moving = t < bounded.caps
         terms = np.append(point.multipliers[:, None] * bounded.slopes[:, moving], bounded.costs[moving])
@@ -117,7 +142,6 @@ class _Search:
         self.misfit = np.clip(np.log([norm / t + _TINY, rise / fall + _TINY]), -_REACH[1], _REACH[1])
         self.upper, self.lower = self._best_mixture(), self._floor()
         self.gaps.append(-self.upper.value - self.lower.value)
-        return result
 
     def gap(self) -> float:
         return self._relative(-self.upper.value)

@@ -8,8 +8,10 @@ from svmkit import (
     BallConstraint,
     BoundConstraint,
     ConvexLoss,
+    FeatureDesign,
     GroupNorm,
     Monitor,
+    NormBounded,
     Objection,
     Outline,
     PiecewiseLoss,
@@ -28,6 +30,8 @@ from svmkit import (
 _TALL, _TALL_IF_WARM, _ROWS_PER_COLUMN = 5000, 1000, 20
 # Sparse data that has more rows and more columns than this has too large a dense system, but for a working set.
 _LARGEST_SPARSE = 2500
+# A bound on ‖w‖ takes one path, up to so many columns. With more rows than this, a few fits by newton are faster.
+_MOST_TIED, _TALL_IF_TIED = 300, 10_000
 
 
 class Interior(Solver):
@@ -59,6 +63,8 @@ class Interior(Solver):
             return 15
         if outline.sparse and min(outline.rows, outline.columns) > _LARGEST_SPARSE and not all(kink_of(R)):
             return 15
+        if outline.bounded and not outline.kernel and outline.columns <= _MOST_TIED:
+            return 24 if isinstance(R, SquaredNorm) and outline.rows > _TALL_IF_TIED else 102
         if isinstance(R, SquaredNorm) and not any(isinstance(c, BoundConstraint) for c in constraints):
             return 24
         tall = _TALL_IF_WARM if outline.within else _TALL
@@ -68,6 +74,12 @@ class Interior(Solver):
         from svmkit_plugins.solvers.interior.working_set import solve
 
         solve(problem.on_features(), start, monitor)
+
+    def solve_bounded(self, bounded: NormBounded, monitor: Monitor) -> tuple[Solution, float, float] | None:
+        from svmkit_plugins.solvers.interior.bounded import solve
+
+        design = bounded.problem.design
+        return solve(bounded, monitor) if isinstance(design, FeatureDesign) and design.size <= _MOST_TIED else None
 
 
 def _is_tractable(loss: object) -> bool:

@@ -1,6 +1,7 @@
 """Second-order cones s = (t, w_g) with t ≥ ‖w_g‖, and their multipliers z, under Nesterov and Todd's scaling.
 
-In a norm, each t is free at the cost z₀ = strength. In a ball, t is the radius. The scaling maps z and s to one point,
+In a norm, each t is free at the cost z₀ = strength. In a ball, t is the radius. In a tied cone, t is one of the
+problem's scalars. The scaling maps z and s to one point,
 W·z = W⁻¹·s, and W² = η²·(2ppᵀ − J) with J = diag(1, −1, …, −1). A step has dz = h − W⁻²·ds.
 """
 
@@ -48,6 +49,14 @@ class Curvature(NamedTuple):
     diagonal: Array
     rank_one: Array
     direction: Array
+
+
+class Ties(NamedTuple):
+    """What tied cones add to the Hessian: for each head with itself, and for each coefficient with its head."""
+
+    groups: Groups
+    corner: Array
+    edge: Array
 
 
 class Cones:
@@ -122,3 +131,23 @@ class Cones:
         along = self.groups.dot(p.tail, x.tail)
         tail = each(factor) * (x.tail + each(power * x.head + along / (1 + p.head)) * p.tail)
         return Vector(factor * (p.head * x.head + power * along), tail)
+
+
+class TiedCones(Cones):
+    """Cones whose heads are the last scalars. They start at `radius`, and are balls but for their steps in t."""
+
+    def ties(self) -> Ties:
+        return Ties(self.groups, self._stiffness * self._corner, self._edge())
+
+    @property
+    def aimed_heads(self) -> Array:
+        """dz's head at ds = 0."""
+        return self._h.head
+
+    def step_with(self, dw: Array, dt: Array) -> ConeStep:
+        s, z = self.step(dw)
+        z = z.plus(Vector(self._stiffness * self._corner * dt, self.groups.each(dt) * self._edge()), -1)
+        return ConeStep(Vector(dt, s.tail), z)
+
+    def _edge(self) -> Array:
+        return self.groups.each(-2 * self._stiffness * self._p.head) * self._p.tail

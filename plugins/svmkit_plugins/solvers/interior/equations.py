@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from svmkit import Array, FeatureDesign, Problem, dense
-from svmkit_plugins.solvers.interior.cones import Curvature, Groups
+from svmkit_plugins.solvers.interior.cones import Curvature, Groups, Ties
 from svmkit_plugins.solvers.system import inverse_of, negative_gradient
 
 Solve = Callable[[Array, Array], tuple[Array, Array]]
@@ -26,27 +26,39 @@ class Equations:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.design = problem, problem.design.features
 
-    def factor(self, W: Array, diagonal: Array, cones: Sequence[Curvature]) -> Solve:
-        """H is the diagonal, plus the terms of rank one in `cones`."""
+    def factor(self, W: Array, diagonal: Array, cones: Sequence[Curvature], ties: Ties | None = None) -> Solve:
+        """H is the diagonal, plus the terms of rank one in `cones`, and any `ties` to the last scalars."""
         rows, size, live = self.design.rows, self.design.size, np.count_nonzero(W)
         by_rows = live**3 / 3 + (rows**2 * size if np.ptp(diagonal) else 0)
         # The inner products of the rows also have to be made once, and then gathered in each iteration.
         cheaper = live < 2 * size and by_rows < rows * size**2 + size**3 / 3 and not self.design.lazy
-        return (self._over_rows if cheaper else self._over_columns)(W, diagonal, cones)
+        return (
+            self._over_rows(W, diagonal, cones)
+            if cheaper and not ties
+            else self._over_columns(W, diagonal, cones, ties)
+        )
 
-    def _over_columns(self, W: Array, diagonal: Array, cones: Sequence[Curvature]) -> Solve:
+    def _over_columns(self, W: Array, diagonal: Array, cones: Sequence[Curvature], ties: Ties | None) -> Solve:
         problem, size, E = self.problem, self.design.size, self.problem.offsets
         merged, H = problem.by_design_row(problem.sign**2 * W), np.empty((size + E.shape[1],) * 2)
         rows = np.flatnonzero(merged)
         H[:size, :size] = self.design.moment(rows, merged[rows], np.empty((len(rows), 0)))
         for k, offset in enumerate(E.T):
-            H[size + k] = H[:, size + k] = negative_gradient(problem, W * offset)
+            # The heads of a 1-norm all have one column.
+            if not (k and np.array_equal(offset, E[:, k - 1])):
+                column = negative_gradient(problem, W * offset)
+            H[size + k] = H[:, size + k] = column
         H.flat[: size * (len(H) + 1) : len(H) + 1] += diagonal
         for groups, _, rank_one, direction in cones:
             outer = np.outer(groups.each(rank_one) * direction, direction)
             H[: groups.size, : groups.size] += (
                 outer if groups.count == 1 else outer * (groups.labels[:, None] == groups.labels)
             )
+        if ties:
+            heads, tails = np.arange(len(H) - ties.groups.count, len(H)), np.arange(ties.groups.size)
+            H[heads, heads] += ties.corner
+            H[tails, heads[ties.groups.labels]] += ties.edge
+            H[heads[ties.groups.labels], tails] += ties.edge
         inverse = inverse_of(H)
 
         def solve(b: Array, push: Array) -> tuple[Array, Array]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from svmkit import Array, Ball, Bounds, FeatureDesign, GroupNorm, Problem, Solution
 from svmkit_plugins.solvers.interior.boxes import Boxes
-from svmkit_plugins.solvers.interior.cones import Cones, Groups
+from svmkit_plugins.solvers.interior.cones import Cones, Groups, TiedCones
 from svmkit_plugins.solvers.interior.equations import Equations, Solve
 from svmkit_plugins.solvers.system import negative_gradient
 
@@ -34,9 +34,12 @@ def bounds_of(problem: Problem) -> tuple[Array, Array]:
 
 
 class CentralPath:
-    """The iterate, where only the coefficients of `columns` may differ from 0."""
+    """The iterate, where only the coefficients of `columns` may differ from 0.
 
-    def __init__(self, whole: Problem, columns: Array) -> None:
+    The last scalars are at least the lengths of w in the groups that are `tied` to them.
+    """
+
+    def __init__(self, whole: Problem, columns: Array, tied: Groups | None = None) -> None:
         self.whole, self.columns, self.size = whole, columns, len(columns)
         problem, R = whole, whole.regularizer
         if self.size < whole.design.size:
@@ -52,6 +55,11 @@ class CentralPath:
         for ball in (each for each in whole.sets if isinstance(each, Ball)):
             inputs = Groups(np.zeros(np.count_nonzero(columns < ball.inputs), int))
             self.cones.append(Cones(inputs, self.mu, radius=ball.radius))
+        self.tied = tied and TiedCones(tied, self.mu, radius=1 / tied.count)
+        if self.tied:
+            self.cones.append(self.tied)
+            self._heads = slice(-self.tied.groups.count, None)
+            self.x[self._heads] = self.tied.s.head
         self.parts: list[Any] = [self.boxes, *self.cones]
         self.pairs = len(self.boxes.s) + sum(cones.groups.count for cones in self.cones)
         # The share of the start's infeasibility that is left.
@@ -91,7 +99,11 @@ class CentralPath:
             diagonal[: groups.size] += groups.each(own)
             self.downhill[: groups.size] += cones.z.tail
         diagonal = np.where(diagonal > 0, diagonal, self.damping)
-        self.solve: Solve = self.equations.factor(stiffness[:count], diagonal, curvatures)
+        self.solve: Solve = self.equations.factor(
+            stiffness[:count], diagonal, curvatures, self.tied and self.tied.ties()
+        )
+        if self.tied:
+            self.downhill[self._heads] += self.tied.z.head
         self.predicted = self._step(0, [None] * len(self.parts))
 
     def correct(self) -> None:
@@ -109,8 +121,12 @@ class CentralPath:
         b[: self.size] -= push[count:]
         for cones, own in zip(self.cones, predicted[1:], strict=True):
             b[: cones.groups.size] += cones.aim(mu, own)
+        if self.tied:
+            b[self._heads] += self.tied.aimed_heads
         dx, du = self.solve(b, push[:count])
         steps = [self.boxes.step(np.append(du, dw := dx[: self.size])), *(cones.step(dw) for cones in self.cones)]
+        if self.tied:
+            steps[-1] = self.tied.step_with(dw, dx[self._heads])
         return _Step(dx, steps, max(part.overshoot(own) for part, own in zip(self.parts, steps, strict=True)))
 
     def objective(self) -> float:

@@ -17,7 +17,7 @@ from svmkit.base.arrays import Array
 from svmkit.estimators.export.graph import Graph, element_type
 
 _OPERATORS = {
-    "absolute": "Abs", "add": "Add", "bitwise_and": "And", "bitwise_or": "Or", "ceil": "Ceil", "cos": "Cos",
+    "absolute": "Abs", "add": "Add", "bitwise_and": "And", "bitwise_or": "Or", "ceil": "Ceil",
     "divide": "Div", "equal": "Equal", "exp": "Exp", "floor": "Floor", "greater": "Greater",
     "greater_equal": "GreaterOrEqual", "invert": "Not", "isnan": "IsNaN", "less": "Less", "less_equal": "LessOrEqual",
     "log": "Log", "logical_and": "And", "logical_not": "Not", "logical_or": "Or", "matmul": "MatMul", "maximum": "Max",
@@ -25,6 +25,7 @@ _OPERATORS = {
     "sin": "Sin", "sqrt": "Sqrt", "subtract": "Sub", "tanh": "Tanh",
 }  # fmt: skip
 _FORMULAS: dict[str, Callable[..., Any]] = {
+    "cos": lambda x: np.sin(x + np.pi / 2),  # onnxruntime 1.22 has its own only in single precision
     "expit": lambda x: 1 / (1 + np.exp(-x)),
     "expm1": lambda x: np.exp(x) - 1,
     "floor_divide": lambda x, y: np.floor(x / y).astype(np.result_type(*examples(x, y))),

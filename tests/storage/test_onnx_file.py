@@ -248,6 +248,8 @@ def test_the_command_lists_the_inputs_and_replaces_only_an_onnx_file(tmp_path):
         (compose(kernel="laplacian", probability=True), {"options": {"zipmap": False}}),
         (svmkit.SVC(), {"target_opset": 12}),
         (svmkit.LinearSVC(), {}),
+        (svmkit.LinearSVC(C=2), {}),  # whose type is registered by now
+        (TableModel(compose("ls_svr")), {}),
         (compose("svr", kernel="rbf", interval=0.8), {"target_opset": 17}),
         (compose("one_class_svm"), {}),
     ],

@@ -1,6 +1,7 @@
 """An estimator as the last step of a pipeline that skl2onnx converts."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,15 +12,15 @@ from skl2onnx.common import data_types
 from svmkit.base.errors import InputError
 from svmkit.estimators.export.graph import Graph, element_type
 from svmkit.estimators.export.outputs import outputs_of
+from svmkit.estimators.export.tables import features_of_numbers
 from svmkit.estimators.export.tensor import Tensor
+from svmkit.estimators.table import preprocessing_of
 
 _TYPES = {
     "b": data_types.BooleanTensorType,
     "i": data_types.Int64TensorType,
     "O": data_types.StringTensorType,
 }
-# skl2onnx hands these to every classifier in a pipeline. The outputs are tensors whatever they say.
-_OPTIONS = {"zipmap": [True, False], "nocl": [True, False], "raw_scores": [False], "output_class_labels": [False]}
 _LEAST_OPSET = 12
 
 
@@ -35,7 +36,8 @@ def parser_for(estimator: Any) -> Callable[..., list[Any]]:
         ]
 
     kind = type(estimator)
-    update_registered_converter(kind, f"Svmkit{kind.__name__}", keep_shapes, convert, options=_OPTIONS)
+    # Naming zipmap among the options would put skl2onnx's own parser in the place of this one.
+    update_registered_converter(kind, f"Svmkit{kind.__name__}", keep_shapes, convert, options="passthrough")
     return parse
 
 
@@ -62,6 +64,7 @@ def convert(scope: Any, operator: Any, container: Any) -> None:
 
 def _traced(estimator: Any, graph: Graph, inputs: Sequence[Any]) -> dict[str, Tensor]:
     """Whatever precision the pipeline has, the model works in double."""
-    example = np.zeros((0, estimator.n_features_in_))
+    example, preprocessing = np.zeros((0, estimator.n_features_in_)), preprocessing_of(estimator)
     blocks = [graph.node("Cast", [given.full_name], to=element_type(float))[0] for given in inputs]
-    return outputs_of(estimator, [Tensor(graph, graph.node("Concat", blocks, axis=1)[0], example)])
+    X = Tensor(graph, graph.node("Concat", blocks, axis=1)[0], example)
+    return outputs_of(estimator, partial(features_of_numbers, preprocessing), [X])

@@ -14,10 +14,11 @@ from svmkit.base.errors import InputError, SvmkitError
 from svmkit.estimators.drop_in import DropIn
 from svmkit.estimators.export.graph import Graph, declared
 from svmkit.estimators.export.loops import in_tiles
-from svmkit.estimators.export.tables import features_of, inputs_of
+from svmkit.estimators.export.tables import encoding, inputs_of
 from svmkit.estimators.export.tensor import Tensor
 from svmkit.estimators.record import Scored
 from svmkit.estimators.table import preprocessing_of, unwrapped
+from svmkit.estimators.validation import NotFitted
 from svmkit.fitting.predictor import Predictor
 from svmkit.parts.base import Part
 from svmkit.parts.kernel import FeatureMap
@@ -35,11 +36,13 @@ _ROWS_CHECKED = 3
 
 def model_of(estimator: Any) -> ModelProto:
     """The whole model, with its inputs and outputs."""
+    if not estimator.__sklearn_is_fitted__():
+        raise NotFitted(f"This {type(estimator).__name__} is not fitted yet. Call fit first.")
     graph, preprocessing = Graph(), preprocessing_of(estimator)
     columns = inputs_of(preprocessing, _composed(estimator).n_features_in_)
     inputs = [Tensor(graph, name, np.zeros((0, width), kind)) for name, (kind, width) in columns.items()]
     outputs = []
-    for name, tensor in outputs_of(estimator, inputs, lambda *some: features_of(preprocessing, some)).items():
+    for name, tensor in outputs_of(estimator, *encoding(preprocessing, inputs)).items():
         # A column may have an output's name.
         while name in columns:
             name += "_"
@@ -51,9 +54,7 @@ def model_of(estimator: Any) -> ModelProto:
     return model
 
 
-def outputs_of(
-    estimator: Any, inputs: Sequence[Tensor], features: Callable[..., Any] = lambda X: X
-) -> dict[str, Tensor]:
+def outputs_of(estimator: Any, features: Callable[..., Any], inputs: Sequence[Tensor]) -> dict[str, Tensor]:
     """By name, with the prediction first."""
     predictor = _composed(estimator).record().predictor
     planes = in_tiles(lambda *some: _planes(predictor, features(*some)), inputs)

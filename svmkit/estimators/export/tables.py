@@ -1,13 +1,16 @@
 """A table's preprocessing in a graph. A column of numbers comes as doubles, and any other as text."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from itertools import groupby
+from operator import call
 from typing import Any
 from unicodedata import normalize
 
 import numpy as np
 
+from svmkit.base.errors import InputError
 from svmkit.data import Preprocessing
 from svmkit.data.cells import EMPTY, meaning
 from svmkit.data.cycles import Date
@@ -27,15 +30,32 @@ def inputs_of(preprocessing: Preprocessing | None, width: int) -> dict[str, tupl
     return {encoder.name: (float if isinstance(encoder, Numeric) else object, 1) for encoder in preprocessing.encoders}
 
 
-def features_of(preprocessing: Preprocessing | None, inputs: Sequence[Any]) -> Any:
-    """As `Preprocessing.transform`."""
+def encoding(preprocessing: Preprocessing | None, inputs: Sequence[Any]) -> tuple[Callable[..., Any], list[Any]]:
+    """A function that does as `Preprocessing.transform`, and its arguments. Adjacent columns of numbers are one."""
+    if preprocessing is None or _is_matrix(preprocessing):
+        return partial(features_of_numbers, preprocessing), list(inputs)
+    steps: list[tuple[Callable[[Any], Any], Any]] = []
+    for kind, run in groupby(zip(preprocessing.encoders, inputs, strict=True), lambda pair: type(pair[0])):
+        if kind is Numeric:
+            encoders, columns = zip(*run, strict=True)
+            steps.append((partial(_numbers, encoders), np.hstack(columns)))
+        else:
+            steps += [(partial(_OF_TEXT[kind], encoder), column[:, 0]) for encoder, column in run]
+    functions, arguments = zip(*steps, strict=True)
+    return lambda *blocks: np.hstack(list(map(call, functions, blocks))), list(arguments)
+
+
+def features_of_numbers(preprocessing: Preprocessing | None, X: Any) -> Any:
+    """The features, from one matrix that has the model's input columns, or all those of its training table."""
     if preprocessing is None:
-        return inputs[0]
+        return X
     if preprocessing.sparse:
-        return inputs[0] / preprocessing.sparse.divisors
-    if _is_matrix(preprocessing):
-        return _numbers(preprocessing.encoders, inputs[0])
-    return np.hstack(list(_blocks(preprocessing.encoders, inputs)))
+        return X / preprocessing.sparse.divisors
+    encoders = preprocessing.encoders
+    if other := next((encoder for encoder in encoders if not isinstance(encoder, Numeric)), None):
+        raise InputError(f'The column {other.name!r} is not numbers. Export this model by save(format="onnx").')
+    places = {name: k for k, name in enumerate(it for it in preprocessing.columns if it != preprocessing.target_name)}
+    return _numbers(encoders, X if X.shape[1] == len(encoders) else X[:, [places[it.name] for it in encoders]])
 
 
 def _is_matrix(preprocessing: Preprocessing | None) -> bool:
@@ -43,15 +63,6 @@ def _is_matrix(preprocessing: Preprocessing | None) -> bool:
     if preprocessing is None or preprocessing.sparse:
         return True
     return preprocessing.header is None and all(isinstance(encoder, Numeric) for encoder in preprocessing.encoders)
-
-
-def _blocks(encoders: Sequence[Any], inputs: Sequence[Any]) -> Iterator[Any]:
-    for kind, run in groupby(zip(encoders, inputs, strict=True), lambda pair: type(pair[0])):
-        alike, columns = zip(*run, strict=True)
-        if kind is Numeric:
-            yield _numbers(alike, np.hstack(columns))
-        else:
-            yield from map(_OF_TEXT[kind], alike, (column[:, 0] for column in columns))
 
 
 def _numbers(encoders: Sequence[Any], X: Any) -> Any:

@@ -14,6 +14,7 @@ from svmkit.base.errors import InputError
 from svmkit.base.tasks import Task
 from svmkit.data import Dataset, Preprocessing
 from svmkit.estimators import scoring
+from svmkit.estimators.export.hooks import Convertible
 from svmkit.estimators.label_noise import checked_array
 from svmkit.estimators.model import NO_ROWS, blockwise
 from svmkit.estimators.ordered import with_order_of
@@ -29,7 +30,7 @@ def _if_model_has(method: str) -> Any:
     return available_if(lambda table: hasattr(unwrapped(table), method))
 
 
-class TableModel(MetaEstimatorMixin, BaseEstimator):
+class TableModel(Convertible, MetaEstimatorMixin, BaseEstimator):
     """A model that takes raw rows: a frame of pandas, Polars or Arrow, with text and gaps, or an array.
 
     It learns the preprocessing of `svmkit fit`, and fits a copy of `model`, which is `model_`. That model's parameters,

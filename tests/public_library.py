@@ -35,6 +35,7 @@ RECEIVED = {
 }
 # Members that have no underscore only because svmkit's own modules share them.
 WITHHELD = {
+    "Batch": "certify joined member",
     "Basis": "features",
     "Certificate": "explicit normals",
     "Columns": "name_at",
@@ -43,7 +44,7 @@ WITHHELD = {
     "Embedding": "backbone categorical",
     "FeatureDesign": "definite inputs of plane shift shifted squared_norm with_combinations with_rows",
     "Gram": "dot_within",
-    "KernelDesign": "definite expansion of plane product squared_norm with_combinations",
+    "KernelDesign": "expansion of plane squared_norm with_combinations",
     "Model": "task",
     "Monitor": "history problem settled",
     "Part": "annotations build defaults usage",
@@ -51,7 +52,7 @@ WITHHELD = {
     "Piecewise": "domain multiplier prox slope split value conjugate",
     "Ranking": "cliques of",
     "Registry": "package plugins",
-    "Report": "of",
+    "Report": "of total",
     "Weighting": "factors",
 }
 

@@ -32,8 +32,9 @@ SECTIONS = {
     "Weightings": "Weighting",
     "Label noise": "LabelNoise LabelEvidence",
     "Formulations": "Formulation SemiSupervised Risk Term Ratio Form Plane",
+    "Multiclass schemes": "Multiclass",
     "Variants": "Variant",
-    "Solvers": "Solver RatioSolver Auto Outline objections_of Problem DualVariables Solution Monitor Certificate",
+    "Solvers": "Solver RatioSolver Auto Outline objections_of Problem Batch DualVariables Solution Monitor Certificate",
     "Data": "Rows Sample Columns FeatureDesign KernelDesign",
     "Helpers": "dense dense_if_faster squared_norms median memory_shortage spread blas_threads",
 }

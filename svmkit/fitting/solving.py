@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
-from typing import Any
+from functools import partial, singledispatch
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,12 +17,12 @@ from svmkit.fitting.posing import INTERCEPT, Assembler
 from svmkit.fitting.recipe import Recipe, Space
 from svmkit.fitting.warm_start import WarmStart
 from svmkit.fitting.weights import PlaneRows, trust_in
-from svmkit.linalg.design import Design, FeatureDesign, KernelDesign
+from svmkit.linalg.design import Design, KernelDesign
 from svmkit.linalg.interruptible import until
 from svmkit.optim.monitor import Budget
 from svmkit.optim.problem import Problem
 from svmkit.optim.ratio import solve_ratio
-from svmkit.optim.solver import RatioSolver, Solver
+from svmkit.optim.solver import Solver
 from svmkit.parts.formulation import Formulation, Plane, Ratio
 from svmkit.parts.kernel import Basis, Kernel
 from svmkit.parts.regularizer import SquaredNorm
@@ -117,20 +117,8 @@ def _fits(
     design, centres = assembler.design, sample.origin if basis is None else basis.origin
     origin = sample.bare.keep(lambda block: block.origin)
     for index, risk in enumerate(risks):
-        if isinstance(risk, Ratio):
-            assert isinstance(solver, RatioSolver)
-            assert isinstance(design, FeatureDesign)
-            ridge = recipe.regularizer.strength * isinstance(recipe.regularizer, SquaredNorm)
-            result = solve_ratio(risk, design, ridge, basis is None, solver, budget.tol)
-            scalars, error, unit, kept = {}, 0.0, 1.0, PlaneRows(origin, *np.ones((2, len(sample))))
-        else:
-            posed = Posed(assembler, risk, recipe.formulation.norm_bound)
-            result = posed.solve(solver, budget, warm_start.start(index, problem := posed.problem))
-            warm_start.record(index, problem, point := result.point)
-            kept, inexact = problem.bare.update(on_rows, origin, point.multipliers, point.residuals, problem.convex)
-            kept = kept if posed.pairs is None else posed.paired_rows(origin, point)
-            scalars, error, unit = posed.by_name(point.scalars), slack(inexact, point.scalars), risk.unit
-
+        setting = _Setting(recipe, assembler, solver, budget, warm_start, index, origin, basis is None)
+        result, scalars, error, unit, kept = _solved(risk, setting)
         solved = result.point.coef
         coef, implied = design.plane(solved)
         if isinstance(design, KernelDesign):
@@ -148,6 +136,45 @@ def _fits(
             # `finish` may have rescaled the plane.
             level = finished.intercept + (level - implied) * (finished.norm / norm if norm else 0)
         yield FittedPlane(result, finished, centres, kept, finished.norm / norm if norm else 1.0, columns), level
+
+
+class _Setting(NamedTuple):
+    """What a plane is fitted in. `on_inputs` says that the features are the caller's own columns."""
+
+    recipe: Recipe
+    assembler: Any
+    solver: Any
+    budget: Budget
+    warm_start: WarmStart
+    plane: int
+    origin: Any
+    on_inputs: bool
+
+
+class _Solved(NamedTuple):
+    result: Result
+    scalars: dict[str, float]
+    slack: float
+    unit: float
+    on_rows: PlaneRows
+
+
+@singledispatch
+def _solved(risk: Any, at: _Setting) -> _Solved:
+    """What a formulation posed, solved by the method for its type."""
+    posed = Posed(at.assembler, risk, at.recipe.formulation.norm_bound)
+    result = posed.solve(at.solver, at.budget, at.warm_start.start(at.plane, problem := posed.problem))
+    at.warm_start.record(at.plane, problem, point := result.point)
+    kept, inexact = problem.bare.update(on_rows, at.origin, point.multipliers, point.residuals, problem.convex)
+    kept = kept if posed.pairs is None else posed.paired_rows(at.origin, point)
+    return _Solved(result, posed.by_name(point.scalars), slack(inexact, point.scalars), risk.unit, kept)
+
+
+@_solved.register
+def _(ratio: Ratio, at: _Setting) -> _Solved:
+    ridge = at.recipe.regularizer.strength * isinstance(at.recipe.regularizer, SquaredNorm)
+    result = solve_ratio(ratio, at.assembler.design, ridge, at.on_inputs, at.solver, at.budget.tol)
+    return _Solved(result, {}, 0.0, 1.0, PlaneRows(at.origin, *np.ones((2, len(at.origin)))))
 
 
 def on_rows(

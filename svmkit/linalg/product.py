@@ -55,7 +55,7 @@ class RunningProduct:
         # Separate products round independently, so their errors add in squares.
         return self.gram.rounding * np.sqrt(self._squared_steps)
 
-    def sharpen(self, rows: Array) -> None:
+    def recompute(self, rows: Array) -> None:
         """Recompute rows that are up to date, in double precision."""
         coef = self._cohorts[-1][1]
         support, shared = np.flatnonzero(coef), rows[coef[rows] != 0]

@@ -140,7 +140,7 @@ def _cancelling(problem: Problem, a: Array, v: Array) -> Array | None:
     if not isinstance(design, KernelDesign):
         return dual.vanishing(problem, a, v)
     support = np.flatnonzero(v)
-    design.product.sharpen(support)
+    design.product.recompute(support)
     length = np.abs(v[support]) @ _lengths(design, support)
     return a if design.squared_norm(v) <= _EPS * length**2 else None
 
@@ -225,7 +225,7 @@ def _kernel_bound(
         if doubt.sum() <= room / 2 or room <= 0:
             return point, share - point.penalty - float(doubt.sum())
         order = np.argsort(doubt)
-        design.product.sharpen(np.unique(problem.rows[order[np.cumsum(doubt[order]) > room / 4]]))
+        design.product.recompute(np.unique(problem.rows[order[np.cumsum(doubt[order]) > room / 4]]))
         point = _Primal(problem, point.w, point.scalars)
     return point, share - point.penalty
 

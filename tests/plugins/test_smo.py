@@ -38,7 +38,7 @@ def test_a_running_product_stays_within_its_error_bound(kind):
         product.update(coef, random.random(700) < 0.5, single=True)
     exact = gram.whole() @ coef
     assert (np.abs(product.update(coef, single=True) - exact) <= product.error()).all()
-    product.sharpen(np.arange(700))
+    product.recompute(np.arange(700))
     assert product.error() is None
     assert_allclose(product.values, exact, atol=1e-9)
 

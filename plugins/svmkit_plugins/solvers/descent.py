@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from svmkit import Array, Certificate, DifferenceLoss, Monitor, Problem, Solution, Solver, Weighting
-from svmkit_plugins.solvers.surrogates import Blurred, Surrogate
+from svmkit_plugins.solvers.surrogates import Smoothed, Surrogate
 
 _ROUGH = 1e-2
 # A round gains about the squared change in its surrogate, and all later rounds a few times that.
@@ -99,10 +99,10 @@ def _measure(problem: Problem, point: Certificate) -> tuple[Array, float]:
 
 
 def _eased(block: Problem, stage: int) -> Problem:
-    """A stage on the way to the problem, in which the terms that are still being phased in are blurred too."""
+    """A stage on the way to the problem, in which the terms that are still being phased in are smoothed too."""
     factors = block.stages[stage]
     terms = [
-        (Blurred(loss) if isinstance(loss, DifferenceLoss) and factor < 1 else loss, rows)
+        (Smoothed(loss) if isinstance(loss, DifferenceLoss) and factor < 1 else loss, rows)
         for (loss, rows), factor in zip(block.terms, factors, strict=True)
     ]
     counts = [rows.stop - rows.start for _, rows in terms]

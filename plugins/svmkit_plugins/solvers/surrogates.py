@@ -12,7 +12,7 @@ _LIGHTEST = 1e-12
 # A residual can sit exactly on a cap, as a margin row's twin with the other label does. Rounding must not decide.
 _INWARD = 1 - 1e-7
 # Half a margin each way. Widths from 0.35 to 0.7 end at much the same objective.
-_BLUR = np.linspace(-0.5, 0.5, 12)
+_SHIFTS = np.linspace(-0.5, 0.5, 12)
 
 
 @dataclass(frozen=True)
@@ -31,14 +31,14 @@ _LINES = (Line(1), Line(-1))
 
 
 @dataclass(frozen=True)
-class Blurred(DifferenceLoss):
+class Smoothed(DifferenceLoss):
     """A difference loss whose subtracted part is averaged over nearby residuals.
 
     Under two ramps, an unlabelled row near the boundary lies on a flat stretch, and no tangent ever moves it off.
-    Blurred, the stretch is a hill, and the row leans to its nearer side.
+    Smoothed, the stretch is a hill, and the row leans to its nearer side.
     """
 
-    name = "blurred"
+    name = "smoothed"
 
     loss: DifferenceLoss
 
@@ -46,10 +46,10 @@ class Blurred(DifferenceLoss):
         return self.loss.base()
 
     def excess(self, u: Array) -> Array:
-        return np.mean([self.loss.excess(u + shift) for shift in _BLUR], axis=0)
+        return np.mean([self.loss.excess(u + shift) for shift in _SHIFTS], axis=0)
 
     def excess_slope(self, u: Array) -> Array:
-        return np.mean([self.loss.excess_slope(u + shift) for shift in _BLUR], axis=0)
+        return np.mean([self.loss.excess_slope(u + shift) for shift in _SHIFTS], axis=0)
 
 
 def base_of(loss: Loss) -> Loss:

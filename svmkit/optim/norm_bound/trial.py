@@ -72,7 +72,7 @@ def cut(bounded: NormBounded, trial: Problem, point: Certificate, price: float, 
         w = v / trial.ridge
         square = design.squared_norm(w)
         if (error := design.product.error()) is not None and trial.ridge * (np.abs(w) @ error) > slack:
-            design.product.sharpen(np.flatnonzero(w))
+            design.product.recompute(np.flatnonzero(w))
             square, error = design.squared_norm(w), design.product.error()
         square = max(square, 0) + (0 if error is None else float(np.abs(w) @ error))
         return Cut(level - (trial.ridge - price) * square / 2, rates, price * np.sqrt(square))

@@ -140,7 +140,7 @@ class _Rounds:
             if endgame and self.single and not recomputed:
                 # Clear the errors of the earlier, larger steps where they decide the gap: near a kink.
                 near = active[(np.abs(now.slope) <= now.violation) & (dual.curvature[active] == 0)]
-                dual.product.sharpen(np.unique(dual.point[near]))
+                dual.product.recompute(np.unique(dual.point[near]))
                 recomputed = True
             elif active is not everyone and (done or gap < recall_at):
                 active = everyone

@@ -19,7 +19,7 @@ from svmkit.fitting.warm_start import WarmStart
 from svmkit.fitting.weights import PlaneRows, trust_in
 from svmkit.linalg.design import Design, KernelDesign
 from svmkit.linalg.interruptible import until
-from svmkit.optim.monitor import Budget
+from svmkit.optim.monitor import Budget, Result
 from svmkit.optim.problem import Problem
 from svmkit.optim.ratio import solve_ratio
 from svmkit.optim.solver import Solver

@@ -131,7 +131,9 @@ class Solver(Part, ABC):
     @property
     def takes_batches(self) -> bool:
         """Whether `solve_many` is more than a loop. If so, even one small problem comes as a batch."""
-        return type(self).solve_many is not Solver.solve_many
+        # A subclass that overrides only `solve` expects it to be called.
+        latest = next(kind for kind in type(self).__mro__ if {"solve", "solve_many"} & vars(kind).keys())
+        return latest is not Solver and "solve_many" in vars(latest)
 
     def priority(self, outline: Outline) -> float:
         """`auto` takes the highest among the solvers that do not object. The built-ins are from 1 to 110."""

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis.internal.conjecture import providers
 
+from compiling import compile_share
 from support import local_cluster
 from svmkit.parts.registry import registry
 
@@ -29,6 +30,12 @@ os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 def _hear_ctrl_c():
     """A shell's background job inherits an ignored SIGINT, and would pass that on to the commands under test."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _share_the_compiling():
+    if worker := os.environ.get("PYTEST_XDIST_WORKER"):
+        compile_share(int(worker.removeprefix("gw")), int(os.environ["PYTEST_XDIST_WORKER_COUNT"]))
 
 
 @pytest.fixture

@@ -157,7 +157,9 @@ def opened(
     from svmkit.data import read_table
     from svmkit.estimators.table import preprocessing_of
 
-    if header is None and (preprocessing := preprocessing_of(model)):
+    preprocessing = preprocessing_of(model)
+    lone = preprocessing.lone_input if preprocessing else None
+    if header is None and preprocessing:
         header = preprocessing.header
     images = images or _Images(None, None, None, "auto", BATCH_SIZE)
     embedded = _embedded(model, data, images) if _is_of_images(model, data) else None
@@ -165,7 +167,7 @@ def opened(
         images.check_unused(data)
     # A linear model scores without compiled loops.
     with progress("Reading", compiles=not hasattr(model, "coef_")) as show:
-        table = embedded or read_table(data, header=header, sheet=sheet)
+        table = embedded or read_table(data, header=header, sheet=sheet, lone=lone)
         for note in table.notes:
             say("Note", note)
         show(f"Predicting {len(table):,} rows")

@@ -9,6 +9,8 @@ from svmkit.data.splitting import TextRows, steadiest
 from svmkit.data.table import Table
 
 _SEPARATORS = ",|;\t"
+_NO_SEPARATOR = "\x1f"
+"""For a single column, in which a comma can only be a character."""
 _SAMPLE_CHARACTERS = 200_000
 _FEWEST_SAMPLE_LINES = 8
 _SAMPLE_LINES = 200
@@ -32,9 +34,14 @@ def read(text: str, source: str, header: bool | None) -> Table:
             f"{source}: cannot tell whether commas or spaces separate the cells of {sample[0].strip()[:40]!r}. "
             "Add a header with the same separator."
         )
-    # In a single column, a comma can only be a character.
-    rows = TextRows.of(text, separator or "\x1f", source)
+    rows = TextRows.of(text, separator or _NO_SEPARATOR, source)
     return wide.read(rows, source, header) or table_from_grid(rows.grid(), rows.lengths, rows.lines, source, header)
+
+
+def read_lines(text: str, source: str, header: bool | None) -> Table:
+    """A table of one column, whose cells may hold spaces and commas."""
+    rows = TextRows.of(text, _NO_SEPARATOR, source)
+    return table_from_grid(rows.grid(), rows.lengths, rows.lines, source, header is not False)
 
 
 def _sample(text: str) -> list[str]:

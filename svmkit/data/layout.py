@@ -15,6 +15,7 @@ from svmkit.data.notation import decimal_marks_of
 from svmkit.data.table import Table, check_names, default_name
 
 _SAMPLE_ROWS = 200
+_WORDS_OF_PROSE = 4
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 _STATISTIC = re.compile(r"(average|avg\.?|mean|median):?", re.IGNORECASE)
 
@@ -176,7 +177,9 @@ def _starts_with_header(grid: Array) -> bool | None:
     if not over_numbers:
         if not recurring:
             return not any(map(resembles_number, first))
-        return False if 2 * recurring > len(counts) else None
+        # Free text would not recur in any case.
+        prose = sum(len(top.split()) >= _WORDS_OF_PROSE and top not in count for top, count in counts)
+        return False if 2 * recurring > len(counts) - prose else None
     # Names can be numbers too: years, wavelengths, or a data frame's 0, 1, 2.
     numbered = len(numbers) >= 3 and numbers == [str(position) for position in range(len(numbers))]
     if numbered and not first[0]:

@@ -95,6 +95,11 @@ class Preprocessing:
         return {name: it for name, it in adapted_marks(self.decimal_marks, proved, strangers).items() if name in typed}
 
     @property
+    def lone_input(self) -> str | None:
+        """The name of the input column, if there is only one. Read new files with this."""
+        return self.encoders[0].name if len(self.encoders) == 1 else None
+
+    @property
     def feature_names(self) -> list[str]:
         """The names of the columns that `transform` returns."""
         if self.sparse:

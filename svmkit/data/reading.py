@@ -19,17 +19,20 @@ _UNREAD = {
 }
 
 
-def read_table(path: str | PathLike[str], *, header: bool | None = None, sheet: str | None = None) -> Table:
+def read_table(
+    path: str | PathLike[str], *, header: bool | None = None, sheet: str | None = None, lone: str | None = None
+) -> Table:
     """Read a data file: text, a workbook, Parquet, `.npz` or `.mat`; or a folder of Parquet files, as one table.
 
     Text may be compressed with gzip, bzip2 or xz, and the path `-` reads it from standard input.
     `header` says whether the first row of text or of a sheet names the columns; None tells from its cells.
     `sheet` is a workbook's sheet, by name or position from 1.
+    `lone` names a column that may be the only one. Below a first line with just that name, each line is one cell.
     """
-    return load_table(Path(path), sheet)(header)
+    return load_table(Path(path), sheet, lone)(header)
 
 
-def load_table(path: Path, sheet: str | None = None) -> Callable[[bool | None], Table]:
+def load_table(path: Path, sheet: str | None = None, lone: str | None = None) -> Callable[[bool | None], Table]:
     """Read the file once, and return a function from `header` to its table."""
     piped = path == text.STANDARD_INPUT
     source = "standard input" if piped else str(path)
@@ -52,6 +55,8 @@ def load_table(path: Path, sheet: str | None = None) -> Callable[[bool | None], 
         content = text.read(path, source)
     except OSError as error:
         raise InputError(f"Cannot read {source}: {error.strerror or error}.") from None
+    if content.partition("\n")[0].strip().strip('"') == lone:
+        return partial(delimited.read_lines, content, source)
     if suffix in json_lines.SUFFIXES or json_lines.recognises(content):
         return lambda _: json_lines.read(content, source)
     if arff.recognises(content):

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 
+from image_support import run
 from svmkit import InputError
 from svmkit.data import Dataset, Preprocessing, Table
 
@@ -78,6 +79,15 @@ def test_words_in_any_spelling_and_script():
 def test_free_text_is_told_from_ids_and_categories(cells, kind):
     found = dataset(c=cells)
     assert ("c" in found.features, "c" in found.free_text, found.dates) == (bool(kind), kind == "text", {})
+
+
+def test_files_of_text_as_they_are_typed(tmp_path):
+    lines = [f"{'yes' if 'good' in text else 'no'}\t{text}\n" for text in TEXTS]
+    (data := tmp_path / "bare.tsv").write_text("".join(lines), encoding="utf-8")
+    run("fit", data, "--target", "1", "--variant", "ls_svm", "--set", "C=100", "-o", tmp_path / "m")
+    for cells in ("so very good\nred wine bad\n", 'very good, so good\n"bad, red wine"\n'):
+        data.write_text(f"column2\n{cells}", encoding="utf-8")
+        assert run("predict", tmp_path / "m", data, "--header").stdout.split() == ["prediction", "yes", "no"]
 
 
 def test_a_wanted_column_of_short_phrases_is_text():

@@ -47,6 +47,8 @@ def run(words):
 def test_a_pages_examples_run(page, tmp_path, monkeypatch, request):
     if "svmkit plot" in page.read_text(encoding="utf-8"):
         pytest.importorskip("matplotlib")
+    if "svmkit export" in page.read_text(encoding="utf-8"):
+        pytest.importorskip("onnx")
     monkeypatch.chdir(tmp_path)
     # Starting workers would take longer than these fits. The tests of compare start some.
     monkeypatch.setattr("svmkit.workflows.comparison.workers.cpu_count", lambda: 1)

@@ -63,7 +63,11 @@ class Cases:
             )
         preprocessing = preprocessing_of(model)
         if isinstance(X, str | PathLike):
-            X = read_table(X, header=preprocessing.header if preprocessing else None)
+            X = (
+                read_table(X, header=preprocessing.header, lone=preprocessing.lone_input)
+                if preprocessing
+                else read_table(X)
+            )
         elif named and hasattr(X, "columns") and not isinstance(X, Table) and (preprocessing or y):
             X = Table.from_memory(X)
         table = answerable(model, X) if isinstance(X, Table) else None

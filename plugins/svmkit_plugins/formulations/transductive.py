@@ -10,7 +10,7 @@ from svmkit_plugins.bounded_losses import Ramp
 # In standard deviations of the scores. A narrower kernel finds gaps by chance.
 _BANDWIDTH = 0.3
 # There is a gap if the scores' density at 0 is below this share of that in the middle of either side.
-_GAP = 0.8
+_GAP = 0.9
 
 
 @dataclass(frozen=True)

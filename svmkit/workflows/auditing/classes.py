@@ -15,6 +15,8 @@ from svmkit.parts.label_noise import LabelNoise
 # Each kernel, and its gamma in multiples of 1/(the columns' total variance).
 _KERNELS = (("rbf", 0.1), ("rbf", 0.5), ("rbf", 2.5), ("laplacian", 0.3), ("laplacian", 1.0))
 _TRIAL_RANK, _FINAL_RANK = 300, 1200
+# A fit allows for more rows that defy their scores, since it acts on them. An audit is to show those rows.
+_MISFIT = 0.002
 
 
 def class_chances(sample: Sample, ridge: RidgeScores, watch: Callable[[str], None]) -> Array:
@@ -32,5 +34,4 @@ def class_chances(sample: Sample, ridge: RidgeScores, watch: Callable[[str], Non
             candidates.append(ridge.kernel(best, evened, _FINAL_RANK))
     unchecked = np.full(len(sample), UNLABELLED)
     evidence = evidence_from(sample, ridge, ridge.blend(candidates), unchecked, Kernel.of("linear"))
-    # A fit allows for rows that defy its scores, since it acts on them. Those are the rows that an audit is to show.
-    return LabelNoise.of(f"{DEFAULT}(misfit=0)").chances(evidence)
+    return LabelNoise.of(f"{DEFAULT}(misfit={_MISFIT})").chances(evidence)

@@ -204,7 +204,12 @@ class RobustSvr(Variant):
     """
 
     name = "robust_svr"
-    parts = {**Svm.parts, "formulation": "scaled_residual", "loss": "epsilon_ramp", "solver": "hq(start=leverage)"}
+    parts = {
+        **Svm.parts,
+        "formulation": "scaled_residual",
+        "loss": "epsilon_ramp(cap=3.5)",
+        "solver": "hq(start=leverage)",
+    }
     screen = "leverage"
 
 
@@ -213,7 +218,7 @@ class TransductiveSvm(Variant):
 
     Strengths: Far better than svm with few labels, if the classes are clusters with a gap between them.
 
-    Weaknesses: Not convex, and it can be worse than svm where there is no gap. It assumes that the labelled rows
+    Weaknesses: Not convex. Where the unlabelled rows show no gap, it only fits the labelled ones. It assumes that those
     have the class shares of the others, unless positive_fraction says otherwise.
 
     Source: Joachims, 1999; solved as by Collobert, Sinz, Weston and Bottou, 2006.
@@ -236,7 +241,7 @@ class PinTsvm(Variant):
     """
 
     name = "pin_tsvm"
-    parts = {**TransductiveSvm.parts, "loss": "truncated_pinball(tau=0.2, cap=1.2)"}
+    parts = {**TransductiveSvm.parts, "loss": "truncated_pinball(tau=0.02, cap=1.2)"}
 
 
 class TwinSvm(Variant):

@@ -26,7 +26,7 @@ def _spread(values: np.ndarray) -> str:
 
 
 def recall() -> Iterator[str]:
-    yield from heading("data", "kernel", "recall without", "recall at 0.9", "precision foretold", "precision")
+    yield from heading("data", "kernel", "recall without", "recall at 0.9", "precision expected", "precision")
     for name in ("adult", "australian", "banknote", "diabetic_retinopathy_debrecen", "haberman", "thyroid"):
         for kernel in ("linear", "rbf"):
             found = []

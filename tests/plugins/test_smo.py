@@ -45,16 +45,21 @@ def test_a_running_product_stays_within_its_error_bound(kind):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("loss", ["hinge", "squared_hinge", "epsilon_insensitive(0.3)"])
-def test_a_single_precision_certificate_holds_in_double(kind, loss):
-    X = awkward(kind, 2500)
-    y = np.where(X[:, 0] - X[:, 1] + np.random.default_rng(1).normal(size=2500) > 0, 1, -1)
+def test_a_single_precision_certificate_holds_in_double(kind, loss, monkeypatch):
+    # A batch would take a problem of this size, and solve it in double precision.
+    monkeypatch.setattr("svmkit.fitting.batching._MOST_ROWS", 0)
+    singles, update = [], RunningProduct.update
+    monkeypatch.setattr(RunningProduct, "update", lambda *given: singles.append(given[-1]) or update(*given))
+    X = awkward(kind, 1500)
+    y = np.where(X[:, 0] - X[:, 1] + np.random.default_rng(1).normal(size=1500) > 0, 1, -1)
     gamma = 1 / X.shape[1]
     model = svmkit.compose(kernel="rbf", gamma=gamma, loss=loss, C=5).fit(X, y)
-    coef = np.bincount(model.support_, model.dual_coef_[0], 2500)
+    coef = np.bincount(model.support_, model.dual_coef_[0], 1500)
     g, L = rbf_kernel(X - np.median(X, axis=0), gamma=gamma) @ coef, build("loss", loss)
     primal = coef @ g / 2 + 5 * L.value(1 - y * (g + model.intercept_)).sum()
     dual = (y * coef).sum() - 5 * L.conjugate(y * coef / 5).sum() - coef @ g / 2
 
+    assert any(single is True for single in singles)
     assert model.report_.status == "optimal"
     assert abs(coef.sum()) < 1e-8
     assert (primal - dual) / dual <= model.report_.gap + 1e-10

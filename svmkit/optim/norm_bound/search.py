@@ -24,6 +24,7 @@ from svmkit.base.errors import IncompatibleParts
 from svmkit.linalg.design import KernelDesign
 from svmkit.optim import dual
 from svmkit.optim.certificate import Certificate, certify
+from svmkit.optim.equalities import ROUNDING_OF_A_SUM
 from svmkit.optim.monitor import Budget, Monitor, Result, solve
 from svmkit.optim.norm_bound.priced import priced
 from svmkit.optim.norm_bound.trial import Cut, NormBounded, cut
@@ -36,6 +37,8 @@ _MOST_TRIALS = 100
 _INNER, _NEGLIGIBLE = 0.3, 0.1
 # From one trial to the next, t and λ change by at most these factors.
 _REACH = np.log([4.0, 30.0])
+# The cut in log λ that tilts a level cut upwards.
+_UNDERBID = 0.1
 # Broyden's method has stalled if two trials leave this share of the gap.
 _STALLED = 0.5
 # How the two conditions usually respond to log t and log λ.
@@ -155,6 +158,9 @@ class _Search:
         low, high = np.maximum(-_REACH, [-inf, least - self.place[1]]), _REACH
         step = np.clip(np.linalg.lstsq(J, -misfit)[0], low, high)
         kelley = np.clip(np.log([self.lower.at + _TINY, self.upper.at + _TINY]) - self.place, low, high)
+        if kelley[0] == high[0]:
+            # No cut rises yet, and one does where the price is too low.
+            kelley[1] = max(min(kelley[1], 0) - _UNDERBID, low[1])
         stalled = len(self.gaps) > 2 and not self.gaps[-1] < _STALLED * self.gaps[-3]
         self.place = self.place + np.where(self._ruled_out(*np.exp(self.place + step)) | stalled, kelley, step)
 
@@ -213,7 +219,10 @@ class _Search:
         levels, rates, prices = map(np.array, zip(*((c.level, c.rates, c.price) for c in self.cuts), strict=True))
         for low, high in pairwise(sorted({0.0, *caps, inf})):
             capped = caps <= low
-            found.append(_lowest(levels + rates[:, capped] @ caps[capped], rates @ ~capped - prices, low, high))
+            slopes = rates @ ~capped - prices
+            # A level cut would fall without end, if its slope were rounded down.
+            slopes[np.abs(slopes) <= ROUNDING_OF_A_SUM * prices] = 0
+            found.append(_lowest(levels + rates[:, capped] @ caps[capped], slopes, low, high))
         return min(found, key=lambda lowest: lowest.value)
 
 

@@ -14,7 +14,7 @@ from svmkit_plugins.solvers.interior.cones import Groups
 from svmkit_plugins.solvers.interior.path import CentralPath
 
 # The path ends once its gap, and what is left of the start's infeasibility, are this share of tol.
-_AIM, _LONGEST_PATH = 1e-3, 100
+_AIM, _LONGEST_PATH = 1e-2, 100
 
 
 class _NotPositive(PiecewiseLoss):

@@ -78,9 +78,9 @@ def threshold_of(record: FitRecord) -> float:
 def at_threshold(record: FitRecord, threshold: float, positive: Any = None) -> FitRecord:
     """The fit, changed to predict the positive class from this probability on."""
     threshold = _conformed("The threshold", threshold, Fraction)
-    if record.classes_ is None or len(record.classes_) != 2:
+    if record.classes_ is None or len(record.classes_) != 2 or record.predictor.outputs:
         raise InputError("A threshold chooses between two classes, and this model does not. Drop it.")
-    if record.calibration is None:
+    if (calibration := record.calibration) is None:
         raise InputError(
             "A threshold is a probability, and this model has none. "
             "Fit it with --probability or --recall (probability=True or recall=)."
@@ -89,7 +89,7 @@ def at_threshold(record: FitRecord, threshold: float, positive: Any = None) -> F
         record = replace(record, positive_=record.classes_[_place(positive, record.classes_)])
     if record.positive_ is None:
         raise InputError("This model does not record its positive class. Name it with --positive, or set positive_.")
-    sigmoid, log_odds = record.calibration.sigmoid(), np.clip(logit(threshold), -_MOST_LOG_ODDS, _MOST_LOG_ODDS)
+    sigmoid, log_odds = calibration.sigmoid(), np.clip(logit(threshold), -_MOST_LOG_ODDS, _MOST_LOG_ODDS)
     if not sigmoid.slope[0] > 0:
         raise InputError("This model's probabilities do not rise with its scores, so no threshold applies. Refit it.")
     cut = (_side(record) * log_odds - sigmoid.offset[0]) / sigmoid.slope[0]

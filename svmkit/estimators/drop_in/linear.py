@@ -51,7 +51,7 @@ class LinearDropIn(DropIn):
     @classmethod
     def of_fitted(cls, model: Any, fitted: Fitted, parameters: Mapping[str, Any]) -> Self:
         estimator, record = cls(**parameters), model.record()
-        vars(estimator).update({name: it for name, it in record.state().items() if name.endswith("_")})
+        estimator.__dict__.update({name: it for name, it in record.state().items() if name.endswith("_")})
         return estimator._with_planes(record.predictor.coef, record.predictor.intercept.ravel())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -75,9 +75,9 @@ class LinearDropIn(DropIn):
         coef, own = np.hsplit(model.coef_, [X.shape[1]])
         draft._with_planes(np.ascontiguousarray(coef), own @ column[0])
         draft.report_, draft.n_iter_ = model.report_, int(trained.planes.iterations.max())
-        vars(draft).update({"classes_": model.classes_} if self.task.classes else {})
-        vars(self).pop("feature_names_in_", None)
-        vars(self).update({name: value for name, value in vars(draft).items() if name.endswith("_")})
+        draft.__dict__.update({"classes_": model.classes_} if self.task.classes else {})
+        self.__dict__.pop("feature_names_in_", None)
+        self.__dict__.update({name: value for name, value in vars(draft).items() if name.endswith("_")})
         return self
 
     def composed(self) -> Any:
@@ -203,7 +203,7 @@ class LinearSVC(ClassifierMixin, LinearDropIn):
                 "Use 'ovr', which is about as accurate, or scikit-learn's LinearSVC."
             )
         kept = dict(zip(labels.tolist(), present.astype(float).tolist(), strict=True))
-        return choices | {"class_weight": kept, "multiclass": _WeightedAgainstTheRest(factors[present])}
+        return choices | {"class_weight": kept, "multiclass": _WeightedAgainstTheRest(factors[present].tolist())}
 
 
 class LinearSVR(RegressorMixin, LinearDropIn):

@@ -60,7 +60,7 @@ def outputs_of(estimator: Any, features: Callable[..., Any], inputs: Sequence[Te
     planes = in_tiles(lambda *some: _planes(predictor, features(*some)), inputs)
     planes = planes.unless(np.isnan(planes), "the input holds NaN or infinity. Impute or drop those rows")
     with _on_behalf_of(predictor.formulation):
-        scored = Scored(predictor.decide(planes))  # type: ignore[arg-type]
+        scored = Scored(predictor.decide(planes))
     with _on_behalf_of(predictor.multiclass or predictor.formulation):
         results = {name: getattr(estimator, own)(scored) for name, own in _OUTPUTS.items() if hasattr(estimator, own)}
     # For several columns of labels, a method can give a list.

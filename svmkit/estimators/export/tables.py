@@ -80,12 +80,12 @@ def _one_hot(encoder: OneHot, cells: Tensor) -> Any:
     times = Counter(lower)
     folded = {word: place for word, place in _places(lower).items() if len(word) > 1 and times[lower[place]] == 1}
 
-    def place(words: Tensor) -> Any:
+    def codes(words: Tensor) -> Any:
         found = looked_up(words := stripped(words), exact, -1)
-        found = np.where(found >= 0, found, looked_up(lowered(words, folded), folded, -1))
-        return np.where(_is_empty(words), -1, found)
+        respelt = np.where(_is_empty(words), -1, looked_up(lowered(words, folded), folded, -1))
+        return np.where(found >= 0, found, respelt)
 
-    return (per_word(place, cells)[:, None] == np.arange(len(encoder.categories))).astype(float)
+    return (per_word(codes, cells)[:, None] == np.arange(len(encoder.categories))).astype(float)
 
 
 def _tf_idf(encoder: Text, cells: Tensor) -> Any:

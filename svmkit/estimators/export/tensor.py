@@ -233,7 +233,7 @@ def _where(mask: Any, x: Any, y: Any) -> Tensor:
     return some.beside(mask, bool).then("Where", some.beside(x, like.dtype), some.beside(y, like.dtype), like=like)
 
 
-def _solved(A: Any, b: Array) -> Tensor:
+def _solved(A: Any, b: Array) -> Any:
     """Gauss-Jordan elimination for each row's positive definite matrix, which needs no pivoting. ONNX has no solver."""
     system = np.concatenate([A, 0 * A[:, :, :1] + b[:, None]], axis=2)
     for k, unit in enumerate(np.eye(len(b))):

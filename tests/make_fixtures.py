@@ -163,6 +163,7 @@ CASES = {
     "svmlight.svmkit": partial(from_command, svmlight, "--kernel rbf", NEW),
     "images.svmkit": of_images,
     "table_text_and_dates.svmkit": fitted(svmkit.TableModel(compose(), ignore=["a"]), THREE, DIARY, NEW_DIARY),
+    "table_targets.svmkit": fitted(svmkit.TableModel(compose("ls_svr")), np.c_[TARGET, 90 * TWO], DIARY, NEW_DIARY),
     "table_drop_in.svmkit": fitted(svmkit.TableModel(svmkit.SVR(), scale=False), TARGET, DIARY, NEW_DIARY),
     "ovr.svmkit": fitted(compose(kernel="rbf", multiclass="ovr"), WORDS),
     "labels.svmkit": fitted(compose(kernel="rbf", probability=True), np.column_stack([TWO, THREE])),

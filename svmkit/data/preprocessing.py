@@ -37,8 +37,9 @@ class Preprocessing:
     sparse: SparseScaling | None
     """Takes the place of the encoders for an svmlight file."""
     target_name: str
-    target_mean: float
-    target_scale: float
+    target_mean: Any
+    target_scale: Any
+    """Numbers, or arrays for several targets."""
     usual_label: str | None = None
     """The commonest label of a one-class table, which stands for inliers."""
     backbone: Backbone | None = None
@@ -162,7 +163,7 @@ class Preprocessing:
         return {
             key: it
             for key, it in state.items()
-            if it or key not in ("backbone", "decimal_marks", "units", "group_name")
+            if key not in ("backbone", "decimal_marks", "units", "group_name") or it
         }
 
     @classmethod

@@ -52,7 +52,7 @@ class Classifier(ClassifierMixin, Model):
         `checked` has each row's right label, or None or NaN. From those the fit learns how the other labels are wrong.
         A y of several columns has a label in each, and `classes_` is then a list.
         """
-        return self._fit_any(X, y, sample_weight, FitContext(checked=checked))
+        return self.fit_columns(X, y, sample_weight, FitContext(checked=checked))
 
     @blockwise
     def decision_function(self, X: Any) -> Array:
@@ -158,7 +158,7 @@ class Regressor(RegressorMixin, Model):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model, to one target or several columns of them. A row of weight k counts as k equal rows."""
-        return self._fit_any(X, y, sample_weight, FitContext())
+        return self.fit_columns(X, y, sample_weight, FitContext())
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

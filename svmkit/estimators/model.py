@@ -168,8 +168,8 @@ class Model(Convertible, Composed):
         elif fault := self._fault(trained, sample):
             warn(fault, UselessFit)
 
-    def _fit_any(self, X: Any, y: Any, sample_weight: Any, context: FitContext) -> Self:
-        """Fit one column of y, or several on one kernel matrix."""
+    def fit_columns(self, X: Any, y: Any, sample_weight: Any, context: FitContext) -> Self:
+        """As `fit_with`, for one column of y, or for several on one kernel matrix."""
         if is_dask(X) or (columns := outputs.columns_of(y)) is None:
             self.fit_with(X, y, sample_weight, context)
             return self

@@ -80,7 +80,7 @@ def _check_report(report: Report) -> None:
 def _check_preprocessing(preprocessing: Preprocessing, columns: int) -> None:
     used = [encoder for encoder in preprocessing.encoders if not _is_unused(encoder)]
     _finite(replace(preprocessing, encoders=used), "preprocessing")
-    scales = [preprocessing.target_scale, *(getattr(encoder, "scale", 1) for encoder in preprocessing.encoders)]
+    scales = [np.min(preprocessing.target_scale), *(getattr(encoder, "scale", 1) for encoder in preprocessing.encoders)]
     divisors = preprocessing.sparse.divisors if preprocessing.sparse else np.ones(0)
     _require(min(scales) > 0 and (divisors > 0).all(), "its preprocessing has a scale that is not positive")
     for encoder in preprocessing.encoders:

@@ -124,6 +124,15 @@ def test_any_task_and_any_estimator(tmp_path):
     assert TableModel(SVM).fit(X, Y).features(X).max() == 1
 
 
+def test_several_targets_are_each_fitted_as_if_alone():
+    table, targets = TableModel(compose("ls_svr", interval=0.8)), np.c_[TARGET, Y]
+    both = clone(table).fit(FRAME, targets)
+    assert_allclose(both.predict(FRAME)[:, 1], table.fit(FRAME, Y).predict(FRAME))
+    assert_allclose(both.predict_interval(FRAME).mean(axis=2), both.predict(FRAME))
+    labels = pd.DataFrame({"grade": Y, "zone": FRAME.zone.astype(str)})
+    assert TableModel(SVM).fit(FRAME, labels).score(FRAME, labels) == 1
+
+
 def test_doubts_and_errors_speak_python(fitted):
     numbered = FRAME.assign(id=range(ROWS))
     with pytest.warns(UserWarning, match=r"use=.*: id"):

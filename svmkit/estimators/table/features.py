@@ -51,7 +51,8 @@ def fit_features(
         y = y if dataset.task.supervised else None
         model.fit(taken_by(model, X), y, **({} if weights is None else {"sample_weight": weights}))
         return
-    model.fit_with(X, y, weights, in_table(context, X, preprocessing, dataset))
+    fit = model.fit_columns if dataset.task.classes or dataset.task.units else model.fit_with
+    fit(X, y, weights, in_table(context, X, preprocessing, dataset))
 
 
 def in_table(context: FitContext, X: Any, preprocessing: Preprocessing, dataset: Dataset) -> FitContext:

@@ -16,6 +16,7 @@ from svmkit.base.tasks import Task
 from svmkit.data import Dataset, Preprocessing, Table
 from svmkit.data.column import Column
 from svmkit.data.remarks import DOUBTS
+from svmkit.data.spread import Spread
 from svmkit.data.table import check_names
 from svmkit.estimators import validation
 from svmkit.estimators.labels import group_numbers, labelled, missing_label
@@ -41,6 +42,17 @@ def dataset_of(
         y = _labels(y, model) if task.labels else _numbers(y)
         check_consistent_length(dataset.y, y, dataset.groups)
     return replace(dataset, y=y)
+
+
+def with_several_targets(y: Any, dataset: Dataset, learnt: Preprocessing, scale: bool) -> tuple[Any, Preprocessing]:
+    """A y of several columns as the model takes it, and the preprocessing with each target's own mean and scale."""
+    if not (dataset.task.units and scale):
+        return y, learnt
+    with validation.as_input_errors():
+        y = check_array(y, dtype=np.float64, input_name="y")
+    weights = validation.sample_weights(dataset.weights, len(y))
+    means, scales = np.transpose([Spread.of(column, weights).scaling for column in y.T])
+    return (y - means) / scales, replace(learnt, target_mean=means, target_scale=scales)
 
 
 def as_numbers(X: Any) -> Any:

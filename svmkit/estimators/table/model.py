@@ -18,9 +18,10 @@ from svmkit.estimators.export.hooks import Convertible
 from svmkit.estimators.label_noise import checked_array
 from svmkit.estimators.model import NO_ROWS, blockwise
 from svmkit.estimators.ordered import with_order_of
+from svmkit.estimators.outputs import columns_of
 from svmkit.estimators.record import FitContext, Scored
 from svmkit.estimators.table.features import features_of, fit_features, score_range, taken_by, warn_if_constant
-from svmkit.estimators.table.frames import dataset_of
+from svmkit.estimators.table.frames import dataset_of, with_several_targets
 from svmkit.estimators.table.roles import marker_of, rows_for, task_of_model
 from svmkit.estimators.validation import NotFitted
 from svmkit.fitting.warm_start import WarmStart
@@ -62,7 +63,9 @@ class TableModel(Convertible, MetaEstimatorMixin, BaseEstimator):
 
         `groups` are a ranking's, and `checked` are the right labels of some of a classifier's rows.
         """
-        return self._fit(self.dataset(X, y, sample_weight, groups, checked), FitContext(), y)
+        # Of several columns, the first stands for all until the preprocessing is learnt.
+        first = columns[0] if (columns := columns_of(y)) else y
+        return self._fit(self.dataset(X, first, sample_weight, groups, checked), FitContext(), y)
 
     def dataset(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, checked: Any = None) -> Dataset:
         """The rows, with the roles that this model gives their columns."""
@@ -192,6 +195,8 @@ class TableModel(Convertible, MetaEstimatorMixin, BaseEstimator):
         # A precomputed kernel matrix has to stay as it is.
         preprocessing = Preprocessing.learn(dataset, scale=self.scale and not get_tags(model).input_tags.pairwise)
         X, y = features_of(dataset, preprocessing)
+        if columns_of(given_y):
+            y, preprocessing = with_several_targets(given_y, dataset, preprocessing, self.scale)
         own = vars(self).get("_warm_start", WarmStart()) if getattr(model, "warm_start", False) else None
         context = replace(context, groups=dataset.groups, times=dataset.times, warm_start=context.warm_start or own)
         fit_features(model, X, y, dataset.weights, preprocessing, dataset, context)
@@ -205,7 +210,10 @@ class TableModel(Convertible, MetaEstimatorMixin, BaseEstimator):
 
     def _in_target_units(self, predicted: Array) -> Array:
         units = self.preprocessing_
-        return predicted * units.target_scale + units.target_mean if self.task.units else predicted
+        # With several targets, an interval has a further axis for its two ends.
+        shape = (-1, 1) if predicted.ndim > 2 else -1
+        scale, mean = (np.reshape(values, shape) for values in (units.target_scale, units.target_mean))
+        return predicted * scale + mean if self.task.units else predicted
 
     def _preprocessing(self) -> Preprocessing:
         if not self.__sklearn_is_fitted__():

@@ -1,1 +1,1 @@
-"""The interfaces of the eight kinds of part. They import nothing heavier than NumPy."""
+"""The interfaces of the kinds of part. They import nothing heavier than NumPy."""

@@ -54,9 +54,9 @@ class NormBound:
 class Risk:
     """What one plane minimises besides its regularizer: terms, a cost for each scalar, and a constant.
 
-    Where a range of a scalar is optimal, the fit takes its midpoint, or its `lowest` value. With costs, a known
-    `floor` under the risk lets norm regularizers have a certificate. The terms and the regularizer see f in
-    multiples of `unit`; constraints and the fitted plane do not.
+    If a whole range of a scalar is optimal, the fit takes the midpoint, or the least value if `lowest` is set. If there
+    are costs, a norm regularizer has a certificate only when `floor` gives a lower bound on the risk. The terms and the
+    regularizer see f in multiples of `unit`. The constraints and the fitted plane see f itself.
     """
 
     terms: Sequence[Term]
@@ -105,17 +105,18 @@ class Plane:
 
 
 class Formulation(Learner, ABC):
-    """A way to pose a task. It never sees X, so it serves any kind of data, and any number of classes.
+    """A way to pose a task as an objective. It never sees X, so it serves any kind of data and any number of classes.
 
-    `task` says what the targets are, and `metric` may name what `tune` and `compare` go by, in place of the task's
-    own. `diagonal` adds that multiple of K(x, x) to f(x). `remedy` is the advice for a fit that ends at w = 0.
-
-    `formula` is the objective as `svmkit explain` prints it. With `kernel_columns`, a kernel's columns are the
-    features under any regularizer. `weighs_classes` is False where a factor on a class would change nothing.
-    A field `C` is taken for the cost of an error, and is tuned as one. Set `on_partitions` if a row's terms depend on
-    the other rows only through `stand_ins`. Set `row_wise`, beside `risks`, if they do not depend on those at all, and
-    there is no cost or constant: many problems are then posed in one call. A `transductive` formulation also takes
-    rows without a label.
+    - `task` says what the targets are. `metric` may replace the task's default metric in `tune` and `compare`.
+    - `formula` is the objective, as `svmkit explain` prints it.
+    - A field `C` is taken to be the cost of an error, and is tuned as one.
+    - `diagonal` adds that multiple of K(x, x) to f(x).
+    - With `kernel_columns`, the features are a kernel's columns, under any regularizer.
+    - `weighs_classes` is False if a factor on a class would change nothing.
+    - A `transductive` formulation also takes rows without a label.
+    - Set `on_partitions` if a row's terms depend on the other rows only through `stand_ins`.
+    - Set `row_wise`, in the class that defines `risks`, if a row's terms do not depend on the other rows at all, and
+      there is no cost or constant. Many problems are then posed in one call.
     """
 
     kind = "formulation"

@@ -28,7 +28,16 @@ def test_the_readmes_python_runs(capsys):
 
 
 @pytest.mark.parametrize(
-    "page", ["composing.md", "deciding.md", "formulations.md", "more-models.md", "uncertain-inputs.md", "robustness.md"]
+    "page",
+    [
+        "composing.md",
+        "deciding.md",
+        "formulations.md",
+        "more-models.md",
+        "probabilities.md",
+        "uncertain-inputs.md",
+        "robustness.md",
+    ],
 )
 def test_a_pages_python_runs(page, capsys):
     exec("".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL)), {})

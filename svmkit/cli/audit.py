@@ -51,7 +51,7 @@ def audit(
         answers, kept = table.column(target), list(map(table.column, (*table.identifiers, *(keep or ()))))
         kept = [column for column in kept if not (column is answers and column.name == "label")]
         if clashes := [column.name for column in kept if column.name in (SHEET_COLUMNS if review else _OWN_COLUMNS)]:
-            raise InputError(f"The kept column {clashes[0]!r} would clash with the output's own. Rename it.")
+            raise InputError(f"The kept column {clashes[0]!r} has the same name as a column of the output. Rename it.")
         # Whoever keeps a column of IDs wants to find the rows by it, and not to learn from it.
         others = [answers, *map(table.column, use or ())]
         inputs = [column for column in kept if column not in others and column.name not in table.aside]
@@ -59,7 +59,10 @@ def audit(
         dataset = dataset_for(
             table, [], task, target=target, ignore=[*(ignore or ()), *names], use=use or (), weight=weight, group=group
         )
-        for note in [*dataset.notes, *(f"{name!r} looks like IDs, so it is kept but is no input." for name in names)]:
+        for note in [
+            *dataset.notes,
+            *(f"{name!r} looks like IDs, so it is copied to the output and not used as an input." for name in names),
+        ]:
             say("Note", note)
         found = audit_dataset(dataset, review=review, random_state=seed, watch=show)
     say("Note", _how_to_review(found) if review else _summary(found, dataset))

@@ -51,7 +51,7 @@ def fit(
     grid: options.Grid = None,
     folds: Annotated[int | None, Option(min=2, metavar="N", help="The folds of --tune.  [default: 5]")] = None,
     seed: Annotated[
-        int | None, Option(min=0, max=2**32 - 1, metavar="N", help="Decides the folds, and any other random choice.")
+        int | None, Option(min=0, max=2**32 - 1, metavar="N", help="The seed of the folds and other random choices.")
     ] = None,
     probability: Annotated[
         bool, Option("--probability", help="Calibrate probabilities, for predict to print.")

@@ -59,7 +59,7 @@ Grid = Annotated[
     list[str] | None, Option(metavar="KEY=V,V", help="With --tune, the values to try, such as C=1,10,100; repeatable.")
 ]
 Metric = Annotated[
-    str | None, Option(metavar="NAME", help="What --tune goes by.  [default: balanced_accuracy, or rmse]")
+    str | None, Option(metavar="NAME", help="The metric that --tune optimises.  [default: balanced_accuracy, or rmse]")
 ]
 
 DataOrImages = Annotated[

@@ -107,7 +107,7 @@ class Dataset:
                 cause = "Free text is too wide for partitions. Drop --scheduler."
             elif left_out:
                 name = kinds.identifiers[0].name
-                cause = f"The values of {name!r} hardly ever recur, as with IDs. If they are none, pass --use {name!r}."
+                cause = f"The values of {name!r} hardly ever recur, as with IDs. To use it anyway, pass --use {name!r}."
             raise InputError(f"{table.source} has no column to learn from besides the target. {cause}")
 
         task = task or infer_task(table.column(target))
@@ -117,7 +117,9 @@ class Dataset:
             spare.remove(group)
             notes.append(f"The images of each {group!r} stay in one fold. To split them, pass --ignore {group!r}.")
         if spare:
-            notes.append(f"Not inputs, but there for --target, --weight, --group and --keep: {', '.join(spare)}.")
+            notes.append(
+                f"Not used as inputs, but available for --target, --weight, --group and --keep: {', '.join(spare)}."
+            )
         if answers and target is None and table.sparse is None and not table.target:
             notes += remarks.on_default_target(answers, inputs, task)
         if answers and not task.numbers:
@@ -197,13 +199,13 @@ def _answers(table: Table, target: str | None, set_aside: set[Column], optional:
 def weights_in(column: Column) -> Array:
     weights = column.numbers("Correct the cell.")
     if not (weights >= 0).all():
-        raise column.error(int(np.argmin(weights >= 0)), "is no weight. Give a number that is 0 or more.")
+        raise column.error(int(np.argmin(weights >= 0)), "is not a valid weight. Give a number that is 0 or more.")
     return weights
 
 
 def check_groups(column: Column) -> None:
     if column.empty.any():
-        raise column.error(int(column.empty.argmax()), "names no group. Give every row one, if need be its own.")
+        raise column.error(int(column.empty.argmax()), "names no group. Give every row a group, even one of its own.")
 
 
 def _groups(column: Column, optional: bool) -> Array:

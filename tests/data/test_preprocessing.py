@@ -54,7 +54,7 @@ def test_a_group_is_no_feature_and_follows_its_rows(table):
     ("roles", "message"),
     [
         ({"ignore": ["y"]}, "is the target"),
-        ({"weight": "w"}, "line 3: '-1' in column 'w' is no weight"),
+        ({"weight": "w"}, "line 3: '-1' in column 'w' is not a valid weight"),
         ({"task": "regresion"}, "Did you mean 'regression'"),
         ({"task": "regression"}, "line 2: 'a'"),
         ({"ignore": ["x", "w"]}, "no column to learn from"),

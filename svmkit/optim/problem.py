@@ -33,15 +33,13 @@ class Solution:
 class Problem(Rows):
     """Minimise R(w) + Σ cᵢ·Lᵢ(uᵢ) + costs·β + constant, with u = t − σ·Φ[rows]·w − E·β.
 
-    c, t, σ and E are `weight`, `target`, `sign` and `offsets`, and every weight is positive. β holds
-    the free scalars, such as the intercept. `terms` gives the loss of each stretch of rows; a linear
-    constraint is a row whose loss is 0 or infinite. w lies within `bounds`, which only a piecewise
-    regularizer has, and in each of `sets`, which are given by their projections, and may be a `Ball` or
-    `Bounds`. `lowest` and `floor`
-    are the risk's.
-
-    A fit that is not convex chooses its start by `stages`, each a factor for every term, and by `trust`,
-    which gives a weighting's factor for each row of the design.
+    - c, t, σ and E are `weight`, `target`, `sign` and `offsets`. Every weight is positive.
+    - β holds the free scalars, such as the intercept. `lowest` and `floor` are as in `Risk`.
+    - `terms` gives the loss of each stretch of rows. A linear constraint is a row whose loss is 0 or infinite.
+    - w lies within `bounds`, which only a piecewise regularizer has. It also lies in each of `sets`, which are given by
+      their projections, and may be a `Ball` or `Bounds`.
+    - `stages` and `trust` choose the start of a fit that is not convex. Each stage has a factor for every term. `trust`
+      gives a weighting's factor for each row of the design.
     """
 
     design: Design

@@ -30,11 +30,13 @@ if TYPE_CHECKING:
 class Outline:
     """What a problem is made of, known before it is built.
 
-    `kernel` is None where the features are explicit. The sizes are 0 where there is no data yet.
-    `within` names the solvers that this is an inner problem of, which `auto` does not nest again.
-    `ratio` says that the formulation poses ratios, and not sums of losses. `sparse` says that the features are,
-    and `partitioned` that the rows are Dask's partitions. `paired` says that the problem's rows are pairs of those,
-    and `bounded` that it is one trial in the search for a bound on ‖w‖.
+    - `kernel` is None if the features are explicit. The sizes are 0 if there is no data yet.
+    - `within` names the solvers of which this is an inner problem. `auto` does not nest those again.
+    - `ratio`: the formulation poses ratios, and not sums of losses.
+    - `sparse`: the features are sparse.
+    - `partitioned`: the rows are in Dask's partitions.
+    - `paired`: each row of the problem is a pair of the data's rows.
+    - `bounded`: the problem is one trial in the search for a bound on ‖w‖.
     """
 
     formulation: Part
@@ -54,11 +56,11 @@ class Outline:
     def require(
         self, *, loss: type = Loss, regularizer: type = Regularizer, factor_copies: float = 0
     ) -> Iterator[Objection]:
-        """The usual objections: to losses and a regularizer that lack these interfaces, and to what goes with those.
+        """The usual objections, to any loss or regularizer that lacks these interfaces.
 
-        Asking for a PiecewiseRegularizer also rules out constraints given by a projection, and asking for SquaredNorm
-        rules out bounds too. A solver that needs explicit features gets a kernel's by a factor of the whole matrix,
-        and says in `factor_copies` how many times that memory it takes.
+        Asking for a PiecewiseRegularizer also rules out constraints that are given by a projection. Asking for
+        SquaredNorm rules out bounds too. If a solver needs explicit features, a kernel's come from a factor of its
+        whole matrix. `factor_copies` is how many times that factor's memory the solver takes.
         """
         yield from (_lacking(each, loss) for each in self.losses if not isinstance(each, loss))
         if not isinstance(self.regularizer, regularizer):
@@ -92,8 +94,9 @@ def _lacking(part: Part, interface: type) -> Objection:
 class Solver(Part, ABC):
     """A method for every problem that it does not object to.
 
-    Set `rough` if it aims only to come near the optimum. The checks then allow it 5%, and compare no other part on it.
-    Set `on_partitions` if it reaches the rows only through the problem's passes, which lets it take Dask's partitions.
+    Set `rough` if it aims only to come near the optimum. The checks then allow it to be 5% off, and do not use it to
+    check other parts. Set `on_partitions` if it reaches the rows only through the problem's passes. It can then take
+    Dask's partitions.
     """
 
     kind = "solver"

@@ -111,6 +111,7 @@ class Formulation(Learner, ABC):
     - `formula` is the objective, as `svmkit explain` prints it.
     - A field `C` is taken to be the cost of an error, and is tuned as one.
     - `diagonal` adds that multiple of K(x, x) to f(x).
+    - `remedy` is the advice for a fit that ends at w = 0.
     - With `kernel_columns`, the features are a kernel's columns, under any regularizer.
     - `weighs_classes` is False if a factor on a class would change nothing.
     - A `transductive` formulation also takes rows without a label.

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 from cleanlab.rank import get_label_quality_scores
 from common import cells, heading, row
+from label_noise import TEXTS, logistic, text
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
 from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict
 from sklearn.preprocessing import scale
@@ -57,15 +59,57 @@ def wrong_labels() -> Iterator[str]:
     yield formatted("mean", np.mean(means, axis=0))
 
 
+def rare_class() -> Iterator[str]:
+    """One class is thinned to a twentieth of up to 2,000 rows, and 2% of all labels are flipped."""
+    yield from heading("average precision, rare class", "`audit`", "logistic regression")
+    means = []
+    for name in ("pima", "wdbc", "banknote", "diabetic_retinopathy_debrecen", "magic"):
+        (X, y), found = two_classes(name), []
+        for seed in SEEDS:
+            rows = thinned(y, 19, seed, most=1900)
+            A, given, wrong = svmkit.add_noise(X[rows], y[rows], "flip", 0.02, random_state=seed)
+            doubt = 1 - held_out(LogisticRegression(), A, given)[np.arange(len(given)), given]
+            found.append([average_precision_score(wrong, s) for s in (audit_scores(A, given, "classification"), doubt)])
+        means.append(np.mean(found, axis=0))
+        yield formatted(name, means[-1])
+    yield formatted("mean", np.mean(means, axis=0))
+
+
+def real_mistakes() -> Iterator[str]:
+    """cleanlab gets a logistic regression, and the best of its three measures."""
+    yield from heading("average precision, real mistakes", "`audit`", "cleanlab")
+    for name in TEXTS:
+        X, given, true, *_ = text(name)
+        chances, measures = (
+            held_out(logistic(name), X, given),
+            ("self_confidence", "normalized_margin", "confidence_weighted_entropy"),
+        )
+        theirs = [-get_label_quality_scores(given, chances, method=measure) for measure in measures]
+        ours, *others = (
+            average_precision_score(given != true, s) for s in (audit_scores(X, given, "classification"), *theirs)
+        )
+        yield formatted(name, [ours, max(others)])
+
+
+def held_out(model: Any, X: Any, y: Array) -> Array:
+    return cross_val_predict(model, X, y, cv=StratifiedKFold(5, shuffle=True, random_state=0), method="predict_proba")
+
+
+def thinned(y: Array, ratio: int, seed: int, most: int | None = None) -> Array:
+    """The larger class's rows, and one of the smaller's for every `ratio` of them."""
+    small, random = y == np.bincount(y).argmin(), np.random.default_rng(seed)
+    rare = random.permutation(np.flatnonzero(small))
+    large = np.sort(random.permutation(np.flatnonzero(~small))[:most])
+    return np.r_[large, rare[: len(large) // ratio]]
+
+
 def small_class() -> Iterator[str]:
     """No label is changed, and one class is thinned to a tenth of the rows. A fair list has a tenth of it too."""
     yield from heading("the small class's share of the first tenth", *RANKERS)
     for name in ("pima", "heart_statlog", "ionosphere"):
         (X, y), shares = two_classes(name), []
         for seed in SEEDS:
-            small = np.bincount(y).argmin()
-            large = np.flatnonzero(y != small)
-            rows = np.r_[large, np.random.default_rng(seed).permutation(np.flatnonzero(y == small))[: len(large) // 9]]
+            small, rows = np.bincount(y).argmin(), thinned(y, 9, seed)
             firsts = [np.argsort(-scores)[: len(rows) // 10] for scores in suspicions(X[rows], y[rows])]
             shares.append([np.mean(y[rows][first] == small) for first in firsts])
         yield formatted(name, np.mean(shares, axis=0), ".0%")

@@ -20,6 +20,18 @@ from svmkit import Array, Matrix
 
 SMALL = ("heart_statlog", "ionosphere", "sonar", "pima", "australian", "wdbc")
 CLASSES = (*SMALL, "haberman", "banknote", "diabetic_retinopathy_debrecen", "german", "spambase", "vehicle")
+TABLES = (
+    "heart_statlog",
+    "australian",
+    "sonar",
+    "pima",
+    "wdbc",
+    "haberman",
+    "banknote",
+    "diabetic_retinopathy_debrecen",
+    "magic",
+    "votes",
+)
 NUMBERS = ("auto_mpg", "concrete", "abalone", "wine_quality_white", "wine_quality_red", "bupa")
 SEEDS = range(5)
 G50C = {"kernel": "rbf", "gamma": 1 / (2 * 38**2), "C": 19}
@@ -45,13 +57,17 @@ def far_rows() -> Iterator[str]:
 
 
 def random_flips() -> Iterator[str]:
-    """Where robustness does not pay: accuracy under flips that move no row, with C chosen on the noisy rows."""
-    return _tuned([("flip", 0), ("flip", 0.1), ("flip", 0.3)])
-
-
-def other_flips() -> Iterator[str]:
-    """The same for flips within one class, and next to the boundary."""
-    return _tuned([("flip_one", 0.3), ("flip_near", 0.15)])
+    """Accuracy under flips that lean to no class and move no row, with C chosen on the noisy rows."""
+    variants = ("svm", "robust_svm", "svm(loss=rescaled_hinge)")
+    searches = [GridSearchCV(svmkit.compose(variant), {"C": [0.01, 0.1, 1, 10]}, cv=3) for variant in variants]
+    yield from heading("noise", *(f"`{variant}`" for variant in variants))
+    for kind, level in (("flip", 0.1), ("flip", 0.3), ("flip_near", 0.15)):
+        scores = []
+        for name in SMALL:
+            for seed, X, X_test, y, y_test in _splits(*cells(name), SEEDS[:3]):
+                noisy = svmkit.add_noise(X, y, kind, level, random_state=seed)[:2]
+                scores.append([search.fit(*noisy).score(X_test, y_test) for search in searches])
+        yield row(f"`{kind}={level}`", *_percent(np.mean(scores, axis=0)))
 
 
 def gross_targets() -> Iterator[str]:
@@ -60,8 +76,10 @@ def gross_targets() -> Iterator[str]:
     errors = {name: _gross_errors(name, kernel="rbf") for name in NUMBERS}
     errors["mean"] = np.mean(list(errors.values()), axis=0)
     errors["mean, C = 10"] = np.mean([_gross_errors(name, kernel="rbf", C=10) for name in NUMBERS], axis=0)
-    errors["mean, linear"] = np.mean([_gross_errors(name) for name in NUMBERS], axis=0)
-    errors["concrete, linear"] = _gross_errors("concrete")
+    linear = {name: _gross_errors(name) for name in NUMBERS}
+    errors["mean, linear"] = np.mean(list(linear.values()), axis=0)
+    worst = max(linear, key=lambda name: linear[name][3] / linear[name][0])
+    errors[f"{worst}, linear: its worst on clean data"] = linear[worst]
     for name, values in errors.items():
         yield row(name, *(f"{value:.3f}" for value in values))
 
@@ -81,20 +99,30 @@ def few_labels() -> Iterator[str]:
 
 
 def no_gap() -> Iterator[str]:
-    """The % error on a9a's unlabelled rows, with 200 labels: its classes are unequal, and have no gap between them."""
-    variants = ("svm", "pin_tsvm(inner=sgd)", "pin_tsvm(inner=sgd, balance=False)")
-    (X, y), errors = load("a9a"), []
-    for seed in SEEDS:
-        errors.append([_pool_error(variant, {}, X, _some_labels(y, seed), y) for variant in variants])
-    yield from heading("data", *(f"`{variant}`" for variant in variants))
-    yield row("a9a, linear, C = 1", *_percent(np.mean(errors, axis=0)))
+    """The % error on up to 600 unlabelled rows of ordinary tables, with 60 labels; and on all a9a's, with 200."""
+    variants = ("svm", "transductive_svm", "pin_tsvm")
+    yield from heading("data", *(f"`{variant}`, {kernel}" for kernel in ("linear", "rbf") for variant in variants))
+    errors = {}
+    for name in TABLES:
+        (X, y), found = load(name), []
+        for seed in SEEDS:
+            rows = np.random.default_rng(seed).permutation(len(y))[:660]
+            labels = _only(y[rows], np.arange(60))
+            found.append(
+                [_pool_error(v, {"kernel": k}, X[rows], labels, y[rows]) for k in ("linear", "rbf") for v in variants]
+            )
+        errors[name] = np.mean(found, axis=0)
+        yield row(name, *_percent(errors[name]))
+    yield row("mean", *_percent(np.mean(list(errors.values()), axis=0)))
+    X, y = load("a9a")
+    found = [[_pool_error(variant, {}, X, _some_labels(y, seed), y) for variant in variants] for seed in SEEDS[:2]]
+    yield row("a9a", *_percent(np.mean(found, axis=0)), "", "", "")
 
 
 def cost() -> Iterator[str]:
     """Each robust fit's time over that of its convex base, on the same rows, of which 15% are corrupted."""
     yield from heading("model", "kernel", "its time ÷ its base's, under `flip` / `far`, or `outliers`")
     for robust, base, kernels, names in [
-        ("robust_svm", "svm", ("linear", "rbf"), ("german", "spambase", "magic")),
         ("svm(loss=rescaled_hinge)", "svm", ("linear", "rbf"), ("spambase",)),
         ("rsvm_pdprox", "svm(regularizer=l2_norm, solver=pdprox)", ("linear",), ("wdbc", "pima", "spambase")),
         ("robust_svr", "svr", ("linear", "rbf"), ("auto_mpg", "concrete", "abalone")),
@@ -122,19 +150,6 @@ def large_pool(peer: bool = True) -> Iterator[str]:
         started = perf_counter()
         SVC(cache_size=1000).fit(X, y)
         yield row("`SVC`, all labels", f"{len(y):,}", f"{perf_counter() - started:.2f} s", "")
-
-
-def _tuned(noises: Sequence[tuple[str, float]]) -> Iterator[str]:
-    variants = ("svm", "robust_svm", "svm(loss=rescaled_hinge)")
-    searches = [GridSearchCV(svmkit.compose(variant), {"C": [0.01, 0.1, 1, 10]}, cv=3) for variant in variants]
-    yield from heading("noise", *(f"`{variant}`" for variant in variants))
-    for kind, level in noises:
-        scores = []
-        for name in SMALL:
-            for seed, X, X_test, y, y_test in _splits(*cells(name), SEEDS[:3]):
-                noisy = svmkit.add_noise(X, y, kind, level, random_state=seed)[:2]
-                scores.append([search.fit(*noisy).score(X_test, y_test) for search in searches])
-        yield row(f"`{kind}={level}`", *_percent(np.mean(scores, axis=0)))
 
 
 def _time_ratios(models: Mapping[str, Any], name: str) -> str:

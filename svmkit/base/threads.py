@@ -149,10 +149,14 @@ def spread(function: Callable[[slice], T], count: int, work: float) -> list[T]:
 
 def each(function: Callable[[S], T], items: Sequence[S], work: float, most: int = sys.maxsize) -> list[T]:
     """The function's result for each item. If `work` pays for it, up to `most` threads take the next item in turn."""
-    if (count := int(min(_threads.get(), len(items), most, work / _WORTH_A_THREAD))) < 2:
-        return [(check_abandoned(), function(item))[1] for item in items]
     results: list[Any] = [None] * len(items)
-    queue, failures, abandoned = iter(range(len(items))), {}, threading.Event()
+    if (count := int(min(_threads.get(), len(items), most, work / _WORTH_A_THREAD))) < 2:
+        for k, item in enumerate(items):
+            check_abandoned()
+            results[k] = function(item)
+        return results
+    failures: dict[int, Exception] = {}
+    queue, abandoned = iter(range(len(items))), threading.Event()
 
     def drain() -> None:
         _threads.set(1)

@@ -84,7 +84,7 @@ class Classifier(ClassifierMixin, Model):
 
     @threshold_.setter
     def threshold_(self, value: float) -> None:
-        self.__dict__ = vars(self.with_record(deciding.at_threshold(self.record(), value)))
+        self.__dict__ = self.with_record(deciding.at_threshold(self.record(), value)).__dict__
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

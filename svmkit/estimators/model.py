@@ -161,7 +161,7 @@ class Model(Convertible, Composed):
         if self._needs_folds():
             refit = partial(given.refit, trained.recipe, budget, sample)
             folds = out_of_fold(sample, refit, budget.seed, context.groups, context.times)
-            vars(self).update(self._calibrated(sample, folds).state())
+            self.__dict__.update(self._calibrated(sample, folds).state())
         self._transduce(given.whole.X, given.whole.y, trained.recipe)
         if not trained.report.finished:
             warn(unfinished(trained.report, sample), exceptions.ConvergenceWarning)
@@ -189,7 +189,7 @@ class Model(Convertible, Composed):
         reports, last = {id(own): own for fit in fits for own in fit.planes.reports}, fits[-1].report
         report = Report.total(list(reports.values()), last.solver, last.seconds)
         record = outputs.joined([given.draft.record() for given in sets])
-        self.__dict__ = vars(self.with_record(replace(record, report_=report, n_iter_=report.iterations)))
+        self.__dict__ = self.with_record(replace(record, report_=report, n_iter_=report.iterations)).__dict__
         return self
 
     def record(self) -> FitRecord:
@@ -309,7 +309,7 @@ class Model(Convertible, Composed):
     def _unfitted(self) -> Self:
         """A shallow copy without the fit."""
         model, fitted = object.__new__(type(self)), self.record().state() if self.__sklearn_is_fitted__() else {}
-        vars(model).update({name: value for name, value in vars(self).items() if name not in fitted})
+        model.__dict__.update({name: value for name, value in vars(self).items() if name not in fitted})
         return model
 
     def _takes_several_outputs(self) -> bool:

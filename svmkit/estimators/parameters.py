@@ -91,7 +91,7 @@ class Composed(BaseEstimator):
     @classmethod
     def _get_param_names(cls) -> list[str]:
         """The constructor's named arguments. scikit-learn's method of this name is private, so it is not relied on."""
-        return list(_named_arguments(cls))
+        return list(_named_arguments(cls))  # type: ignore[arg-type]
 
     def _may_be_setting(self, name: str) -> bool:
         return "_settings" in vars(self) and name == name.strip("_")

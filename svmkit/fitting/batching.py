@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
+from math import hypot
 from queue import SimpleQueue
 from typing import Any, NamedTuple
 
@@ -119,7 +120,7 @@ class Batches:
         rows = [self._rows_of(tile) for tile in self.tiles]
         if not _fits(largest := max(map(len, rows)), budget.cache_bytes):
             return None
-        keep = warm_start is not None and _fits(np.linalg.norm(list(map(len, rows))), budget.cache_bytes)
+        keep = warm_start is not None and _fits(hypot(*map(len, rows)), budget.cache_bytes)
         (X, shift), spare = self._inputs(), SimpleQueue[Array]()
 
         def fit_tile(index: int) -> tuple[_Shared, list[tuple[Array, Planes]]]:

@@ -81,13 +81,16 @@ class Planes:
             return sparse.vstack(values, format="csr") if sparse.issparse(values[0]) else np.concatenate(values)
 
         coef = stacked("coef")
+        lost: Any = [part.lost for part in parts]
         return cls(
             coef,
-            *map(stacked, ("intercept", "norms", "iterations")),
+            stacked("intercept"),
+            stacked("norms"),
+            stacked("iterations"),
             on_rows=[each for part in parts for each in part.on_rows],
             reports=[each for part in parts for each in part.reports],
             duals=coef if parts[0].duals is parts[0].coef else stacked("duals"),
-            lost=None if parts[0].lost is None else np.any([part.lost for part in parts], axis=0),
+            lost=None if lost[0] is None else np.any(lost, axis=0),
             fitted={name: np.concatenate([part.fitted[name] for part in parts]) for name in parts[0].fitted},
         )
 

@@ -88,7 +88,7 @@ def _risks(recipe: Recipe, stack: Stack) -> Sequence[Risk]:
         return np.concatenate([v if np.ndim(v) else np.full(size, v) for v, size in zip(values, sizes, strict=True)])
 
     def term(terms: Sequence[Term]) -> Term:
-        vectors = {name: joined([getattr(own, name) for own in terms]) for name in ("weight", "target", "sign")}
+        vectors: Any = {name: joined([getattr(own, name) for own in terms]) for name in ("weight", "target", "sign")}
         scalars = {name: joined([own.scalars[name] for own in terms]) for name in terms[0].scalars}
         return replace(terms[0], scalars=scalars, **vectors)
 
@@ -137,7 +137,7 @@ def _collected(formulation: Formulation, stack: Stack, fitted: Sequence[_Fitted]
     flat = np.all([own.flat for own in fitted], axis=0) & stack.has_classes
     plain = type(formulation).finish is Formulation.finish
     finished: list[Plane] = []
-    for k in np.flatnonzero(flat | (not plain)):
+    for k in np.flatnonzero(flat | (not plain)).tolist():
         sample, _ = stack.member(k)
         planes, levels = map(list, zip(*(own.plane(k, formulation, sample.origin) for own in fitted), strict=True))
         planes = solving.for_the_heavier_class(formulation, planes, np.array(levels), sample) if flat[k] else planes
@@ -160,10 +160,11 @@ def _collected(formulation: Formulation, stack: Stack, fitted: Sequence[_Fitted]
     elif plain and stack.has_classes and type(formulation).decide is Formulation.decide:
         lost, (own,) = np.zeros(len(whole), bool), fitted
         lost[stack.rows[stack.y * (own.scores + own.level[own.batch.design.owner]) <= solving.TIE_BREAK]] = True
-    columns = [[own.intercept, own.norm, own.result.spent] for own in fitted]
     return Planes(
         coef,
-        *(np.column_stack(values) for values in zip(*columns, strict=True)),
+        np.column_stack([own.intercept for own in fitted]),
+        np.column_stack([own.norm for own in fitted]),
+        np.column_stack([own.result.spent for own in fitted]),
         on_rows=[PlaneRows(whole.origin, supports, discounts)],
         reports=[Report.of(own.result) for own in fitted],
         duals=coef,

@@ -1,7 +1,5 @@
 """A bounded store of a kernel matrix's recent columns, for kernels that cost more to compute than to read."""
 
-from typing import Any
-
 import numpy as np
 
 from svmkit.base.arrays import Array
@@ -75,22 +73,22 @@ class CachedGram(Gram):
 
     def _admit(self, columns: Array) -> None:
         """Compute columns into the slots that have gone unused longest, as far as those last."""
-        from svmkit.linalg.loops import complete
-
         stale = np.argsort(self._used, kind="stable")[: min(len(columns), np.count_nonzero(self._used < self._clock))]
         stale, columns = np.sort(stale), columns[: len(stale)]
         old = self._column[stale]
         self._slot[old[old >= 0]] = -1
         for start in range(0, len(stale), _BATCH):
-            slots, new = stale[start : start + _BATCH], columns[start : start + _BATCH]
-            # By symmetry, the columns that are held have the new ones' other entries.
-            held, others = np.flatnonzero(self._slot >= 0), np.flatnonzero(self._slot < 0)
-            block = self.gram.block(others, new, np.empty((len(others), len(new)), self._store.dtype))
+            self._fill(stale[start : start + _BATCH], columns[start : start + _BATCH])
 
-            def fill(
-                some: slice, known: Any = (held, self._slot[held], others, block), batch: Any = (slots, new)
-            ) -> None:
-                complete(self._store, *batch, some.start, some.stop, *known)
+    def _fill(self, slots: Array, new: Array) -> None:
+        from svmkit.linalg.loops import complete
 
-            spread(fill, len(new), _COPY_COST * len(new) * self.shape[0])
-            self._slot[new], self._column[slots], self._used[slots] = slots, new, self._clock
+        # By symmetry, the columns that are held have the new ones' other entries.
+        held, others = np.flatnonzero(self._slot >= 0), np.flatnonzero(self._slot < 0)
+        block = self.gram.block(others, new, np.empty((len(others), len(new)), self._store.dtype))
+
+        def fill(some: slice) -> None:
+            complete(self._store, slots[some], new[some], held, self._slot[held], others, block, some.start)
+
+        spread(fill, len(new), _COPY_COST * len(new) * self.shape[0])
+        self._slot[new], self._column[slots], self._used[slots] = slots, new, self._clock

@@ -81,15 +81,14 @@ def gather(store: Array, slots: Array, columns: Array, out: Array) -> None:
 
 @compiled_in_place
 def complete(
-    store: Array, slots: Array, new: Array, first: int, last: int, held: Array, held_slots: Array, others: Array,
-    block: Array,
-) -> None:  # fmt: skip
-    """Fill the slots of `new[first:last]`: from `block`, which is K[others][:, new], and from the held columns."""
-    for start in range(first, last, _LINE):
-        stop = min(start + _LINE, last)
+    store: Array, slots: Array, new: Array, held: Array, held_slots: Array, others: Array, block: Array, first: int
+) -> None:
+    """Fill the slots of new columns, from the held ones and from `block[:, first:]`, which is K[others][:, new]."""
+    for start in range(0, len(new), _LINE):
+        stop = min(start + _LINE, len(new))
         for j in range(len(others)):
             for k in range(start, stop):
-                store[slots[k], others[j]] = block[j, k]
+                store[slots[k], others[j]] = block[j, first + k]
         for j in range(len(held)):
             for k in range(start, stop):
                 store[slots[k], held[j]] = store[held_slots[j], new[k]]

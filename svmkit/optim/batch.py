@@ -56,7 +56,7 @@ class Batch(Problem):
         """One member as an ordinary problem, and the places of its rows among the batch's."""
         rows, own = self.rows_of(k), slice(*self.design.starts[k : k + 2])
         counts = np.diff(rows.searchsorted([0, *(span.stop for _, span in self.terms)]))
-        kept = np.flatnonzero(counts) if len(rows) else [0]
+        kept = np.flatnonzero(counts).tolist() if len(rows) else [0]
         trust = self.trust
         problem = Problem(
             self.design.member(k),

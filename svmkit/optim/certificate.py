@@ -71,9 +71,9 @@ class Grades(NamedTuple):
     solved: Array
 
     def certificate(self, multipliers: Array, coef: Array, scalars: Array, residuals: Array) -> Certificate:
-        sums = float(self.objective.sum()), float(self.lower_bound.sum())
-        worst = float(self.gap.max()), 0.0, bool(self.proved.all()), bool(self.solved.all())
-        return Certificate(multipliers, coef, scalars, [], residuals, *sums, *worst, grades=self)
+        figures = float(self.objective.sum()), float(self.lower_bound.sum()), float(self.gap.max()), 0.0
+        proved, solved = bool(self.proved.all()), bool(self.solved.all())
+        return Certificate(multipliers, coef, scalars, [], residuals, *figures, proved, solved, grades=self)
 
 
 def certify(problem: Problem, solution: Solution, tol: float) -> Certificate:

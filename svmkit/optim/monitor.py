@@ -138,7 +138,7 @@ class Monitor:
         batch, parts, results = self.problem, [], []
         assert isinstance(batch, Batch)
         left = self.best.grades.solved == 0 if self.best and self.best.grades else np.ones(batch.members, bool)
-        for k in np.flatnonzero(left):
+        for k in np.flatnonzero(left).tolist():
             member, rows = batch.member(k)
             own = Solution(start.multipliers[rows], None, None if start.scalars is None else start.scalars[k])
             budget = replace(self._budget, max_iter=self._max_iter - int(self._spent[k]))

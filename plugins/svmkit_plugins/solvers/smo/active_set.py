@@ -112,7 +112,7 @@ def take_steps(
             for j in range(size):
                 need[j] = need[j] ** 2 / damping[j] if need[j] > least else 0
             for _ in range(1 if idle else min(_MOST_FREED, 2 + size // (m + 1))):
-                j = np.argmax(need)
+                j = int(np.argmax(need))
                 if need[j] > 0:
                     for i in range(m):
                         d[i] = Q[j, free[i]] + rho * (group[j] == group[free[i]] and group[j] < equalities)

@@ -191,7 +191,7 @@ class _Rounds:
             now = self.dual.kkt(active)
         free = now.can_rise & now.can_fall
         if self.exact:
-            size = min(max(self.block, 2 * np.count_nonzero(free)), int(_LARGEST_EXACT / _STRETCH))
+            size = min(max(self.block, 2 * int(np.count_nonzero(free))), int(_LARGEST_EXACT / _STRETCH))
             chosen = _working_set(now, largest(np.abs(now.slope), free, size - _BLOCK // 4), size)
             goal = goal if len(chosen) == len(active) else _ROUGH
             self.dual.solve_exactly(active[chosen], now.slope[chosen], goal * now.violation, self.monitor)

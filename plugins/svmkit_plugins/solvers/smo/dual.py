@@ -85,14 +85,16 @@ class Dual(Variables):
         starts[starts == n] = size
         padded = chosen.take(np.arange(size), mode="clip")
         Q = self._hessian(padded, np.float32 if single else np.float64)
-        (F, *work), x, lo, hi = aligned((5, size), Q.dtype), self.x[padded], self.lo[padded], self.hi[padded]
+        (F, diagonal, *work), x, lo, hi = aligned((5, size), Q.dtype), self.x[padded], self.lo[padded], self.hi[padded]
         F[:n] = slope / violation
         x[n:] = lo[n:] = hi[n:] = 0
         if slack:
             Q[n] = Q[:, n] = 0
             lo[n], hi[n] = -np.inf, np.inf
-        unit, work[0][:] = self.problem.ridge * violation, Q.diagonal()
-        moves = move_pairs(Q, F, x, lo, hi, np.array(sorted(set(starts))), unit, goal, most, *work, None)
+        unit, diagonal[:] = self.problem.ridge * violation, Q.diagonal()
+        moves = move_pairs(
+            Q, F, x, lo, hi, np.array(sorted(set(starts))), unit, goal, most, diagonal, work[0], work[1], work[2], None
+        )
         if single and self.error(x[:n] - self.x[chosen]) > _COARSE * violation:
             return moves, False
         self._accept(chosen, x[:n], slope, violation * F[:n])

@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 
 from svmkit import Array, Batch, Monitor, Solution, each
-from svmkit_plugins.solvers.smo import members as loops
+from svmkit_plugins.solvers.smo.members import Block, by_active_set, by_pairs
+from svmkit_plugins.solvers.smo.state import ACTIVE_SET, PAIRS, STATE, Scratch, Shared, find_levels
 from svmkit_plugins.solvers.smo.variables import Variables
 
 # The last digits are cheap, as few variables are active by then, so aim at this share of the tolerance.
@@ -34,20 +35,21 @@ def solve(batch: Batch, start: Solution, monitor: Monitor) -> Solution:
     V.meet_equalities()
     enough = monitor.tol * (_AIM if monitor.tol <= _USUAL_TOL else _LAX_AIM)
     aim = min(enough, _ROUNDING_GAP) if len(F) <= _FEW_VARIABLES and monitor.tol <= _USUAL_TOL else enough
-    state = np.zeros(count, loops.STATE)
+    state = np.zeros(count, STATE)
     state["gap"], state["constant"], state["left"] = np.inf, batch.constant, monitor.remaining()
     gram, groups = design.gram, batch.costs.shape[1] + 1
     wanted, sizes = np.zeros(len(gram.slot), bool), np.diff(V.starts[::groups])
-    variables = F, V.x, V.lo, V.hi, V.curvature, V.reach, V.margin
-    shared = variables, (seen, V.linear, V.s, design.points[V.point]), (gram.values, gram.slot, wanted)
+    variables = F, V.x, V.lo, V.hi, V.curvature, V.reach, V.margin, seen, V.linear, V.s, design.points[V.point]
+    shared = Shared(*variables, V.starts, groups, gram.values, gram.slot, wanted, float(batch.ridge), aim, enough)
+    largest = int(sizes.max())
 
     def run(method: Callable[..., Any], stage: int) -> None:
         spaces: dict[int, Any] = {}
 
         def advance(members: Array) -> None:
             if (thread := get_ident()) not in spaces:
-                spaces[thread] = loops.scratch(int(sizes.max()), groups, stage == loops.PAIRS)
-            method(members, state, V.starts, groups, *shared, batch.ridge, aim, enough, spaces[thread])
+                spaces[thread] = Scratch.of(largest, groups), Block.of(largest, groups, stage == PAIRS)
+            method(members, state, shared, *spaces[thread])
 
         while len(members := np.flatnonzero(state["stage"] == stage)) and monitor.seconds_left:
             left, own = state["left"].copy(), sizes[members]
@@ -60,9 +62,9 @@ def solve(batch: Batch, start: Solution, monitor: Monitor) -> Solution:
                 gram.hold(wanted)
                 wanted[:] = False
 
-    run(loops.by_pairs, loops.PAIRS)
+    run(by_pairs, PAIRS)
     if design.definite is not False:
-        run(loops.by_active_set, loops.ACTIVE_SET)
+        run(by_active_set, ACTIVE_SET)
     levels = np.empty(batch.costs.shape)
-    loops.find_levels(F, V.x, V.lo, V.hi, V.starts, batch.lowest, levels)
+    find_levels(F, V.x, V.lo, V.hi, V.starts, batch.lowest, levels)
     return V.solution(levels)

@@ -40,12 +40,14 @@ WITHHELD = {
     "Certificate": "explicit normals",
     "Columns": "name_at",
     "Convertible": "onnx_converter onnx_parser onnx_shape_calculator",
-    "DropIn": "task check_fitted",
+    "DropIn": "task check_fitted composed fitted of_fitted has_kernel_function variant svm_type",
     "Embedding": "backbone categorical",
     "FeatureDesign": "definite inputs of plane shift shifted squared_norm with_combinations with_rows",
     "Gram": "dot_within",
     "KernelDesign": "expansion of plane squared_norm with_combinations",
-    "Model": "task",
+    "Model": "task record with_record fit_with fit_columns recipe checked_recipe settings problem_scores "
+    "check_partitioned training_set budget",
+    "TableModel": "of_fitted dataset fit_dataset",
     "Monitor": "history problem settled",
     "Part": "annotations build defaults usage",
     "Piece": "slope value",
@@ -124,7 +126,8 @@ def _signature(function: Any, skip: int = 0) -> str:
 
     declared = fields(function) if is_dataclass(function) else ()
     made = {field.name: field.default_factory() for field in declared if callable(field.default_factory)}
-    parameters = list(inspect.signature(function).parameters.values())[skip:]
+    learnt = {field.name for field in declared if field.metadata.get("fitted")}
+    parameters = [own for name, own in inspect.signature(function).parameters.items() if name not in learnt][skip:]
     return str(inspect.Signature(list(map(bare, parameters))))
 
 

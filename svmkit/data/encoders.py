@@ -37,7 +37,7 @@ class Unseen(NamedTuple):
 
     def warn(self) -> None:
         message = f"Column {self.name!r} has {self.cells:,} cells, such as {self.first!r}, in no training category."
-        warn(f"{message} They count as empty.", UnseenData, stacklevel=3)
+        warn(f"{message} They count as empty.", UnseenData)
 
 
 @dataclass(frozen=True)

@@ -230,7 +230,7 @@ def _sparse_input(data: Any, indices: range) -> Matrix:
     if isinstance(data, Table):
         if data.sparse is not None and data.indices.start < indices.start:
             message = f"{data.source} has an index 0, but the training file counted from 1."
-            warn(f"{message} If this file counts from 0, its columns are shifted.", UnseenData, stacklevel=2)
+            warn(f"{message} If this file counts from 0, its columns are shifted.", UnseenData)
         return data.matrix(len(indices)) if data.sparse is None else data.sparse_features(indices)
     matrix = data if hasattr(data, "toarray") else np.atleast_2d(np.asarray(data, dtype=float))
     if matrix.shape[-1] != len(indices):

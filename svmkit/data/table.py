@@ -179,7 +179,7 @@ class Table:
         if (first == 0) == (last >= width):
             doubt = "both an index 0 and one past the last column" if first == 0 else f"no index 0 or {width}"
             message = f"The model does not record its first index, and {self.source} has {doubt}."
-            warn(f"{message} Its indices are taken to count from {first}.", CheckTheFile, stacklevel=3)
+            warn(f"{message} Its indices are taken to count from {first}.", CheckTheFile)
         return first
 
 

@@ -79,5 +79,5 @@ def _decode(content: bytes, source: str) -> str:
         at = next((at for at, character in enumerate(text) if not character.isascii()), 0)
         line, example = text.count("\n", 0, at) + 1, text[max(at - 15, text.rfind("\n", 0, at) + 1) : at + 15]
         message = f"{source} is not UTF-8. Read as windows-1252, line {line} has {example.splitlines()[0]!r}."
-        warn(f"{message} If that is wrong, {_AS_UTF8}", CheckTheFile, stacklevel=5)
+        warn(f"{message} If that is wrong, {_AS_UTF8}", CheckTheFile)
     return text

@@ -70,7 +70,7 @@ def _first_table(book: Any, path: Path) -> Any:
     chosen = next((sheet for sheet in filled if min(sheet.height, sheet.width) > 1), filled[0])
     if others := ", ".join(repr(sheet.name) for sheet in filled if sheet is not chosen):
         message = f"{path} has several sheets. Reading {chosen.name!r}, and not {others}: --sheet chooses."
-        warn(message, CheckTheFile, stacklevel=5)
+        warn(message, CheckTheFile)
     return chosen
 
 

@@ -88,7 +88,7 @@ class Classifier(ClassifierMixin, Model):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = tags.classifier_tags.multi_label = self._takes_several_outputs()
+        tags.classifier_tags.multi_label = self._takes_several_outputs()
         return tags
 
     def _labels(self, winners: Array) -> Array:
@@ -101,7 +101,7 @@ class Classifier(ClassifierMixin, Model):
         if known is None:
             checked = super()._checked(X, labels, recipe)
             if formulation.transductive:
-                warn(_NO_UNLABELLED.format(formulation.marker), NoUnlabelledRows, stacklevel=5)
+                warn(_NO_UNLABELLED.format(formulation.marker), NoUnlabelledRows)
             return checked
         if not formulation.transductive:
             raise missing_label(y, int(known.argmin()))

@@ -56,7 +56,7 @@ def part_for(recipe: Recipe, choice: Any, checked: Any, partitioned: bool) -> La
         )
     if recipe.label_noise:
         message = f"On partitions, {recipe.variant.name} gives up far-out rows but does not estimate label noise."
-        warn(f"{message} To accept that, give label_noise='none'.", stacklevel=4)
+        warn(f"{message} To accept that, give label_noise='none'.")
     return None
 
 

@@ -128,9 +128,9 @@ def train_each(
     solver = choose(recipe.solver, replace(outline, partitioned=sample.partitioned))
     kernels = kernels or [weights.fitted_kernel(recipe, part) for part, _ in parts]
     if recipe.space not in (Space.INPUTS, Space.FEATURES) and (trouble := kernel_trouble(kernels[0], sample)):
-        warn(trouble, stacklevel=5)
+        warn(trouble)
     if slow := slow_kernel(recipe, outline, sample):
-        warn(slow, stacklevel=5)
+        warn(slow)
 
     def outcome(kernel: Kernel, landmarks: Sample, job: Job, planes: Planes, solver: Solver) -> Trained:
         report = Report.total(planes.reports, str(solver), monotonic() - started)

@@ -54,7 +54,7 @@ def embed(
             filled += len(features)
         for position, fault in faults.items():
             skipped[name := names[position]] = str(fault)
-            warn(f"Left out: {name} {fault}", CheckTheFile, stacklevel=2)
+            warn(f"Left out: {name} {fault}", CheckTheFile)
         if watch:
             watch(filled + len(skipped), len(names))
     if not filled:

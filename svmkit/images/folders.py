@@ -50,7 +50,7 @@ def some(names: Sequence[str]) -> str:
 
 def _walk(folder: Path) -> Iterator[Path]:
     def unreadable(error: OSError) -> None:
-        warn(f"The folder {error.filename} is left out: {error.strerror}.", CheckTheFile, stacklevel=2)
+        warn(f"The folder {error.filename} is left out: {error.strerror}.", CheckTheFile)
 
     for root, folders, files in os.walk(folder, onerror=unreadable, followlinks=True):
         here = Path(root)

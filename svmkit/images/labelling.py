@@ -52,7 +52,7 @@ def label_images(names: Sequence[str], path: Path | None, target: str | None) ->
         labels[image] = "" if held_back(names[image]) else given[first]
 
     if absent:
-        warn(f"Rows of {path} that name no image in the folder: {some(absent)}.", CheckTheFile, stacklevel=3)
+        warn(f"Rows of {path} that name no image in the folder: {some(absent)}.", CheckTheFile)
     if unlisted := [name for image, name in enumerate(names) if image not in rows and not held_back(name)]:
         fate = "which keep their subfolder's class" if any(by_folder) else "which are unlabelled"
         notes.append(f"Images that are not in {path}, {fate}: {some(unlisted)}.")

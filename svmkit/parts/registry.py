@@ -68,7 +68,7 @@ class Registry:
             self._loading.errors.append(fault)
         elif self._parts[part.kind].get(part.name) is not part:
             if part.name in self._parts[part.kind]:
-                warn(f"The {part.kind} {part.name} was replaced by its new definition.", stacklevel=2)
+                warn(f"The {part.kind} {part.name} was replaced by its new definition.")
             self._parts[part.kind][part.name] = part
             if self._loading:
                 self._loading.parts.append(part)
@@ -87,8 +87,7 @@ class Registry:
             if rival := self._rivals.get(part):
                 warn(
                     f"Both {self.package(part)} and {rival} have a {kind} called {name}, and the first one's is used. "
-                    "Uninstall the one that you do not mean.",
-                    stacklevel=2,
+                    "Uninstall the one that you do not mean."
                 )
             return part
         message = f"There is no {kind} called {name!r}. {suggestion(name, self._parts[kind])}"

@@ -58,7 +58,7 @@ def boundary(
         with quietly() as caught:
             fitted = TableModel(model, scale=scale).fit_dataset(dataset)
         for warning in caught:
-            warn(f"{name}: {warning}", type(warning), stacklevel=2)
+            warn(f"{name}: {warning}", type(warning))
         with quietly():
             lines |= (_curve if dataset.task.numbers else _regions)(panel, fitted, ticks)
         rows |= _rows(panel, fitted, dataset, points)

@@ -59,7 +59,7 @@ class OneClass(Formulation):
 
     def finish(self, plane: Plane) -> Plane:
         if not plane.norm:
-            warn(_AROUND_THE_ORIGIN, stacklevel=2)
+            warn(_AROUND_THE_ORIGIN)
             return replace(plane, intercept=max(plane.slack, _ROUNDING))
         # Rows on the boundary are inliers, whichever way rounding takes them.
         return replace(plane, intercept=plane.slack - plane.scalars["rho"])
@@ -97,7 +97,7 @@ class NuMargin(Formulation):
         # Under a kernel that is not semidefinite ρ can be negative, and f then points the wrong way.
         if abs(rho := plane.scalars["rho"]) > plane.slack and plane.norm:
             return replace(plane, coef=plane.coef / rho, intercept=plane.intercept / rho, norm=plane.norm / abs(rho))
-        warn(f"At nu={self.nu:g} the classes overlap too much to leave a margin. Raise nu.", stacklevel=2)
+        warn(f"At nu={self.nu:g} the classes overlap too much to leave a margin. Raise nu.")
         return plane
 
 

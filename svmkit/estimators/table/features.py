@@ -76,7 +76,7 @@ def warn_if_constant(model: Any, scores: Callable[[], Array]) -> None:
     if regularized and model.report_.finished and np.ptp(scores(), axis=0).max() < _LEAST_SPREAD:
         remedy = "Raise C, or use a loss that counts errors of both signs" if model.task.units else "Raise C"
         remedy = own[0].upper() + own[1:] if (own := model.recipe().formulation.remedy) else remedy
-        warn(f"The model gives every row the same score. {remedy}.", ConstantModel, stacklevel=3)
+        warn(f"The model gives every row the same score. {remedy}.", ConstantModel)
 
 
 def respell_class_weights(model: Any, dataset: Dataset) -> None:

@@ -72,7 +72,7 @@ def _inputs(X: Any, target: str, use: Sequence[str], ignore: Sequence[str]) -> D
         raise InputError(_without_options(str(error))) from None
     for note in dataset.notes:
         if note.startswith(DOUBTS):
-            warn(_without_options(note), CheckTheColumns, stacklevel=5)
+            warn(_without_options(note), CheckTheColumns)
     return dataset
 
 

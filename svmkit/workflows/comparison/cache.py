@@ -63,7 +63,7 @@ class Cache:
                 file.write(json.dumps(figures).encode())
         except (OSError, InputError):
             message = f"Cannot write to the cache {self.folder}, so this run could not resume. Choose another --cache."
-            warn(message, stacklevel=2)
+            warn(message)
             self.folder = None
 
 

@@ -199,4 +199,4 @@ def _warn_of_failures(fits: list[Fit]) -> None:
             failures.setdefault((fit.data, fit.variant), []).append(fit)
     for (data, variant), (first, *others) in failures.items():
         message = f"{variant} failed in {1 + len(others)} of its fits on {data}, and ranks last there. At {first.noise}"
-        warn(f"{message}: {first.error}", FailedFits, stacklevel=3)
+        warn(f"{message}: {first.error}", FailedFits)

@@ -121,7 +121,6 @@ def splits_of(dataset: Dataset, metric: Metric, folds: int, repeats: int, seed: 
     if lacking and (name := splits[0].metric.name) not in (_MEAN_OF_RECALLS, "accuracy"):
         warn(
             f"Some test folds of {source} have no row of the class {min(lacking)!r}, which distorts {name}. "
-            f"Use fewer --folds, or the metric {_MEAN_OF_RECALLS}.",
-            stacklevel=3,
+            f"Use fewer --folds, or the metric {_MEAN_OF_RECALLS}."
         )
     return splits

@@ -188,7 +188,7 @@ def _of_classes(evidence: Evidence, classes: list[str], source: str) -> tuple[di
     if strangers := [label for label in totals if label not in classes]:
         if len(strangers) == len(totals):
             raise InputError(f"{_mismatch(classes, strangers, source)} Check the file, and --target.")
-        warn(f"{_mismatch(classes, strangers, source)} Those rows count as errors.", stacklevel=4)
+        warn(f"{_mismatch(classes, strangers, source)} Those rows count as errors.")
     each = {name: intervals.by_class(confusion, name) for name in ("recall", "precision", "f1")}
     estimates: dict[str, Any] = {
         "accuracy": intervals.proportion(confusion.accuracy, confusion.weight),

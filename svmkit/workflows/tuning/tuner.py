@@ -253,8 +253,7 @@ class Tuner:
         if isfinite(self.baseline) and not self._gains(merit, self.baseline):
             warn(
                 f"No trial does better in {metric.name} than giving all rows one answer, so this model has learnt "
-                "nothing. Try another kernel, or other columns.",
-                stacklevel=4,
+                "nothing. Try another kernel, or other columns."
             )
         scores = metric.sign * merit, metric.sign * self.baseline, recall
         return Tuning(fitted, values, metric.name, *scores, len(self.folds), self.trials)

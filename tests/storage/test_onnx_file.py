@@ -113,7 +113,9 @@ def test_sparse_centres_stay_sparse(kernel, exported, tmp_path):
 @pytest.mark.parametrize("model", [compose("ls_svm", kernel="rbf", probability=True), compose("ls_svr", interval=0.8)])
 def test_a_y_of_several_columns(model, exported):
     X, y = make_data(rows=40, columns=3, classes=3)
-    assert_agree(model.fit(X, np.column_stack([y, X[:, 0] > 0])), exported(model), X)
+    y, frame = np.column_stack([y, 100 * (X[:, 0] > 0)]), pd.DataFrame(X, columns=[*"abc"])
+    assert_agree(model.fit(X, y), exported(model), X)
+    assert_agree(table := TableModel(model).fit(frame, y), exported(table), frame)
 
 
 def test_a_model_without_support_vectors(exported):

@@ -172,3 +172,16 @@ def test_the_commands_give_intervals_also_for_a_target_of_few_values(tmp_path):
     assert list(rows) == ["prediction", "lower", "upper"]
     assert np.allclose(rows.upper - rows.prediction, width)
     assert ((rows.lower <= y) & (y <= rows.upper)).mean() == pytest.approx(0.9, abs=0.03)
+
+
+def test_predict_prints_every_column_of_a_model_of_several(tmp_path):
+    (X, y), data, path = noisy(40), tmp_path / "rows.csv", tmp_path / "m"
+    (frame := pd.DataFrame(X, columns=[*"ab"])).to_csv(data, index=False)
+    svmkit.save(model := TableModel(compose("ls_svr", interval=0.8)).fit(frame, np.c_[y, -9 * y]), path)
+    rows = printed("predict", path, data)
+    assert np.allclose(rows[["lower_1", "upper_1"]], model.predict_interval(frame)[:, 1])
+    svmkit.save(model := compose("ls_svm", probability=True).fit(frame, X > 0), path)
+    rows = printed("predict", path, data)
+    assert np.array_equal(rows[["prediction_0", "prediction_1"]], model.predict(frame))
+    assert np.allclose(rows.probability_1_True, model.predict_proba(frame)[1][:, 1])
+    assert "chooses between two classes" in run("predict", path, data, "--threshold", "0.2", code=2).stderr

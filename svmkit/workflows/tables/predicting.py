@@ -12,7 +12,7 @@ from svmkit.base.errors import InputError
 from svmkit.data import Table
 from svmkit.estimators.deciding import at_threshold
 from svmkit.estimators.drop_in import DropIn
-from svmkit.estimators.table import TableModel
+from svmkit.estimators.table import TableModel, unwrapped
 from svmkit.storage import libsvm_file
 
 
@@ -74,18 +74,30 @@ def prediction_columns(model: Any, table: Table, keep: Sequence[str] = ()) -> di
     kept = {table.name(column): table.text(column) for column in (*table.identifiers, *keep)}
     filled = ~table.vacant
     rows = answerable(model, table)
-    methods = {"predict": ["prediction"]}
-    if hasattr(model, "predict_proba"):
-        methods["predict_proba"] = [f"probability_{label}" for label in model.classes_]
-    if hasattr(model, "predict_interval"):
-        methods["predict_interval"] = ["lower", "upper"]
     own: dict[str, Any] = {}
-    for method, names in methods.items():
+    for method, names in _output_names(model).items():
         answers = np.full((len(table), len(names)), None)
         if filled.any():
-            answers[filled] = predict_table(model, rows, method).reshape(len(rows), -1)[~rows.vacant]
+            found = predict_table(model, rows, method)
+            answers[filled] = (np.hstack(found) if isinstance(found, list) else found.reshape(len(rows), -1))[
+                ~rows.vacant
+            ]
         own |= zip(names, np.insert(answers, table.blank_rows, np.array(None), axis=0).T.tolist(), strict=True)
     kept = {name: np.insert(np.array(cells, object), table.blank_rows, "").tolist() for name, cells in kept.items()}
     if clashes := kept.keys() & own.keys():
         raise InputError(f"The kept column {min(clashes)!r} has the same name as a column of the output. Rename it.")
     return kept | own
+
+
+def _output_names(model: Any) -> dict[str, list[str]]:
+    """The columns that each method gives. For a y of several columns, a name has the place of its own among those."""
+    inner = unwrapped(model)
+    several = None if isinstance(inner, DropIn) else inner.record().predictor.outputs
+    places = [f"_{k}" for k in range(len(several))] if several else [""]
+    methods = {"predict": [f"prediction{place}" for place in places]}
+    if hasattr(model, "predict_proba"):
+        classes = zip(places, model.classes_ if several else [model.classes_], strict=True)
+        methods["predict_proba"] = [f"probability{place}_{label}" for place, labels in classes for label in labels]
+    if hasattr(model, "predict_interval"):
+        methods["predict_interval"] = [f"{end}{place}" for place in places for end in ("lower", "upper")]
+    return methods

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Final
 
 from svmkit.data.column import Column
 
-UNIT = "ns"
+UNIT: Final = "ns"
 NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, UNIT: 1, "sec": 10**9, "min": 60 * 10**9, "h": 3600 * 10**9}
 """In Arrow's units, and in those that a model may know from text."""
 

@@ -55,7 +55,7 @@ class TableModel(Convertible, MetaEstimatorMixin, BaseEstimator):
     def of_fitted(cls, model: Any, preprocessing: Preprocessing, **parameters: Any) -> Self:
         """Around a model that was fitted to the features which this preprocessing makes."""
         table = cls(model, **parameters)
-        vars(table).update(model_=model, preprocessing_=preprocessing)
+        table.__dict__.update(model_=model, preprocessing_=preprocessing)
         return table
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None, *, checked: Any = None) -> Self:
@@ -160,7 +160,7 @@ class TableModel(Convertible, MetaEstimatorMixin, BaseEstimator):
 
     def set_params(self, **params: Any) -> Self:
         """A name that is not this estimator's own is the model's, with or without `model__`."""
-        vars(self).update({name: params.pop(name) for name in self.get_params(deep=False) if name in params})
+        self.__dict__.update({name: params.pop(name) for name in self.get_params(deep=False) if name in params})
         if params:
             current = self.get_params()
             # If a parameter comes under both names, the value that is new counts.
@@ -201,7 +201,7 @@ class TableModel(Convertible, MetaEstimatorMixin, BaseEstimator):
         context = replace(context, groups=dataset.groups, times=dataset.times, warm_start=context.warm_start or own)
         fit_features(model, X, y, dataset.weights, preprocessing, dataset, context)
         warn_if_constant(model, lambda: score_range(model, X))
-        vars(self).update(model_=model, preprocessing_=preprocessing, _warm_start=own or WarmStart())
+        self.__dict__.update(model_=model, preprocessing_=preprocessing, _warm_start=own or WarmStart())
         return self
 
     def _call(self, method: str, X: Any) -> Array:

@@ -34,6 +34,10 @@ MODULES = {
     ],
     "formulations": ["robust_speed", "shifted_inputs", "fuzzy_rules", "grades", "million_pairs"],
     "family": ["least_squares", "twin"],
+    "compositions": ["compositions"],
+    "sizes": [
+        "sparse_coefficients", "pdprox", "low_rank", "million", "matrix_free", "centres", "lean_inputs", "neighbours",
+    ],
     "cluster": ["beyond_memory", "in_memory", "traffic"],
 }  # fmt: skip
 

@@ -1,7 +1,7 @@
 """The weight that each row is fitted under."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -98,7 +98,11 @@ def trust_in(
     factors = np.ones(len(sample))
     rows = np.flatnonzero((sample.y != unlabelled) | (not task.classes))
     sample = sample.take(rows)
-    if recipe.space in (Space.INPUTS, Space.FEATURES):
+    gram: Any
+    if weighting.on_partitions:
+        # It can do without a kernel matrix, whose features would take a pass to make.
+        gram = None
+    elif recipe.space in (Space.INPUTS, Space.FEATURES):
         gram = explicit_design(sample, basis, recipe.intercept, _STORED_FEATURES).kernel.gram
     else:
         gram = kernel.gram(sample.X, kernel.centres(sample))

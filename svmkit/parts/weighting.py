@@ -19,7 +19,7 @@ class Weighting(Part, ABC):
     """A factor on each row's weight.
 
     No factor is below `floor`, except that the share `prune` of the rows with the lowest factors get 0. To work on
-    Dask's partitions, write `membership` with the sample's passes, and set `on_partitions`. It gets no `gram` there.
+    Dask's partitions, write `membership` with the sample's passes, and set `on_partitions`. It then gets no `gram`.
     """
 
     kind = "weighting"

@@ -10,7 +10,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 import svmkit
 from support import data_for, make_data, scores
 from svmkit.estimators import validation
-from svmkit.fitting import solving as planes
+from svmkit.fitting import designs
 from svmkit.linalg import design, interruptible
 from svmkit.optim import monitor
 from svmkit_plugins.solvers import eigen
@@ -36,7 +36,7 @@ def shorten_steps(monkeypatch):
         (interruptible, "_A_MOMENT", 5e4),
         (interruptible, "_PANEL", 24),
         (design, "_WIDE", 100),
-        (planes, "_MOST_ROWS_IN_ONE_STEP", 100),
+        (designs, "_MOST_ROWS_IN_ONE_STEP", 100),
         (eigen, "_LARGEST_DENSE", 100),
     ]:
         monkeypatch.setattr(module, name, value)

@@ -10,11 +10,12 @@ from scipy import sparse
 
 import svmkit
 from support import data_for, results_of, scores
-from svmkit.fitting import diagnosis, solving
+from svmkit.fitting import designs, diagnosis, solving
 from svmkit.linalg.gram import LinearGram
 from svmkit.optim import progress
 from svmkit_plugins import neighbours
 from svmkit_plugins.solvers import direct
+from svmkit_plugins.solvers.interior import working_set
 
 
 def peak_of(job):
@@ -41,9 +42,9 @@ def peak_of(job):
 )
 def test_lazy_features_give_the_model_of_stored_ones_and_are_never_held(variant, parts, monkeypatch):
     (X, y), parts = data_for(variant, rows=2100), {"kernel": "nystroem(rank=20)", "tol": 1e-7, **parts}
-    stored, designs = svmkit.compose(variant, **parts).fit(X, y), results_of(monkeypatch, solving, "design_of")
+    stored, made = svmkit.compose(variant, **parts).fit(X, y), results_of(monkeypatch, solving, "design_of")
     lazy = svmkit.compose(variant, cache_size=0.05, **parts).fit(X, y)
-    assert [(design.lazy, "matrix" in vars(design)) for design, _ in designs] == [(True, False)]
+    assert [(design.lazy, "matrix" in vars(design)) for design, _ in made] == [(True, False)]
     assert lazy.report_.status == "optimal"
     assert lazy.report_.objective == pytest.approx(stored.report_.objective, rel=2e-7)
     assert scores(lazy, X) == pytest.approx(scores(stored, X), abs=1e-2)
@@ -110,13 +111,61 @@ def test_empty_columns_cost_nothing(parts, tmp_path):
     X, y = data_for("svm", classes=4)
     columns = np.array([3, 1000, 2**15, 2**19, 2**20 - 1])
     wide = sparse.csr_array((X.ravel(), np.tile(columns, len(X)), np.arange(len(X) + 1) * 5), (len(X), 2**20))
-    model, narrow = (svmkit.compose(tol=1e-9, **parts).fit(rows, y) for rows in (wide, X))
+    model, narrow = (svmkit.compose(tol=1e-9, solver="newton", **parts).fit(rows, y) for rows in (wide, X))
     svmkit.save(model, tmp_path / "model")
     assert max(len(pickle.dumps(model)), (tmp_path / "model").stat().st_size) < 20_000
     assert svmkit.load(tmp_path / "model").decision_function(wide) == pytest.approx(
         narrow.decision_function(X), abs=1e-3
     )
     assert model.coef_[:, columns] == pytest.approx(narrow.coef_, abs=1e-3)
+
+
+@pytest.mark.parametrize("variant", ["svm", "twin_svm"])
+def test_single_precision_rows_give_the_model_of_a_converted_copy_and_are_not_copied(variant, monkeypatch):
+    monkeypatch.setattr(designs, "_LARGE", 0)
+    random = np.random.default_rng(0)
+    X = random.standard_normal((8000, 120), np.float32) + 1000
+    y, model = X[:, 0] + random.normal(size=len(X)) > 1000, svmkit.compose(variant, C=0.01, n_jobs=1)
+    objective = model.fit(X.astype(float), y).report_.objective
+    assert model.fit(X, y).report_.objective == pytest.approx(objective, rel=1e-4)
+    assert peak_of(lambda: model.fit(X, y)) < 1.5 * X.nbytes
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        {"regularizer": "l1"},
+        {"regularizer": "elastic_net", "constraints": "box(-0.05, 0.1)", "loss": "logistic"},
+        {
+            "regularizer": f"group_lasso({[j // 3 for j in range(600)]})",
+            "constraints": ["nonnegative", "norm_ball(1)"],
+        },
+    ],
+    ids=["l1", "elastic_net", "group_lasso"],
+)
+def test_a_working_set_of_columns_reaches_the_optimum_with_exact_zeros(parts, monkeypatch):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(30, 600))
+    y, model = X[:, :4].sum(axis=1) > 0, svmkit.compose(solver="interior", **parts)
+    optimum, paths = model.fit(X, y).report_.objective, results_of(monkeypatch, working_set, "CentralPath")
+    monkeypatch.setattr(working_set, "_CHEAP", 0)
+    monkeypatch.setattr(working_set, "_FEWEST_COLUMNS", 12)
+    monkeypatch.setattr(working_set, "_LARGEST_SHARE", 0.9)
+    assert (model.fit(X, y).report_.status, model.report_.objective) == ("optimal", pytest.approx(optimum, rel=1e-4))
+    assert paths[0].size < paths[-1].size < 600
+    assert 0 < np.count_nonzero(model.coef_) < min(paths[-1].size, 150)
+
+
+def test_auto_has_a_fast_solver_for_wide_sparse_rows():
+    X, y = sparse.random_array((60, 1200), density=0.02, format="csr", rng=0), np.arange(60) % 2
+    for parts, solver in [
+        ({"regularizer": "l1", "loss": "squared_hinge"}, "coordinate"),
+        ({"regularizer": "l2_norm"}, "ridge_search(inner=coordinate)"),
+        ({"constraints": "norm_ball(0.5)"}, "ridge_search(inner=coordinate)"),
+    ]:
+        report, reference = (svmkit.compose(**parts, solver=each).fit(X, y).report_ for each in ("auto", "interior"))
+        assert (report.solver, report.status) == (solver, "optimal")
+        assert report.objective == pytest.approx(reference.objective, rel=1e-4)
 
 
 def test_trees_find_nearly_all_the_nearest_neighbours_in_any_order_of_the_rows():
@@ -147,4 +196,4 @@ def test_a_fit_that_is_slow_or_refused_names_a_rank(monkeypatch):
     monkeypatch.setattr(diagnosis, "_QUICK_ROWS", 0)
     monkeypatch.setattr(diagnosis, "_SLOW", 0)
     with pytest.warns(UserWarning, match=r"square of its 60 rows.*nystroem\(kernel=rbf, rank=20\)"):
-        svmkit.compose(kernel="rbf").fit(*data_for("svm", rows=60))
+        svmkit.compose("ls_svm", kernel="rbf").fit(*data_for("svm", rows=60))

@@ -11,6 +11,7 @@ from svmkit import (
     Basis,
     Count,
     ExplicitKernel,
+    Gram,
     IncompatibleParts,
     Kernel,
     Matrix,
@@ -55,6 +56,9 @@ class Nystroem(ExplicitKernel):
     @property
     def reads_targets(self) -> bool:
         return self.kernel.reads_targets
+
+    def gram(self, X: Matrix, Z: Matrix) -> Gram:
+        return self.kernel.gram(X, Z)
 
     def fit(self, sample: Sample) -> Self:
         return replace(self, kernel=self.kernel.fit(sample))

@@ -8,7 +8,8 @@ from svmkit_plugins.solvers.majorise import ConcaveConvex, HalfQuadratic
 from svmkit_plugins.solvers.newton import Newton
 from svmkit_plugins.solvers.osqp import Osqp
 from svmkit_plugins.solvers.pdprox import Pdprox
+from svmkit_plugins.solvers.ridge_search import RidgeSearch
 from svmkit_plugins.solvers.sgd import Sgd
 from svmkit_plugins.solvers.smo import Smo
 
-PARTS = (Smo, Newton, Interior, Coordinate, Direct, Eigen, Osqp, Pdprox, Sgd, HalfQuadratic, ConcaveConvex)
+PARTS = (Smo, Newton, Interior, RidgeSearch, Coordinate, Direct, Eigen, Osqp, Pdprox, Sgd, HalfQuadratic, ConcaveConvex)

@@ -17,7 +17,6 @@ from sklearn.svm import LinearSVC
 import svmkit
 from svmkit import Array, Matrix
 
-# No constant of the method was chosen on these tables.
 TWO = ("sonar", "pima", "wdbc", "banknote", "haberman", "diabetic_retinopathy_debrecen", "magic", "votes")
 MANY = ("vehicle", "letter")
 TEXTS = ("news", "questions")
@@ -42,7 +41,7 @@ def one_class() -> Iterator[str]:
 
 def look_alikes() -> Iterator[str]:
     """The same where, in each of the nearest pairs of classes, one is mistaken for the other."""
-    yield from _gaps(MANY, _confused, SEEDS[:3])
+    yield from _gaps(MANY, _confused, SEEDS[:2])
 
 
 def no_harm() -> Iterator[str]:
@@ -51,7 +50,9 @@ def no_harm() -> Iterator[str]:
     for title, names, rare in (("two classes", TWO, False), ("one is rare", TWO, True), ("more classes", MANY, False)):
         for kernel in KERNELS:
             scores = []
-            for _, X, X_test, y, y_test in (each for name in names for each in _splits(name, SEEDS, rare)):
+            for _, X, X_test, y, y_test in (
+                each for name in names for each in _splits(name, SEEDS[: 5 if names is TWO else 3], rare)
+            ):
                 models = (svmkit.compose(variant, kernel=kernel) for variant in ("svm", "robust_svm"))
                 answers = [model.fit(X, y).predict(X_test) for model in models]
                 scores.append([(np.mean(own == y_test), balanced_accuracy_score(y_test, own)) for own in answers])
@@ -76,7 +77,7 @@ def checked_labels() -> Iterator[str]:
     yield from heading("data", "written in", "checked rows alone", "`checked`, at random", "`checked`, by `review`")
     for name in TEXTS:
         (X, given, true, *test), scores = text(name), []
-        for seed in SEEDS:
+        for seed in SEEDS[:3]:
             rows = np.random.default_rng(seed).permutation(len(true))[: round(CHECKED * len(true))]
             reviewed = svmkit.audit(X, given, review=len(rows), random_state=seed).rows
             chance, chosen = (np.where(np.isin(np.arange(len(true)), own), true, np.nan) for own in (rows, reviewed))

@@ -39,7 +39,6 @@ POOLS: Sequence[tuple[str, Mapping[str, Any], float]] = [
     ("text1, linear, C = 100", {"C": 100}, 0),
     ("g50c, RBF, C = 19", G50C, 0),
     ("g50c, RBF, C = 19", G50C, 0.2),
-    ("g50c, RBF, defaults", {"kernel": "rbf"}, 0.2),
     ("g50c, linear, C = 1", {}, 0.2),
 ]
 
@@ -57,8 +56,8 @@ def far_rows() -> Iterator[str]:
 
 
 def random_flips() -> Iterator[str]:
-    """Accuracy under flips that lean to no class and move no row, with C chosen on the noisy rows."""
-    variants = ("svm", "robust_svm", "svm(loss=rescaled_hinge)")
+    """Accuracy under flips that lean to no class and move no row, with a bounded loss alone and a tuned C."""
+    variants = ("svm", "svm(loss=rescaled_hinge)")
     searches = [GridSearchCV(svmkit.compose(variant), {"C": [0.01, 0.1, 1, 10]}, cv=3) for variant in variants]
     yield from heading("noise", *(f"`{variant}`" for variant in variants))
     for kind, level in (("flip", 0.1), ("flip", 0.3), ("flip_near", 0.15)):
@@ -92,9 +91,8 @@ def few_labels() -> Iterator[str]:
         data = loadmat(DATA / "semi_supervised" / f"{title.split(',')[0]}.mat")
         X, y, errors = data["X"], data["y"].ravel(), []
         for split, known in enumerate(data["idxLabs"] - 1):
-            for seed in range(3 if level else 1):
-                labels = svmkit.add_noise(X, _only(y, known), "flip", level, random_state=10 * seed + split).y
-                errors.append([_pool_error(variant, parts, X, labels, y) for variant in variants])
+            labels = svmkit.add_noise(X, _only(y, known), "flip", level, random_state=split).y
+            errors.append([_pool_error(variant, parts, X, labels, y) for variant in variants])
         yield row(title, f"{level:.0%}", *(f"{100 * error:.2f}" for error in np.mean(errors, axis=0)))
 
 

@@ -14,10 +14,10 @@ from svmkit.parts.label_noise import LabelEvidence, LabelNoise
 from svmkit.parts.weighting import Weighting
 
 # The scores should cost about as much as the model's own fit, so a linear model gets few kernel features.
-_PROBE_RANK = 100
+_PROBE_RANK, _PROBE_RANK_A_CLASS = 100, 25
 _LEAST_RANK, _RANK_PER_ROOT, _MOST_RANK = 150, 5, 1000
 # A row whose likeliest class leads the next by less than the first is left out. From the second, it counts in full.
-_TOSS_UP, _SURE = 0.2, 0.9
+_TOSS_UP, _SURE = 0.05, 0.9
 # The screen's factor for a row that is far out, and the least that any gets.
 _FAR_OUT, _LEAST_TRUST = 0.2, 1e-100
 _GOLDEN = (5**0.5 - 1) / 2
@@ -50,7 +50,7 @@ class Relabelling:
         # Least squares would follow far-out rows, but every row needs a score.
         trusted = replace(sample, weight=sample.weight * np.maximum(trust, _LEAST_TRUST))
         ridge = RidgeScores(trusted, classes, seed, groups)
-        scores = ridge.blend(_candidates(ridge, part, None if recipe.space is Space.INPUTS else kernel))
+        scores = ridge.blend(_candidates(ridge, part, None if recipe.space is Space.INPUTS else kernel, classes))
         evidence = evidence_from(trusted, ridge, scores, checked[sample.origin], kernel)
         chances = part.chances(evidence)
         likeliest, (second, first) = chances.argmax(axis=1), np.sort(chances, axis=1)[:, -2:].T
@@ -91,11 +91,12 @@ def evidence_from(sample: Sample, ridge: RidgeScores, scores: Array, checked: Ar
     return LabelEvidence(sample.y, scores, weight, checked, kernel.gram(sample.X, kernel.centres(sample)))
 
 
-def _candidates(ridge: RidgeScores, part: LabelNoise, own: Kernel | None) -> list[Array]:
+def _candidates(ridge: RidgeScores, part: LabelNoise, own: Kernel | None, classes: int) -> list[Array]:
     """The scores from each kind of features. A few kernel features say little about wide data."""
     rank = int(np.clip(_RANK_PER_ROOT * len(ridge.rows) ** 0.5, _LEAST_RANK, _MOST_RANK))
     found = [] if own is None else [ridge.kernel(own, ridge.rows, rank)]
     if own is not None and own.pairwise:
         return found
     probes = part.probes(ridge.evened) if ridge.rows.X.shape[1] <= NARROW else ()
-    return [*found, ridge.linear(), *(ridge.kernel(probe, ridge.evened, _PROBE_RANK) for probe in probes)]
+    rank = int(np.clip(_PROBE_RANK_A_CLASS * classes, _PROBE_RANK, _MOST_RANK))
+    return [*found, ridge.linear(), *(ridge.kernel(probe, ridge.evened, rank) for probe in probes)]

@@ -12,14 +12,14 @@ from svmkit_plugins.label_noise.likelihood import transition_posterior
 
 # Over the columns' total variance. A wide kernel loses little by being projected onto a few rows.
 _PROBE_GAMMA = 0.4
-_STRETCH = 0.5
+_STRETCH, _NEARLY_CLEAN = 0.5, 0.97
 # Of T, as a share of the largest. Undoing a stronger mixture would only magnify the scores' errors.
 _LEAST_SINGULAR_VALUE = 0.05
 
 
 @dataclass(frozen=True)
 class Transition(LabelNoise):
-    """P(label = j | s) = Σₖ T[k, j]·softmax(a·s + b)ₖ, for a row's held-out scores s
+    """P(label = j | s) = Σₖ T[k, j]·softmax(A·s + b)ₖ, for a row's held-out scores s
 
     The transition matrix T holds how often each class is labelled as each other, and is fitted by likelihood. A share
     `misfit` of the rows may defy their scores without counting as mislabelled. Checked rows also teach it how the
@@ -39,9 +39,9 @@ class Transition(LabelNoise):
     def posterior(self, evidence: LabelEvidence) -> Array:
         scores = _standardised(evidence.scores, evidence.weight)
         chances = transition_posterior(evidence, _stretched(scores, evidence.weight), self.misfit)
-        if scores.shape[1] > 2:
+        if scores.shape[1] > 2 and (T := evidence.transitions(chances)).diagonal().min() < _NEARLY_CLEAN:
             # The scores are T's mixture of the true classes' own. Of two classes, that only changes their scale.
-            unmixed = scores @ np.linalg.pinv(evidence.transitions(chances), rcond=_LEAST_SINGULAR_VALUE)
+            unmixed = scores @ np.linalg.pinv(T, rcond=_LEAST_SINGULAR_VALUE)
             unmixed = _stretched(_standardised(unmixed, evidence.weight), evidence.weight)
             chances = transition_posterior(evidence, unmixed, self.misfit)
         return refined(evidence, scores, chances) if (evidence.checked >= 0).any() else chances

@@ -27,15 +27,19 @@ _HYPOTHESES = (Hypothesis(0, 0, 0), Hypothesis(0.8, 0, 0.5), Hypothesis(0.8, 1, 
 # A rare class that overlaps another never gets a high chance, which looks like lopsided noise. So below this share of
 # an average class, the handicap of that hypothesis grows by so much for each factor of e, up to a limit.
 _RARE, _PER_RARITY, _MOST_FOR_RARITY = 0.4, 2.5, 3
+# Its handicap also grows by so much for each entry of t that is above this, after the first two.
+_PER_PAIR, _IN_USE = 2.0, 0.02
 # No label is certain. Stray ones follow the labels' shares, so that a rare class is not blamed for being rare.
 _FLOOR = 0.005
 # A normal prior on log a, which keeps it finite where the scores separate the labels.
-_SLOPE_MEAN, _SLOPE_VARIANCE, _SLOPE_LIMIT = 0.5, 2.25, 5
+_SLOPE_MEAN, _SLOPE_DEVIATION, _SLOPE_LIMIT = 0.5, 1.5, 5
+# The prior deviation of D's diagonal is so much times the share of missed rows beyond a few; and less elsewhere.
+_LOOSENESS, _FEW_MISSED, _OFF_DIAGONAL = 2.0, 0.2, 0.25
 # The unit of b, which makes the likelihood about as curved in it as in the other variables.
 _OFFSET_UNIT = 3
 _MOST_ROWS_A_LABEL = 750
 _LEAST_CHANCE = 1e-30
-_STOPPING = {"ftol": 1e-8, "gtol": 1e-7, "maxiter": 200, "maxcor": 20}
+_STOPPING = {"ftol": 1e-7, "gtol": 1e-7, "maxiter": 200, "maxcor": 20}
 
 
 def transition_posterior(evidence: LabelEvidence, scores: Array, misfit: float) -> Array:
@@ -45,25 +49,54 @@ def transition_posterior(evidence: LabelEvidence, scores: Array, misfit: float) 
 
     labels, classes = evidence.labels, scores.shape[1]
     shares = np.bincount(labels, evidence.weight, classes) / evidence.weight.sum()
-    rows, weight = _thinned(evidence, scores)
-    some = _Model(np.ascontiguousarray(scores[rows].T), labels[rows], weight, evidence.checked[rows], shares, misfit)
-    everyone = _Model(scores.T, labels, evidence.weight, np.full(len(labels), -1), shares, misfit)
-    x, posteriors, merits = np.r_[0, np.log(shares + _LEAST_CHANCE) / _OFFSET_UNIT, 0], [], []
+    (rows, weight), link = _thinned(evidence, scores), _Link.of(evidence, scores, misfit)
+    some = _Model(np.ascontiguousarray(scores[rows].T), labels[rows], weight, evidence.checked[rows], shares, link)
+    everyone = _Model(scores.T, labels, evidence.weight, np.full(len(labels), -1), shares, link)
+    x = np.r_[0, np.log(shares + _LEAST_CHANCE) / _OFFSET_UNIT, np.zeros(link.free.sum())]
+    free, posteriors, merits = np.r_[_SLOPE_LIMIT, np.full(len(x) - 1, np.inf)], [], []
     rarity = np.clip(_PER_RARITY * np.log(_RARE / (classes * shares.min() + _LEAST_CHANCE)), 0, _MOST_FOR_RARITY)
     for symmetric, lopsided, handicap in _HYPOTHESES:
-        upper = np.r_[_SLOPE_LIMIT, np.full(classes, np.inf), symmetric]
-        upper = np.r_[upper, lopsided * (1 - np.eye(classes)).ravel()] if lopsided else upper
-        lower, x = (np.pad(v, (0, len(upper) - len(v))) for v in (-upper[: classes + 1], x))
+        upper = np.r_[free, symmetric, lopsided * (1 - np.eye(classes)).ravel() if lopsided else []]
+        lower, x = (np.pad(v, (0, len(upper) - len(v))) for v in (-free, x))
         found = minimize(some.cost, x, jac=True, method="L-BFGS-B", bounds=Bounds(lower, upper), options=_STOPPING)
         joint = everyone.at(x := found.x).joint
         posteriors.append(joint / joint.sum(axis=0))
-        merits.append(-found.fun * weight.sum() - handicap - rarity * bool(lopsided))
+        if lopsided:
+            handicap += rarity + _PER_PAIR * max(np.count_nonzero(x[-(classes**2) :] > _IN_USE) - 2, 0)
+        merits.append(-found.fun * weight.sum() - handicap)
     return np.tensordot(softmax(merits), posteriors, 1).T
 
 
-class _LikelihoodPoint(NamedTuple):
-    """The softmax p, that with the misfit mixed in, T before its rows are normalised, and P(true class, label)."""
+class _Link(NamedTuple):
+    """From scores s to true classes: softmax(a·(I + D)·s + b), with a share `misfit` spread over all classes.
 
+    The `free` entries of D have a normal prior with these `deviations`, and are fitted in these `units`.
+    """
+
+    misfit: float
+    free: Array
+    deviations: Array
+    units: Array
+
+    @classmethod
+    def of(cls, evidence: LabelEvidence, scores: Array, misfit: float) -> "_Link":
+        """A class that lies between others, or on top of one, never gets a high chance, which would look like noise.
+
+        So the more of its rows the scores miss, the more its line of D may vary. Two classes need no D.
+        """
+        classes, labels, weight = scores.shape[1], evidence.labels, evidence.weight
+        totals = np.bincount(labels, weight, classes) + _LEAST_CHANCE
+        missed = np.bincount(labels, weight * (scores.argmax(axis=1) != labels), classes) / totals
+        lines = _LOOSENESS * np.maximum(missed - _FEW_MISSED, 0) * (classes > 2)
+        deviations = lines[:, None] * np.where(np.eye(classes), 1, _OFF_DIAGONAL)
+        own = deviations[deviations > 0]
+        return cls(misfit, deviations > 0, own, (1 / classes + 1 / (own**2 * weight.sum())) ** -0.5)
+
+
+class _Point(NamedTuple):
+    """a·(I + D), the softmax p, that with the misfit mixed in, T before its rows are normalised, and P(true class, label)."""
+
+    slopes: Array
     p: Array
     blurred: Array
     odds: Array
@@ -72,40 +105,49 @@ class _LikelihoodPoint(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _Model:
-    """The variables are x = (log a, b, η), and then any t. Arrays of rows have a line for each class."""
+    """The variables are x = (log a, b, D, η), and then any t. Arrays of rows have a line for each class."""
 
     scores: Array
     labels: Array
     weight: Array
     checked: Array
     shares: Array
-    misfit: float
+    link: _Link
 
-    def at(self, x: Array) -> _LikelihoodPoint:
-        classes = len(self.shares)
-        b, eta, t = x[1 : classes + 1], x[classes + 1], x[classes + 2 :]
-        logits = np.exp(x[0]) * self.scores + _OFFSET_UNIT * b[:, None]
+    def at(self, x: Array) -> _Point:
+        classes, link, end = len(self.shares), self.link, len(self.shares) + 1 + len(self.link.units)
+        slopes, eta, t = np.eye(classes), x[end], x[end + 1 :]
+        slopes[link.free] += link.units * x[classes + 1 : end]
+        logits = (slopes := np.exp(x[0]) * slopes) @ self.scores + _OFFSET_UNIT * x[1 : classes + 1, None]
         p = np.exp(logits - logits.max(axis=0)) + _LEAST_CHANCE
         p /= p.sum(axis=0)
-        blurred = (1 - self.misfit) * p + self.misfit * self.shares[:, None]
+        blurred = (1 - link.misfit) * p + link.misfit / classes
         stray = _FLOOR * self.shares + _LEAST_CHANCE + eta / (classes - 1) + (t.reshape(classes, -1) if len(t) else 0)
         odds = np.where(np.eye(classes), 1, stray)
         T = odds / odds.sum(axis=1, keepdims=True)
-        return _LikelihoodPoint(p, blurred, odds, blurred * T.take(self.labels, axis=1) * self._possible)
+        return _Point(slopes, p, blurred, odds, blurred * T.take(self.labels, axis=1) * self._possible)
 
     def cost(self, x: Array) -> tuple[float, Array]:
-        """Minus the mean log-likelihood with the prior, and its gradient."""
-        (p, blurred, odds, joint), classes = self.at(x), len(self.shares)
+        """Minus the mean log-likelihood with the priors, and its gradient."""
+        (slopes, p, blurred, odds, joint), classes, link = self.at(x), len(self.shares), self.link
         seen = joint.sum(axis=0)
         posterior = joint * (self.weight / seen)
-        explained = posterior * (1 - self.misfit) * p / blurred
+        explained = posterior * (1 - link.misfit) * p / blurred
         by_logits, counts = explained - p * explained.sum(axis=0), posterior @ self._indicators
+        by_slopes = by_logits @ self.scores.T
         by_stray = (counts / odds - (counts.sum(axis=1) / odds.sum(axis=1))[:, None]) * (1 - np.eye(classes))
-        by_prior = (_SLOPE_MEAN - x[0]) / _SLOPE_VARIANCE
-        by_slope, by_eta = np.exp(x[0]) * np.vdot(by_logits, self.scores) + by_prior, by_stray.sum() / (classes - 1)
-        gradient = np.concatenate([[by_slope], _OFFSET_UNIT * by_logits.sum(axis=1), [by_eta], by_stray.ravel()])
-        value, total = self.weight @ np.log(seen) - _SLOPE_VARIANCE * by_prior**2 / 2, self.weight.sum()
-        return -value / total, -gradient[: len(x)] / total
+        # log a and D, in standard deviations of their priors.
+        steep = (x[0] - _SLOPE_MEAN) / _SLOPE_DEVIATION
+        loose = x[classes + 1 :][: len(link.units)] * link.units / link.deviations
+        gradient = [
+            [np.vdot(by_slopes, slopes) - steep / _SLOPE_DEVIATION],
+            _OFFSET_UNIT * by_logits.sum(axis=1),
+            link.units * (np.exp(x[0]) * by_slopes[link.free] - loose / link.deviations),
+            [by_stray.sum() / (classes - 1)],
+            by_stray.ravel(),
+        ]
+        value, total = self.weight @ np.log(seen) - (steep**2 + loose @ loose) / 2, self.weight.sum()
+        return -value / total, -np.concatenate(gradient)[: len(x)] / total
 
     @cached_property
     def _possible(self) -> Array:

@@ -43,7 +43,8 @@ def robust_speed() -> Iterator[str]:
     for (name, kernel), variant in product(cases, ROBUST):
         if kernel == "rbf" and "inf" in variant:
             continue
-        (X, y), optima = load(name), []
+        X, y = load(name)
+        optima: list[float] = []
         model = svmkit.compose(variant, kernel=kernel)
         jobs = {"svm": partial(svmkit.compose(kernel=kernel).fit, X, y), "ours": partial(model.fit, X, y)}
         # On the factor of a large kernel matrix, Clarabel takes many minutes.
@@ -152,6 +153,6 @@ def million_pairs() -> Iterator[str]:
         command = [sys.executable, "-c", _RANKING, kernel, *map(str, (groups, size, columns))]
         status, seconds, peak = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
         pairs, failed = groups * size * (size - 1) // 2, " FAILED" * (status != "optimal")
-        whole = 8 * pairs * (columns if kernel == "linear" else svmkit.Kernel.of(kernel).rank) / 1e9
+        whole = 8 * pairs * (columns if kernel == "linear" else svmkit.compose(kernel=kernel).rank) / 1e9
         sizes = f"{groups} × {size:,}", columns, f"{pairs:,}"
         yield row(kernel, *sizes, f"{float(seconds):.1f} s{failed}", f"{float(peak):.2f} GB", f"{whole:,.1f} GB")

@@ -35,7 +35,7 @@ class OrdinalClassifier(Model):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. The grades are numbers, an ordered pandas Categorical, or any labels that `order` lists."""
         (model := with_order_of(self, y)).fit_with(X, y, sample_weight, FitContext())
-        vars(self).update(model.record().state())
+        self.__dict__.update(model.record().state())
         return self
 
     @blockwise

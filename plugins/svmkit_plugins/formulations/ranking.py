@@ -40,5 +40,7 @@ class Pairwise(Formulation):
                 "of one group are paired; or use ordinal_svm or svr, which need no pairs; or raise max_pairs."
             )
         if not count:
-            raise InputError("No group has two rows with different targets, so there is no pair to learn from.")
+            raise InputError(
+                f"There is no pair to learn from in {len(y):,} sample(s): no group has two different targets."
+            )
         return order.repeat(below), order[np.arange(count) - (below.cumsum() - below - start).repeat(below)]

@@ -81,7 +81,8 @@ def useful(firing: Array, targets: Array, weight: Array, least_gain: float) -> A
     shares = weight[:, None] / weight.sum()
     both = np.hstack([firing, targets])
     both = (both - (shares * both).sum(axis=0)) * np.sqrt(shares)
-    S, count, taken = both.T @ both, firing.shape[1], []
+    S, count = both.T @ both, firing.shape[1]
+    taken: list[int] = []
     ridge = _RIDGE * S.diagonal()[:count].mean() + np.finfo(float).tiny
     for _ in range(count):
         variances = S.diagonal()[:count] + ridge

@@ -15,6 +15,8 @@ from svmkit_plugins.solvers.interior.path import CentralPath
 
 # The path ends once its gap, and what is left of the start's infeasibility, are this share of tol.
 _AIM, _LONGEST_PATH = 1e-2, 100
+# With so few rows it goes on to this gap, so that their order does not show.
+_TINY, _ROUNDING = 100, 1e-11
 
 
 class _NotPositive(PiecewiseLoss):
@@ -29,18 +31,21 @@ def solve(bounded: NormBounded, monitor: Monitor) -> tuple[Solution, float, floa
     problem, size = bounded.problem, bounded.problem.design.size
     groups = Groups(np.arange(size) if bounded.order == 1 else np.zeros(size, int))
     path = CentralPath(_with_scalars(bounded, groups.count), np.arange(size), tied=groups)
+    aim, answer = _AIM * monitor.tol, None
     with np.errstate(all="ignore"):
         for steps, _ in enumerate(monitor):
             path.predict()
             if steps == _LONGEST_PATH or not np.isfinite([*path.predicted.x, path.predicted.overshoot]).all():
                 break
-            if path.infeasible <= (aim := _AIM * monitor.tol) and path.gap <= aim * abs(path.objective()):
+            if path.infeasible <= aim and (gap := path.gap / (abs(path.objective()) or 1)) <= aim:
                 found, price = path.limit(), float(path.cones[-1].z.head.mean())
                 assert found.scalars is not None
                 own, t = found.scalars[: len(problem.costs)], float(found.scalars[-groups.count :].sum())
-                return replace(found, multipliers=found.multipliers[: problem.count], scalars=own), t, price
+                answer = replace(found, multipliers=found.multipliers[: problem.count], scalars=own), t, price
+                if problem.count > _TINY or gap <= _ROUNDING:
+                    break
             path.correct()
-    return None
+    return answer
 
 
 def _with_scalars(bounded: NormBounded, heads: int) -> Problem:

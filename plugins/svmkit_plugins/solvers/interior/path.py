@@ -55,7 +55,7 @@ class CentralPath:
         for ball in (each for each in whole.sets if isinstance(each, Ball)):
             inputs = Groups(np.zeros(np.count_nonzero(columns < ball.inputs), int))
             self.cones.append(Cones(inputs, self.mu, radius=ball.radius))
-        self.tied = tied and TiedCones(tied, self.mu, radius=1 / tied.count)
+        self.tied = TiedCones(tied, self.mu, radius=1 / tied.count) if tied else None
         if self.tied:
             self.cones.append(self.tied)
             self._heads = slice(-self.tied.groups.count, None)
@@ -100,7 +100,7 @@ class CentralPath:
             self.downhill[: groups.size] += cones.z.tail
         diagonal = np.where(diagonal > 0, diagonal, self.damping)
         self.solve: Solve = self.equations.factor(
-            stiffness[:count], diagonal, curvatures, self.tied and self.tied.ties()
+            stiffness[:count], diagonal, curvatures, self.tied.ties() if self.tied else None
         )
         if self.tied:
             self.downhill[self._heads] += self.tied.z.head

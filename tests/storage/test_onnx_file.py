@@ -93,6 +93,12 @@ def test_every_kernel_on_badly_scaled_columns(kernel, exported):
     assert_agree(model, exported(model), frame)
 
 
+@pytest.mark.parametrize("kernel", ["rbf", "polynomial", "nystroem(laplacian, 9)", "fuzzy_rules(4)"])
+def test_a_ball_with_each_kernels_diagonal(kernel, exported):
+    X = make_data(rows=30)[0]
+    assert_agree(model := compose("svdd", kernel=kernel).fit(X), exported(model), 1.1 * X)
+
+
 def test_distances_far_from_the_origin_and_rows_in_several_tiles(exported):
     X, y = make_data(rows=9000, columns=3)
     model = compose("ls_svm", kernel="rbf").fit(X[:300] + 1e9, y[:300])

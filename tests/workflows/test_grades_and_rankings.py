@@ -11,7 +11,6 @@ from sklearn.datasets import dump_svmlight_file
 from sklearn.metrics import ndcg_score
 
 import svmkit
-import svmkit.testing
 from image_support import run
 from support import make_data
 from svmkit.estimators.ranking_scores import ndcg, pairwise_accuracy
@@ -125,3 +124,26 @@ def test_libsvms_format_refuses_them(variant, tmp_path):
 def test_a_constant_model_gets_its_formulations_advice(variant, advice):
     with pytest.warns(UserWarning, match=advice):
         svmkit.compose(variant).fit(X, np.clip(GRADES, 0, 1))
+
+
+class Mixture(svmkit.Kernel):
+    """Each column's product, weighted by its covariance with the target."""
+
+    name, definite = "mixture", True
+
+    def fit(self, sample):
+        return self.keeping(shares=np.abs((sample.y - sample.y.mean()) @ sample.X) / len(sample))
+
+    def __call__(self, X, Z):
+        return (X * self.fitted["shares"]) @ Z.T
+
+
+@pytest.mark.usefixtures("scratch")
+def test_a_kernels_learnt_values_are_stored_and_are_not_taken_for_those_of_an_earlier_fit():
+    svmkit.registry().add(Mixture)
+    model = svmkit.compose("svr", kernel="mixture", warm_start=True).fit(X, X[:, 1]).fit(X, GRADES)
+    assert "fitted" not in "".join(model.get_params())
+    assert_allclose(model.predict(X), svmkit.compose("svr", kernel="mixture").fit(X, GRADES).predict(X), atol=1e-4)
+    svmkit.save(model, "model")
+    assert_array_equal(svmkit.load("model").shares_, model.shares_)
+    assert_array_equal(svmkit.load("model").predict(X), model.predict(X))

@@ -33,7 +33,7 @@ VARIANTS = os.environ.get("SVMKIT_VARIANTS", "svm,svr,ls_svm,twin_svm,twin_svr,r
 def clusters(rows: int) -> tuple[Array, Array]:
     """Two classes of 16 Gaussian clusters each, in 20 columns, with 1% of the labels drawn at random."""
     X, y = make_classification(rows, 20, n_informative=20, n_redundant=0, n_clusters_per_class=16, random_state=0)
-    X /= X.std(axis=0)
+    X /= np.sqrt(np.einsum("ij,ij->j", X, X) / rows - X.mean(axis=0) ** 2)
     return X, 2.0 * y - 1
 
 
@@ -106,12 +106,12 @@ def matrix_free() -> Iterator[str]:
 
 
 def centres() -> Iterator[str]:
-    """Accuracy on a quarter of the rows, as the mean over three draws of the centres."""
-    X, labels = cells("letter")
-    tables = {"32 clusters": clusters(20_000), "letter, A to M": (X, labels < sorted(set(labels))[13])}
-    tables |= {name: load(name) for name in ("spambase", "magic")}
-    kernels = [f"nystroem(rank={rank}, centres_by={by})" for rank in (100, 500) for by in ("chance", "targets")]
-    yield from heading("`svm`, C = 10", "100 at random", "100 by targets", "500 at random", "500 by targets", "exact")
+    """Accuracy on a quarter of the rows, as the mean over two draws of the centres."""
+    X, labels = (part[:12_000] for part in cells("letter"))
+    tables = {"32 clusters": clusters(12_000), "letter, A to M": (X, labels < sorted(set(labels))[13])}
+    tables |= {name: load(name) for name in ("spambase", "diabetic_retinopathy_debrecen")}
+    kernels = [f"nystroem(rank={rank}, centres_by={by})" for rank in (100, 300) for by in ("chance", "targets")]
+    yield from heading("`svm`, C = 10", "100 at random", "100 by targets", "300 at random", "300 by targets", "exact")
     for name, (X, y) in tables.items():
         test, train = np.split(np.random.default_rng(1).permutation(len(y)), [len(y) // 4])
 
@@ -119,7 +119,7 @@ def centres() -> Iterator[str]:
             model = svmkit.compose(kernel=kernel, C=10, random_state=seed).fit(X[rows[0]], y[rows[0]])
             return 100 * model.score(X[rows[1]], y[rows[1]])
 
-        means = [np.mean([accuracy(kernel, seed) for seed in range(3)]) for kernel in kernels]
+        means = [np.mean([accuracy(kernel, seed) for seed in range(2)]) for kernel in kernels]
         yield row(name, *(f"{value:.1f}" for value in (*means, accuracy("rbf", 0))))
 
 

@@ -38,11 +38,11 @@ class Transition(LabelNoise):
 
     def posterior(self, evidence: LabelEvidence) -> Array:
         scores = _standardised(evidence.scores, evidence.weight)
-        chances = transition_posterior(evidence, _stretched(scores, evidence.weight), self.misfit)
+        chances = transition_posterior(evidence, _stretched(scores, evidence), self.misfit)
         if scores.shape[1] > 2 and (T := evidence.transitions(chances)).diagonal().min() < _NEARLY_CLEAN:
             # The scores are T's mixture of the true classes' own. Of two classes, that only changes their scale.
             unmixed = scores @ np.linalg.pinv(T, rcond=_LEAST_SINGULAR_VALUE)
-            unmixed = _stretched(_standardised(unmixed, evidence.weight), evidence.weight)
+            unmixed = _stretched(_standardised(unmixed, evidence.weight), evidence)
             chances = transition_posterior(evidence, unmixed, self.misfit)
         return refined(evidence, scores, chances) if (evidence.checked >= 0).any() else chances
 
@@ -52,20 +52,21 @@ def _standardised(scores: Array, weight: Array) -> Array:
     return centred / (np.sqrt(np.average((centred**2).mean(axis=1), weights=weight)) or 1)
 
 
-def _stretched(scores: Array, weight: Array) -> Array:
-    """Each column, moved toward the normal quantiles of its ranks.
+def _stretched(scores: Array, evidence: LabelEvidence) -> Array:
+    """Each column, moved toward the normal quantiles of its ranks. Of many classes, only the smaller ones' move.
 
     Least squares crowds the rows that are clearly not of a rare class, and only those show how many labels stray.
     """
     from scipy.special import ndtri
 
-    normal = np.empty(scores.shape)
+    normal, weight, classes = np.empty(scores.shape), evidence.weight, scores.shape[1]
+    sizes = classes * np.bincount(evidence.labels, weight, classes) / weight.sum()
     for k, column in enumerate(scores.T):
         level = np.unique(column, return_inverse=True)[1]
         share = np.bincount(level, weight) / weight.sum()
         ranks = np.clip(np.cumsum(share) - share / 2, edge := 0.5 / max(weight.sum(), 1), 1 - edge)
         normal[:, k] = ndtri(ranks)[level] * np.sqrt(np.average(column**2, weights=weight))
-    return (1 - _STRETCH) * scores + _STRETCH * normal
+    return scores + _STRETCH * (1 if classes == 2 else np.maximum(1 - sizes, 0)) * (normal - scores)
 
 
 PARTS = (Transition,)

@@ -32,11 +32,15 @@ _PER_PAIR, _IN_USE = 2.0, 0.02
 # No label is certain. Stray ones follow the labels' shares, so that a rare class is not blamed for being rare.
 _FLOOR = 0.005
 # A normal prior on log a, which keeps it finite where the scores separate the labels.
-_SLOPE_MEAN, _SLOPE_DEVIATION, _SLOPE_LIMIT = 0.5, 1.5, 5
-# The prior deviation of D's diagonal is so much times the share of missed rows beyond a few; and less elsewhere.
-_LOOSENESS, _FEW_MISSED, _OFF_DIAGONAL = 2.0, 0.2, 0.25
+_SLOPE_MEAN, _SLOPE_DEVIATION, _SLOPE_LIMIT = 0.5, 1.25, 5
+# Splitting any cloud makes clusters, so only this share of their slope is expected.
+_OF_DISCRIMINANT = 0.6
+# The prior deviation of D's diagonal is so much times the share of missed rows beyond a few; that of another
+# entry is its class's part of those misses times as much, but at least the last figure.
+_LOOSENESS, _FEW_MISSED, _UNRELATED = 4.0, 0.2, 0.125
 # The unit of b, which makes the likelihood about as curved in it as in the other variables.
 _OFFSET_UNIT = 3
+_STEEPER, _FIRST_NOISE = 2, 0.05
 _MOST_ROWS_A_LABEL = 750
 _LEAST_CHANCE = 1e-30
 _STOPPING = {"ftol": 1e-7, "gtol": 1e-7, "maxiter": 200, "maxcor": 20}
@@ -58,6 +62,10 @@ def transition_posterior(evidence: LabelEvidence, scores: Array, misfit: float) 
     for symmetric, lopsided, handicap in _HYPOTHESES:
         upper = np.r_[free, symmetric, lopsided * (1 - np.eye(classes)).ravel() if lopsided else []]
         lower, x = (np.pad(v, (0, len(upper) - len(v))) for v in (-free, x))
+        if symmetric:
+            # A gentle link without noise can be a local optimum, so start from a steeper one with some.
+            x[0], x[len(free)] = min(x[0] + np.log(_STEEPER), _SLOPE_LIMIT), max(x[len(free)], _FIRST_NOISE)
+            x[1 : classes + 1] *= _STEEPER
         found = minimize(some.cost, x, jac=True, method="L-BFGS-B", bounds=Bounds(lower, upper), options=_STOPPING)
         joint = everyone.at(x := found.x).joint
         posteriors.append(joint / joint.sum(axis=0))
@@ -70,10 +78,12 @@ def transition_posterior(evidence: LabelEvidence, scores: Array, misfit: float) 
 class _Link(NamedTuple):
     """From scores s to true classes: softmax(a·(I + D)·s + b), with a share `misfit` spread over all classes.
 
-    The `free` entries of D have a normal prior with these `deviations`, and are fitted in these `units`.
+    log a has a normal prior around `log_slope`. The `free` entries of D have one with these `deviations`, and
+    are fitted in these `units`.
     """
 
     misfit: float
+    log_slope: float
     free: Array
     deviations: Array
     units: Array
@@ -85,12 +95,26 @@ class _Link(NamedTuple):
         So the more of its rows the scores miss, the more its line of D may vary. Two classes need no D.
         """
         classes, labels, weight = scores.shape[1], evidence.labels, evidence.weight
-        totals = np.bincount(labels, weight, classes) + _LEAST_CHANCE
-        missed = np.bincount(labels, weight * (scores.argmax(axis=1) != labels), classes) / totals
-        lines = _LOOSENESS * np.maximum(missed - _FEW_MISSED, 0) * (classes > 2)
-        deviations = lines[:, None] * np.where(np.eye(classes), 1, _OFF_DIAGONAL)
+        counts = np.bincount(labels * classes + scores.argmax(axis=1), weight, classes**2).reshape(classes, -1)
+        confused = counts / (counts.sum(axis=1, keepdims=True) + _LEAST_CHANCE)
+        missed = np.maximum(1 - confused.diagonal(), _FEW_MISSED)[:, None]
+        rivals = np.where(np.eye(classes), 1, np.maximum(confused / missed, _UNRELATED))
+        deviations = _LOOSENESS * (missed - _FEW_MISSED) * rivals * (classes > 2)
         own = deviations[deviations > 0]
-        return cls(misfit, deviations > 0, own, (1 / classes + 1 / (own**2 * weight.sum())) ** -0.5)
+        return cls(
+            misfit, _log_slope(scores, weight), deviations > 0, own, (1 / classes + 1 / (own**2 * weight.sum())) ** -0.5
+        )
+
+
+def _log_slope(scores: Array, weight: Array) -> float:
+    """Scores in tight clusters call for a steep link, which the labels alone cannot tell from a gentle one.
+
+    For normal clusters of variance v, discriminant analysis has the slope 1/v.
+    """
+    members = np.eye(scores.shape[1])[scores.argmax(axis=1)]
+    centres = (members.T * weight) @ scores / (weight @ members + _LEAST_CHANCE)[:, None]
+    variance = np.average(((scores - members @ centres) ** 2).mean(axis=1), weights=weight)
+    return float(np.clip(np.log(_OF_DISCRIMINANT / (variance + _LEAST_CHANCE)), _SLOPE_MEAN, _SLOPE_LIMIT))
 
 
 class _Point(NamedTuple):
@@ -137,7 +161,7 @@ class _Model:
         by_slopes = by_logits @ self.scores.T
         by_stray = (counts / odds - (counts.sum(axis=1) / odds.sum(axis=1))[:, None]) * (1 - np.eye(classes))
         # log a and D, in standard deviations of their priors.
-        steep = (x[0] - _SLOPE_MEAN) / _SLOPE_DEVIATION
+        steep = (x[0] - link.log_slope) / _SLOPE_DEVIATION
         loose = x[classes + 1 :][: len(link.units)] * link.units / link.deviations
         gradient = [
             [np.vdot(by_slopes, slopes) - steep / _SLOPE_DEVIATION],

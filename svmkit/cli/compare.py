@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from svmkit.workflows.comparison import Comparison
 
 _NOISES = {
-    Task.CLASSIFICATION: ["flip=0,0.1,0.3", "far=0.15"],
+    Task.CLASSIFICATION: ["flip_one=0,0.2,0.4", "far=0.15"],
     Task.REGRESSION: ["outliers=0,0.1,0.2"],
 }
 _FORMATS = ("table", "json", "csv", "latex")

@@ -290,7 +290,7 @@ def test_the_command_writes_each_format():
 
 def test_the_command_needs_no_data():
     lines = run("--folds 2 --set tol=0.01").stdout.splitlines()
-    assert lines[1].split() == ["variant", "flip=0", "flip=0.1", "flip=0.3", "far=0.15", "time", "SVs"]
+    assert lines[1].split() == ["variant", "flip_one=0", "flip_one=0.2", "flip_one=0.4", "far=0.15", "time", "SVs"]
     assert [line.split()[0] for line in lines[2:5]] == ["svm", "rsvm_pdprox", "robust_svm"]
     assert float(lines[2].split()[1]) > 90
     assert run("--variant ls_svr").stdout.startswith("diabetes: RMSE")

@@ -118,7 +118,7 @@ def _log_slope(scores: Array, weight: Array) -> float:
 
 
 class _Point(NamedTuple):
-    """a·(I + D), the softmax p, that with the misfit mixed in, T before its rows are normalised, and P(true class, label)."""
+    """a·(I + D), the softmax p, that with the misfit, T before its rows are normalised, and P(true class, label)."""
 
     slopes: Array
     p: Array

@@ -172,6 +172,7 @@ CASES = {
     "sigmoids.svmkit": fitted(compose(kernel="rbf", C=10, probability=True), WORDS),
     "sigmoids_one_vs_rest.svmkit": fitted(compose("transductive_svm", probability=True), hidden(THREE)),
     "SVC_sigmoids.svmkit": fitted(svmkit.SVC(probability=True, class_weight="balanced"), WORDS),
+    "label_noise.svmkit": fitted(compose("robust_svm"), THREE),
     "recall.svmkit": fitted(compose("twin_svm", recall=0.8, positive=0, probability=True), TWO),
     "table_recall.svmkit": partial(from_command, partial(table, TWO), "--recall 0.8 --kernel rbf", NEW_TABLE),
     "table_interval.svmkit": partial(from_command, partial(table, 50 + 9 * TARGET), "--interval 0.8", NEW_TABLE),

@@ -37,6 +37,7 @@ _DOCUMENT = "svmkit.json"
 _PARSED_JSON_BYTES = 20
 """What a byte of JSON can come to, as Python objects."""
 _FITTED = [field.name for field in fields(FitRecord) if field.name.endswith("_") and field.name != "report_"]
+_LOSSES_OF_FORMAT_1 = {"robust_svm": ("cap", 3.0), "robust_svr": ("cap", 2.0), "pin_tsvm": ("tau", 0.2)}
 _CALIBRATIONS = {"sigmoids": Sigmoids, "softmax": Softmax}
 
 
@@ -201,6 +202,7 @@ def _upgraded(content: dict[str, Any]) -> dict[str, Any]:
     if content["format"] == 1:
         sharpness = content["fitted"].pop("_sharpness", None)
         content["calibration"] = None if sharpness is None else {"kind": "softmax", "sharpness": sharpness}
+        _keep_defaults(content["parameters"])
     elif content["format"] != FORMAT:
         raise ValueError(f"there is no format {content['format']}")
     if "multiclass" not in (machine := content["machine"]):
@@ -210,6 +212,17 @@ def _upgraded(content: dict[str, Any]) -> dict[str, Any]:
         )
         machine |= {"multiclass": Multiclass.of(scheme), "classes": classes} if classes > 2 else {}
     return content
+
+
+def _keep_defaults(parameters: dict[str, Any]) -> None:
+    """Name the values that a model of format 1 was fitted with, where its variant now has others."""
+    name = getattr(parameters["variant"], "name", parameters["variant"])
+    if name == "robust_svm":
+        parameters["label_noise"] = "none"
+    if name in _LOSSES_OF_FORMAT_1 and parameters["loss"] is None:
+        field, value = _LOSSES_OF_FORMAT_1[name]
+        if field not in parameters:
+            parameters.setdefault(f"loss__{field}", value)
 
 
 def _drop_in(model: Model, type: str, parameters: dict[str, Any], **fitted: Any) -> DropIn:

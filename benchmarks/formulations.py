@@ -51,7 +51,9 @@ def robust_speed() -> Iterator[str]:
         if kernel == "linear" or len(y) < 1000:
             F = X if kernel == "linear" else np.linalg.cholesky(rbf_kernel(X))
             jobs["peer"] = partial(lambda found, *given: found.append(clarabel(*given)), optima, variant, F, y)
-        model.fit(X, y)
+        # The first fits may compile.
+        for own in ("svm", "ours"):
+            jobs[own]()
         times = medians(jobs, seconds=0.5, pause=0.02)
         peer = (
             (f"{times['peer'] / times['ours']:.1f}", lead(model.report_.objective, optima[0])) if optima else ("", "")

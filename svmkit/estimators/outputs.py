@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmkit.base.arrays import Array, dense
+from svmkit.base.arrays import Array, dense, stack
 from svmkit.base.backend import is_dask
 from svmkit.base.errors import IncompatibleParts, InputError
 from svmkit.estimators.record import FitRecord, Scored
@@ -92,4 +92,4 @@ def of_each(model: Any, method: Callable[[Any, Any], Array], X: Any) -> Any:
 
 
 def _stacked(matrices: Sequence[Any]) -> Any:
-    return sparse.vstack(matrices, format="csr") if sparse.issparse(matrices[0]) else np.vstack(matrices)
+    return stack(list(matrices), axis=0)

@@ -42,7 +42,7 @@ def transduce(
 
 def _products(recipe: Recipe, kernel: Kernel, landmarks: Sample, fit: FittedPlane, sample: Sample) -> Array:
     if recipe.space is Space.INPUTS:
-        return dense(sample.X @ fit.plane.coef)
+        return dense((sample.X if fit.columns is None else sample.X[:, fit.columns]) @ fit.plane.coef)
     used = np.flatnonzero(fit.plane.coef)
     gram = kernel.gram(sample.X, kernel.centres(landmarks))
     return gram.dot(np.arange(len(sample)), landmarks.origin.searchsorted(fit.centres[used]), fit.plane.coef[used])

@@ -120,6 +120,16 @@ def test_empty_columns_cost_nothing(parts, tmp_path):
     assert model.coef_[:, columns] == pytest.approx(narrow.coef_, abs=1e-3)
 
 
+def test_a_transductive_model_scores_its_pool_on_the_columns_that_occur():
+    X, y = data_for("svm")
+    wide, y = (
+        sparse.hstack([sparse.csr_array((len(X), 2**15)), X], format="csr"),
+        np.where(np.arange(len(y)) % 2, y, np.nan),
+    )
+    model, narrow = (svmkit.compose("transductive_svm").fit(rows, y) for rows in (wide, X))
+    assert model.decision_function(wide) == pytest.approx(narrow.decision_function(X), abs=1e-2)
+
+
 @pytest.mark.parametrize("variant", ["svm", "twin_svm"])
 def test_single_precision_rows_give_the_model_of_a_converted_copy_and_are_not_copied(variant, monkeypatch):
     monkeypatch.setattr(designs, "_LARGE", 0)

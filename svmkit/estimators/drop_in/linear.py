@@ -52,7 +52,7 @@ class LinearDropIn(DropIn):
     def of_fitted(cls, model: Any, fitted: Fitted, parameters: Mapping[str, Any]) -> Self:
         estimator, record = cls(**parameters), model.record()
         estimator.__dict__.update({name: it for name, it in record.state().items() if name.endswith("_")})
-        return estimator._with_planes(record.predictor.coef, record.predictor.intercept.ravel())
+        return estimator._with_planes(dense(record.predictor.coef), record.predictor.intercept.ravel())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. A row of weight k counts as k equal rows. A fit that fails changes nothing."""

@@ -31,6 +31,7 @@ from svmkit.linalg.interruptible import until
 from svmkit.linalg.stored import BatchDesign, StoredGram
 from svmkit.optim.monitor import Budget
 from svmkit.optim.solver import Outline, Solver, objections_of
+from svmkit.parts.formulation import Formulation
 from svmkit.parts.kernel import Kernel
 from svmkit.parts.regularizer import SquaredNorm
 
@@ -80,23 +81,12 @@ class Batches:
     ) -> "Batches | None":  # fmt: skip
         """None where the problems are better fitted one at a time. `again` says that more fits on these rows follow."""
         linear, problems = recipe.space is Space.INPUTS, sum(job.problems for job in jobs)
-        plain = isinstance(recipe.regularizer, SquaredNorm) and not (recipe.constraints or outline.ratio)
-        plain &= not (
-            outline.paired or outline.bounded or recipe.formulation.diagonal or recipe.formulation.task.grouped
-        )
-        if sample.partitioned or not (plain and (linear or recipe.space is Space.RKHS)):
+        if sample.partitioned or not _is_plain(recipe, outline, jobs):
             return None
-        unlabelled = any(job.classes and job.sample.y.min() == UNLABELLED for job in jobs)
-        if unlabelled or any(np.isfinite(loss.domain).any() for loss in outline.losses):
-            return None
-        if linear and recipe.formulation.task.labels and recipe.formulation.task.ordered:
-            return None
-        if linear and (problems == 1 or outline.rows > _MOST_LINEAR_ROWS or not _is_well_scaled(sample.X)):
-            return None
-        # A linear problem that is small enough is posed by its inner products, as under any other kernel.
         if linear:
+            # A small linear problem is posed by its inner products, as under any other kernel.
             outline = replace(outline, kernel=kernel, sparse=False)
-            if objections_of(recipe.solver, outline):
+            if problems == 1 or not _suits_inner_products(recipe, outline, sample.X):
                 return None
             solver = recipe.solver.resolve(outline)
         if not solver.takes_batches and (linear or problems == 1):
@@ -247,7 +237,21 @@ def _fits(rows: float, cache_bytes: float) -> bool:
     return 8 * rows**2 <= cache_bytes and not memory_shortage(int(rows), int(rows), copies=2)
 
 
-def _is_well_scaled(X: Matrix) -> bool:
+def _is_plain(recipe: Recipe, outline: Outline, jobs: Sequence[Job]) -> bool:
+    """Whether the problems are sums of finite losses over labelled rows, under the kernel's squared norm alone."""
+    formulation = recipe.formulation
+    extended = outline.ratio or outline.paired or outline.bounded or formulation.diagonal or formulation.task.grouped
+    hard = recipe.constraints or any(np.isfinite(loss.domain).any() for loss in outline.losses)
+    unlabelled = any(job.classes and job.sample.y.min() == UNLABELLED for job in jobs)
+    squared = isinstance(recipe.regularizer, SquaredNorm) and recipe.space in (Space.INPUTS, Space.RKHS)
+    return squared and not (extended or hard or unlabelled)
+
+
+def _suits_inner_products(recipe: Recipe, outline: Outline, X: Matrix) -> bool:
+    # A formulation that finishes its planes is owed their w, which a batch finds only at its end.
+    finishes = type(recipe.formulation).finish is not Formulation.finish
+    if finishes or outline.rows > _MOST_LINEAR_ROWS or objections_of(recipe.solver, outline):
+        return False
     if not isinstance(X := dense_if_faster(X, _DENSE_SPEEDUP), np.ndarray):
         return False
     reach = np.ptp(X, axis=0)

@@ -15,7 +15,7 @@ from svmkit.base.arrays import Array
 from svmkit.linalg.design import FeatureDesign
 from svmkit.optim.batch import Batch
 from svmkit.optim.certificate import Certificate
-from svmkit.optim.monitor import Monitor, solve
+from svmkit.optim.monitor import Monitor
 from svmkit.optim.problem import Problem, Solution
 from svmkit.optim.solver import Auto, Outline, Solver
 from svmkit.parts.base import Objection
@@ -54,7 +54,7 @@ class WithinViolation(Solver):
     def solve(self, problem: Problem, start: Solution, monitor: Monitor) -> None:
         gap, patience, certified = monitor.tol, 100 * problem.count // problem.members + 10_000, None
         while most := min(patience, monitor.remaining()):
-            result = solve(problem, self.inner, replace(monitor._budget, tol=gap, max_iter=most), start)
+            result = monitor.solve(problem, self.inner, start, gap, most)
             monitor.advance(result.spent)
             point, found = result.point, violation(problem, result.point)
             # A point that missed a narrower gap may still be within the first.

@@ -22,16 +22,16 @@ def nearest(X: Matrix, gram: Gram, count: int) -> Array:
         return _among(gram, diagonal, everyone, count)[0]
     # An order that follows the rows' values makes the trees the same however the rows are ordered.
     order = np.argsort(X @ np.sin(np.arange(1, X.shape[1] + 1)), kind="stable")
-    near, distances = np.empty((size, _TREES, count), int), np.empty((size, _TREES, count))
+    near, distances = np.empty((size, _TREES * count), int), np.empty((size, _TREES * count))
 
     def search(trees: slice) -> None:
         for tree in range(_TREES)[trees]:
+            own = slice(tree * count, (tree + 1) * count)
             for rows in _leaves(gram, order, leaf, np.random.default_rng(tree)):
                 check_time(work)
-                near[rows, tree], distances[rows, tree] = _among(gram, diagonal, rows, count)
+                near[rows, own], distances[rows, own] = _among(gram, diagonal, rows, count)
 
     spread(search, _TREES, work)
-    near, distances = near.reshape(size, -1), distances.reshape(size, -1)
     for rows in np.array_split(everyone, 1 + size // leaf**2):
         # A neighbour that several trees found counts once.
         found, apart = _sorted_by(near[rows], near[rows], distances[rows])

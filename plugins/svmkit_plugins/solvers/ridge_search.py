@@ -127,10 +127,10 @@ def _candidates(
 
     a = problem.bare.keep(lambda _, *pair: mixed(*pair), low.point.multipliers, high.point.multipliers)
     w, v, R = mixed(low.point.coef, high.point.coef), mixed(low.v, high.v), problem.regularizer
-    slope = R.strength * (min(np.linalg.norm(w), radius) if isinstance(R, SquaredNorm) else 1)
+    slope = R.strength * (min(float(np.linalg.norm(w)), radius) if isinstance(R, SquaredNorm) else 1)
     # The smallest ball takes what exceeds R's slope.
     radii = [ball.radius for ball in problem.sets if isinstance(ball, Ball)]
-    excess = v * (1 - slope / max(np.linalg.norm(v), slope) if slope else 1)
+    excess = v * (1 - slope / max(float(np.linalg.norm(v)), slope) if slope else 1)
     normals = [excess * (k == radii.index(radius)) for k in range(len(radii))]
     for coef in [0 * w, w] if not above and not isinstance(R, SquaredNorm) else [w]:
         yield Solution(a, coef, mixed(low.point.scalars, high.point.scalars), normals)

@@ -68,7 +68,7 @@ class CentralPath:
     def _begin(self) -> float:
         """Place the boxes' variables by the sizes that residuals and multipliers are likely to have. Return μ."""
         problem, boxes = self.problem, self.boxes
-        soft = np.ones(problem.count, bool) if problem.domain is None else ~np.isfinite(problem.domain).any(axis=0)
+        soft: Any = np.ones(problem.count, bool) if problem.domain is None else ~np.isfinite(problem.domain).any(axis=0)
         c = problem.weight * soft
         squares = problem.design.features.column_squares(problem.by_design_row(c**2))
         squares = np.where(squares > 0, squares, squares.max() or 1)

@@ -87,7 +87,7 @@ def _first_columns(problem: Problem, start: Solution) -> Array:
         a = a - problem.offsets @ np.linalg.lstsq(problem.offsets, a)[0] * (not problem.costs.any())
     pressure = _pressure(problem, a)
     if start.coef is not None:
-        pressure[start.coef != 0], count = np.inf, max(count, _ROOM * np.count_nonzero(start.coef))
+        pressure[start.coef != 0], count = np.inf, max(count, _ROOM * int(np.count_nonzero(start.coef)))
     return _columns(problem, pressure, count)
 
 

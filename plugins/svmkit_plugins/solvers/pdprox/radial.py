@@ -90,7 +90,7 @@ def _active(gradient: Array, a: Array, V: DualVariables) -> tuple[Array, Array]:
     """The variables that no bound holds and those that one holds least firmly; and a factor for each one's step."""
     held = np.maximum(np.where(a >= V.hi, gradient, np.where(a <= V.lo, -gradient, 0)), 0)
     candidates = np.flatnonzero(V.lo < V.hi)
-    moving = np.count_nonzero(held[candidates] == 0)
+    moving = int(np.count_nonzero(held[candidates] == 0))
     count = min(_ACTIVE * moving + _MORE_ACTIVE, len(candidates))
     nearest = min(int((1 + _NEAREST) * moving) + _MORE_NEAREST, count - 1)
     order = candidates[np.argpartition(held[candidates], [nearest, count - 1])]

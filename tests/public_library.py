@@ -31,6 +31,7 @@ RESULTS = (Audit, Fit, Piecewise, Ranking, Result, Score, Trial, Tuning)
 RECEIVED = {
     *("Certificate", "Columns", "Comparison", "Embedding", "FeatureDesign", "KernelDesign", "Law", "Monitor"),
     *("Outline", "Plane", "Problem", "Registry", "Report", "Rows", "Sample"),
+    *("Batch", "Feature", "LabelEvidence", "LazyDesign", "Legend", "NormBounded", "Task"),
     *(result.__name__ for result in RESULTS),
 }
 # Members that have no underscore only because svmkit's own modules share them.
@@ -55,6 +56,7 @@ WITHHELD = {
     "Ranking": "cliques of",
     "Registry": "package plugins",
     "Report": "of total",
+    "Result": "assumed spent",
     "Weighting": "factors",
 }
 
@@ -136,7 +138,7 @@ def _fitted() -> Iterator[str]:
     X = pd.DataFrame(np.random.default_rng(0).normal(3, 1, (12, 2)), columns=["a", "b"])
     for variant in ("transductive_svm", "svr", "one_class_svm"):
         model = svmkit.compose(variant, kernel="linear")
-        y = [0, 1, np.nan] * 4 if variant == "transductive_svm" else range(12)
+        y = [0, 1, np.nan] * 4 if variant == "transductive_svm" else np.arange(12) / 4
         names = [name for name in vars(model.fit(X, y)) if re.fullmatch("[a-z].*_", name)]
         yield from (f"svmkit.{type(model).__name__}.{name}" for name in names)
 

@@ -26,17 +26,20 @@ A field's type is `float`, `int`, `bool`, `str`, a `Literal`, a `Sequence`, a un
 SECTIONS = {
     "Every part": "Part Rule Search Objection Registry registry",
     "Losses": "Loss ConvexLoss PiecewiseLoss Piece RescaledLoss DifferenceLoss",
-    "Regularizers": "Regularizer Norm PiecewiseRegularizer SquaredNorm",
-    "Constraints": "Constraint BoundConstraint LinearConstraint ScoreConstraint PoolConstraint ProjectionConstraint",
-    "Kernels": "Kernel ExplicitKernel InputKernel Basis Gram",
+    "Regularizers": "Regularizer Norm GroupNorm PiecewiseRegularizer SquaredNorm",
+    "Constraints": "Constraint BoundConstraint LinearConstraint ScoreConstraint PoolConstraint ProjectionConstraint "
+    "BallConstraint",
+    "Kernels": "Kernel ExplicitKernel FeatureMap InputKernel Basis Gram",
     "Weightings": "Weighting",
     "Label noise": "LabelNoise LabelEvidence",
-    "Formulations": "Formulation SemiSupervised Risk Term Ratio Form Plane",
+    "Formulations": "Formulation SemiSupervised Graded Task Risk Term NormBound Ratio Form Plane",
     "Multiclass schemes": "Multiclass",
     "Variants": "Variant",
-    "Solvers": "Solver RatioSolver Auto Outline objections_of Problem Batch DualVariables Solution Monitor Certificate",
-    "Data": "Rows Sample Columns FeatureDesign KernelDesign",
-    "Helpers": "dense dense_if_faster squared_norms median memory_shortage spread blas_threads",
+    "Solvers": "Solver RatioSolver Auto Outline objections_of Problem Batch DualVariables Solution Monitor Certificate "
+    "NormBounded Ball Bounds",
+    "Data": "Rows Sample Columns FeatureDesign LazyDesign KernelDesign Legend Feature",
+    "Helpers": "dense dense_if_faster squared_norms median memory_shortage spread each blas_threads warn check_time "
+    "in_steps cholesky low_rank compiled compiled_in_place",
 }
 _FIELD = re.compile(r"field\((?:default=([^,]*).*|default_factory=dict)\)|MappingProxyType\(\{\}\)")
 

@@ -24,7 +24,7 @@ class Fit:
     """One variant on one fold, counted from 1 through all repeats. A failed fit has an `error` and no figures.
 
     `seconds` is the time of the final fit, and `chosen` holds the values that tuning gave it. A model
-    that is no SVM has no `support_vectors`.
+    that is not an SVM has no `support_vectors`.
     """
 
     data: str

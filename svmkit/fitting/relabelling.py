@@ -54,11 +54,12 @@ class Relabelling:
         evidence = evidence_from(trusted, ridge, scores, checked[sample.origin], kernel)
         chances = part.chances(evidence)
         likeliest, (second, first) = chances.argmax(axis=1), np.sort(chances, axis=1)[:, -2:].T
-        factors = np.clip((first - second - _TOSS_UP) / (_SURE - _TOSS_UP), 0, 1)
-        far = (trust < _FAR_OUT) & (evidence.checked == UNLABELLED)
-        # Far-out rows pull hard on a plane. If the scores contradict most of them, the others are no safer.
-        if recipe.space is Space.INPUTS and sample.weight @ (far * np.where(sample.y == scores.argmax(1), 1, -1)) < 0:
-            factors[far] = 0
+        lead, far = first - second, (trust < _FAR_OUT) & (evidence.checked == UNLABELLED)
+        if recipe.space is Space.INPUTS and far.any():
+            # A far-out row pulls hard on a plane. It needs its scores' backing, and is in doubt if its like lack that.
+            backed = (sample.y == scores.argmax(axis=1))[far]
+            lead[far] = np.minimum(lead[far], backed * (2 * np.average(backed, weights=sample.weight[far]) - 1))
+        factors = np.clip((lead - _TOSS_UP) / (_SURE - _TOSS_UP), 0, 1)
         # Evenly spread along the scores, and so a fairer sample than random draws.
         lots = np.unique(scores[:, 0], return_inverse=True)[1] * _GOLDEN + 0.5
         draws = (chances.cumsum(axis=1)[:, :-1] <= (lots % 1)[:, None]).sum(axis=1)

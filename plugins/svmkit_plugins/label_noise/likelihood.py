@@ -29,6 +29,8 @@ _HYPOTHESES = (Hypothesis(0, 0, 0), Hypothesis(0.8, 0, 0.5), Hypothesis(0.8, 1, 
 _RARE, _PER_RARITY, _MOST_FOR_RARITY = 0.4, 2.5, 3
 # Its handicap also grows by so much for each entry of t that is above this, after the first two.
 _PER_PAIR, _IN_USE = 2.0, 0.02
+# And by so much times D's greatest prior deviation, since noise and the link can then stand in for each other.
+_PER_LOOSENESS = 3.0
 # No label is certain. Stray ones follow the labels' shares, so that a rare class is not blamed for being rare.
 _FLOOR = 0.005
 # A normal prior on log a, which keeps it finite where the scores separate the labels.
@@ -71,6 +73,7 @@ def transition_posterior(evidence: LabelEvidence, scores: Array, misfit: float) 
         posteriors.append(joint / joint.sum(axis=0))
         if lopsided:
             handicap += rarity + _PER_PAIR * max(np.count_nonzero(x[-(classes**2) :] > _IN_USE) - 2, 0)
+            handicap += _PER_LOOSENESS * link.deviations.max(initial=0)
         merits.append(-found.fun * weight.sum() - handicap)
     return np.tensordot(softmax(merits), posteriors, 1).T
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from cleanlab.rank import get_label_quality_scores
 from common import cells, heading, row
-from label_noise import TEXTS, logistic, text
+from noisy_labels import TEXTS, logistic, text
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score

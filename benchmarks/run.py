@@ -28,7 +28,7 @@ MODULES = {
     "images": ["embedding", "embedding_memory"],
     "reading": ["reading"],
     "text": ["free_text"],
-    "label_noise": ["one_class", "look_alikes", "no_harm", "real_labels", "checked_labels", "noise_cost"],
+    "noisy_labels": ["one_class", "look_alikes", "no_harm", "real_labels", "checked_labels", "noise_cost"],
     "robustness": [
         "far_rows", "random_flips", "gross_targets", "few_labels", "no_gap", "cost", "large_pool",
     ],

@@ -37,7 +37,7 @@ def checked_classes(checked: Any, classes: Array, rows: int) -> Array:
         labels, known = labelled(given, None if "" in places else "")
     except InputError:
         raise InputError("checked must hold labels of the same kind as y, and None or NaN for other rows.") from None
-    for row, label in zip(range(rows) if known is None else np.flatnonzero(known), labels.tolist(), strict=True):
+    for row, label in zip(np.arange(rows) if known is None else np.flatnonzero(known), labels.tolist(), strict=True):
         if label not in places:
             advice = suggestion(repr(label), map(repr, places))
             raise InputError(f"checked[{row}] is {label!r}, which is none of the labels in y. {advice}")

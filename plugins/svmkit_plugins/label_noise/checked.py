@@ -27,7 +27,7 @@ def refined(evidence: LabelEvidence, scores: Array, chances: Array) -> Array:
     landmarks = rows[:: -(len(rows) // -_MOST_LANDMARKS)]
     centre, mixing = _kernel_features(evidence.gram.block(landmarks, landmarks))
     columns, offsets = (evidence.gram.block(rows, landmarks) - centre) @ mixing, np.log(chances + _OPENNESS / classes)
-    candidates, merits = [chances], [np.vdot(truth, np.log(chances[rows]))]
+    candidates, merits = [chances], [float(np.vdot(truth, np.log(chances[rows])))]
     for by_known, by_columns in np.sqrt(_PRIORS):
         features = np.column_stack([by_known * known[rows], by_columns * columns])
         coef, merit = _logistic(features, truth, offsets[rows])

@@ -19,7 +19,7 @@ def stratum_factors(X: Matrix, given: Array, weight: Array, checked: Array) -> A
     given = np.unique(given, return_inverse=True)[1]
     ridge = RidgeScores(Sample(X, given, weight, np.arange(len(given)), Columns(X.shape[1])), given.max() + 1, 0)
     backing = ridge.blend([ridge.linear()])[np.arange(len(given)), given]
-    count = min(np.count_nonzero(checked) // _CHECKED_A_STRATUM + 1, _MOST_STRATA)
+    count = min(int(checked.sum()) // _CHECKED_A_STRATUM + 1, _MOST_STRATA)
     # Each stratum starts at a checked row, so that none is empty.
     starts = np.unique(np.quantile(backing[checked], np.arange(count) / count, method="lower"))
     stratum = starts[1:].searchsorted(backing, "right")

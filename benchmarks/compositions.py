@@ -43,7 +43,7 @@ class Case(NamedTuple):
 
     def model(self, columns: int, **options: Any) -> Any:
         """Parts that name columns get arguments for this many."""
-        arguments = {
+        arguments: dict[str, dict[str, Any]] = {
             "group_lasso": {"groups": [j // 3 for j in range(columns)]},
             "box": {"lower": -0.2, "upper": 0.3},
             "monotone": {"increasing": [1, 2], "decreasing": [3]},
@@ -143,7 +143,7 @@ def piecewise(table: Any, u: Any, weight: Any, constraints: list[Any]) -> Any:
 
 def by_clarabel(case: Case, problem: Problem, seconds: float) -> float:
     """The optimum, or NaN if Clarabel does not reach it."""
-    design, R, constraints = problem.design.features, problem.regularizer, []
+    design, R, constraints = problem.design.features, problem.regularizer, list[Any]()
     w, scalars = cp.Variable(design.size), cp.Variable(max(len(problem.costs), 1))
     total = problem.constant + (problem.costs @ scalars if len(problem.costs) else 0)
     for loss, span in problem.terms:
@@ -170,7 +170,8 @@ def by_clarabel(case: Case, problem: Problem, seconds: float) -> float:
     program = cp.Problem(cp.Minimize(total), constraints)
     with suppress(cp.SolverError):
         program.solve(cp.CLARABEL, time_limit=seconds, max_threads=1)
-    return program.value if program.status == cp.OPTIMAL else np.nan
+    optimum: Any = program.value
+    return optimum if program.status == cp.OPTIMAL else np.nan
 
 
 def timed(job: Callable[[], Any]) -> tuple[float, Any]:

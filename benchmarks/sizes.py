@@ -160,9 +160,9 @@ def lean_inputs() -> Iterator[str]:
     for variant in ("svm", "svr", "ls_svm", "robust_svm"):
         fit = partial(svmkit.compose(variant).fit, y=y)
         times = medians({"single": partial(fit, X), "double": partial(fit, X.astype(float))}, 2)
-        added = _added_memory(partial(fit, X)) / X.nbytes
+        share = _added_memory(partial(fit, X)) / X.nbytes
         yield row(
-            f"`{variant}`", f"{times['single']:.2f} s", f"{times['single'] / times['double']:.2f}", f"{added:.2f}"
+            f"`{variant}`", f"{times['single']:.2f} s", f"{times['single'] / times['double']:.2f}", f"{share:.2f}"
         )
 
 

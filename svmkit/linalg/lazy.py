@@ -46,7 +46,7 @@ class LazyDesign(FeatureDesign, ABC):
         """Some rows of Φ, in a new dense or CSR matrix."""
 
     @cached_property
-    def matrix(self) -> Matrix:  # type: ignore[override]
+    def matrix(self) -> Matrix:
         if not self.sparse and (shortage := memory_shortage(self.rows, self.size, copies=3)):
             raise IncompatibleParts(
                 f"This solver holds all the features: {shortage}. Use the solver auto, which makes them as it goes."
@@ -104,7 +104,9 @@ class LazyDesign(FeatureDesign, ABC):
 
     def _summed(self, function: Callable[[Array], Array], rows: Array) -> Array:
         """A value for each column, summed over the tiles of these rows."""
-        return sum(self._over_tiles(lambda tiles: sum(map(function, tiles)), rows), np.zeros(self.size))
+        zeros: Array = np.zeros(self.size)
+        shares: list[Array] = self._over_tiles(lambda tiles: sum(map(function, tiles), zeros), rows)
+        return sum(shares, zeros)
 
     def _over_tiles(self, function: Callable[[list[Array]], T], rows: Array) -> list[T]:
         """The function of each thread's share of the rows' tiles, in order."""
@@ -222,7 +224,7 @@ class MixedDesign(LazyDesign):
         self._stable = lengths.max(initial=0) <= self._WORST_CONDITION**2 * lengths.min(initial=np.inf)
 
     @property
-    def held(self) -> Matrix:  # type: ignore[override]
+    def held(self) -> Matrix:
         return self._base.held
 
     def holding(self, held: Matrix) -> Self:

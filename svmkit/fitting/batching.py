@@ -12,6 +12,7 @@ from functools import partial
 from itertools import pairwise
 from math import hypot
 from queue import SimpleQueue
+from time import monotonic
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,7 +38,8 @@ from svmkit.parts.regularizer import SquaredNorm
 
 # Alone, a larger problem is faster in single precision, without stored rows. And a larger linear one in its features.
 _MOST_ROWS, _MOST_LINEAR_ROWS = 3000, 1000
-# Inner products have half the digits of the features, so the columns' spreads must be within this factor.
+# Inner products have half the digits of the features, so the columns' spreads must be within this factor of each other,
+# and of the margin.
 _WIDEST_SCALES = 300.0
 # A tile joins two runs of classes of about so many rows each.
 _TILE_ROWS = 1300
@@ -121,10 +123,10 @@ class Batches:
             try:
                 build = partial(self._shared, X, rows[index], space)
                 shared = own.reuse((self.kernel, self.recipe.intercept), build) if keep else build()
-                if self.whole:
+                if self.whole and monotonic() < budget.deadline:
                     shared.gram.hold()
                 stacks = list(enumerate(self._stacks(tile)))
-                work = self._work(tile) if self.whole else 0
+                work = self._work(tile) * shared.gram.is_whole
                 return shared, each(partial(self._fit_stack, shared, budget, own, keep), stacks, work)
             finally:
                 spare.put(space)
@@ -143,6 +145,9 @@ class Batches:
             # These were taken from planes over the rows of a shifted X.
             return None
         if X is not None:
+            # Where inner products had too few digits, the features may have enough.
+            if budget.max_iter is None and {"converged", "iteration_limit"} & {own.status for own in planes.reports}:
+                return None
             coef = planes.coef @ X
             planes = replace(planes, coef=coef, intercept=planes.intercept - (coef @ shift).reshape(planes.norms.shape))
         elif len(self.tiles) == 1 and len(rows[0]) == len(self.sample):
@@ -255,7 +260,8 @@ def _suits_inner_products(recipe: Recipe, outline: Outline, X: Matrix) -> bool:
     if not isinstance(X := dense_if_faster(X, _DENSE_SPEEDUP), np.ndarray):
         return False
     reach = np.ptp(X, axis=0)
-    return bool(reach.any() and reach.max() <= _WIDEST_SCALES * np.quantile(reach[reach > 0], 0.1))
+    widest = reach.max() if recipe.intercept == "free" else np.abs(X).max()
+    return bool(reach.any() and widest <= _WIDEST_SCALES * min(np.quantile(reach[reach > 0], 0.1), 1))
 
 
 def _tiles(coding: Any, class_sizes: Array, run_rows: float) -> list[Array]:

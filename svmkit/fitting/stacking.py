@@ -134,7 +134,8 @@ class _Fitted:
 
 def _collected(formulation: Formulation, stack: Stack, fitted: Sequence[_Fitted]) -> Planes:
     starts, count, whole = stack.starts, len(stack.starts) - 1, stack.sample
-    flat = np.all([own.flat for own in fitted], axis=0) & stack.has_classes
+    in_time = all(own.result.status != "time_limit" for own in fitted)
+    flat = np.all([own.flat for own in fitted], axis=0) & (stack.has_classes and in_time)
     plain = type(formulation).finish is Formulation.finish
     finished: list[Plane] = []
     for k in np.flatnonzero(flat | (not plain)).tolist():

@@ -138,19 +138,26 @@ class Monitor:
         batch, parts, results = self.problem, [], []
         assert isinstance(batch, Batch)
         left = self.best.grades.solved == 0 if self.best and self.best.grades else np.ones(batch.members, bool)
+        limits = set()
         for k in np.flatnonzero(left).tolist():
+            if not self.seconds_left and batch.convex and not self.best:
+                self.certify(start)
+            # Past a limit, a member that has a point already keeps it.
+            if self.best and (not self.seconds_left or self._spent[k] >= self._max_iter):
+                limits.add("iteration_limit" if self.seconds_left else "time_limit")
+                continue
             member, rows = batch.member(k)
             own = Solution(start.multipliers[rows], None, None if start.scalars is None else start.scalars[k])
             budget = replace(self._budget, max_iter=self._max_iter - int(self._spent[k]))
             results.append(solve(member, solver, budget, own if own.multipliers.any() or self._spent[k] else None))
             parts.append((k, rows, results[-1].point))
             self._spent[k] += results[-1].iterations
+        statuses = limits | {result.status for result in results}
+        self.limit_reached = next((limit for limit in ("time_limit", "iteration_limit") if limit in statuses), None)
         if parts:
-            statuses = {result.status for result in results}
             self.best, self.iterations = batch.joined(self.best, parts), int(self._spent.max())
-            self.limit_reached = next((limit for limit in ("time_limit", "iteration_limit") if limit in statuses), None)
             self.settled = "converged" in statuses
-            self.history = summed([result.history for result in results]) if left.all() else []
+            self.history = summed([result.history for result in results]) if len(parts) == batch.members else []
 
     def conclude(self, point: Certificate, history: Sequence[float]) -> None:
         """Report where a descent through subproblems ended, and its objectives on the way. The lowest end is kept."""

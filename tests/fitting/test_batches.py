@@ -201,3 +201,10 @@ def test_a_fit_frees_its_kernel_matrix_without_the_garbage_collector(spec):
         assert designs() == before
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize("solver", ["smo", "osqp"])
+def test_past_the_time_limit_no_member_is_started(solver, monkeypatch):
+    monkeypatch.setattr(Batch, "member", None)
+    with pytest.warns(UserWarning, match="time_limit"):
+        assert svmkit.compose(kernel="rbf", solver=solver, time_limit=1e-9).fit(X, Y).report_.status == "time_limit"

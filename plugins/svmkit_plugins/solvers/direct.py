@@ -33,6 +33,8 @@ from svmkit_plugins.solvers.system import is_narrow, negative_gradient, solve_na
 
 # A matrix of so many rows is small beside the interpreter's own memory, whatever the cache.
 _ALWAYS_HELD = 2000
+# With more rows, conjugate gradients would take from many minutes to hours.
+_MOST_ROWS = 100_000
 _MOST_REFINEMENTS, _COPIES = 30, 1.5
 
 
@@ -41,7 +43,7 @@ class Direct(Solver):
 
     It is exact, by Cholesky, unless a kernel's matrix would exceed cache_size. An iteration is then one solve, and any
     after the first removes rounding error. A larger kernel matrix is never held: an iteration is a step of
-    preconditioned conjugate gradients, which takes quadratic time in the rows.
+    preconditioned conjugate gradients, which takes quadratic time in the rows. Over 100,000 rows are refused.
     """
 
     name = "direct"
@@ -58,6 +60,9 @@ class Direct(Solver):
         indefinite = (kernel := outline.kernel) and kernel.definite is False
         if kernel and indefinite and (shortage := memory_shortage(outline.rows, outline.rows, _COPIES)):
             yield Objection(kernel, f"would be held whole: {shortage}", f"use {low_rank(kernel, outline.rows)}")
+        elif kernel and outline.rows > _MOST_ROWS:
+            reason = f"has a {outline.rows:,} × {outline.rows:,} matrix, which each step would compute anew"
+            yield Objection(kernel, reason, f"above {_MOST_ROWS:,} rows, use {low_rank(kernel, outline.rows)}")
 
     def priority(self, outline: Outline) -> float:
         return 110

@@ -20,6 +20,8 @@ _LEAST_RANK, _RANK_PER_ROOT, _MOST_RANK = 150, 5, 1000
 _TOSS_UP, _SURE = 0.05, 0.9
 # The screen's factor for a row that is far out, and the least that any gets.
 _FAR_OUT, _LEAST_TRUST = 0.2, 1e-100
+# A checked row's extra weight, while few are checked.
+_CHECKED_BONUS = 4
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -60,6 +62,9 @@ class Relabelling:
             backed = (sample.y == scores.argmax(axis=1))[far]
             lead[far] = np.minimum(lead[far], backed * (2 * np.average(backed, weights=sample.weight[far]) - 1))
         factors = np.clip((lead - _TOSS_UP) / (_SURE - _TOSS_UP), 0, 1)
+        if (sure := evidence.checked != UNLABELLED).any():
+            # The other labels were inferred from these few, and repeat each other's mistakes.
+            factors = np.where(sure, 1 + _CHECKED_BONUS * np.average(~sure, weights=sample.weight), factors**2)
         # Evenly spread along the scores, and so a fairer sample than random draws.
         lots = np.unique(scores[:, 0], return_inverse=True)[1] * _GOLDEN + 0.5
         draws = (chances.cumsum(axis=1)[:, :-1] <= (lots % 1)[:, None]).sum(axis=1)

@@ -8,12 +8,11 @@ import numpy as np
 
 from svmkit import Array, LabelEvidence
 
-# Prior variances of the correction's log-odds: for the part from the label and the scores, and that from the columns.
-_PRIORS = ((1.0, 0.0), (6.0, 1.0), (6.0, 8.0))
+# Each prior has two deviations of the correction's log-odds: for its part from the label and the scores, and for that
+# from the columns. The third figure is first added to the chances, so that a near certainty can be overturned.
+_PRIORS = ((1.5, 0.0, 0.3), (4.0, 2.0, 2.0), (4.0, 4.0, 2.0))
 # The prior odds against each of those, beside no correction, as a logarithm.
 _HANDICAP = 2.0
-# Added to the chances before a correction, so that it can overturn a near certainty.
-_OPENNESS = 0.3
 _MOST_LANDMARKS = 1000
 
 
@@ -26,9 +25,10 @@ def refined(evidence: LabelEvidence, scores: Array, chances: Array) -> Array:
     known = np.column_stack([scores / np.sqrt(classes), np.eye(classes)[evidence.labels]])
     landmarks = rows[:: -(len(rows) // -_MOST_LANDMARKS)]
     centre, mixing = _kernel_features(evidence.gram.block(landmarks, landmarks))
-    columns, offsets = (evidence.gram.block(rows, landmarks) - centre) @ mixing, np.log(chances + _OPENNESS / classes)
+    columns = (evidence.gram.block(rows, landmarks) - centre) @ mixing
     candidates, merits = [chances], [float(np.vdot(truth, np.log(chances[rows])))]
-    for by_known, by_columns in np.sqrt(_PRIORS):
+    for by_known, by_columns, openness in _PRIORS:
+        offsets = np.log(chances + openness / classes)
         features = np.column_stack([by_known * known[rows], by_columns * columns])
         coef, merit = _logistic(features, truth, offsets[rows])
         dual = by_columns * mixing @ coef[known.shape[1] :]

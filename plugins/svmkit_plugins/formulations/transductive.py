@@ -1,10 +1,22 @@
 """The formulation for unlabelled rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from svmkit import Array, Count, Formulation, Loss, NonNegative, Positive, Risk, SemiSupervised, Term, median
+from svmkit import (
+    Array,
+    Count,
+    DifferenceLoss,
+    Formulation,
+    Loss,
+    NonNegative,
+    Positive,
+    Risk,
+    SemiSupervised,
+    Term,
+    median,
+)
 from svmkit_plugins.bounded_losses import Ramp
 
 # In standard deviations of the scores. A narrower kernel finds gaps by chance.
@@ -18,7 +30,7 @@ class Transductive(SemiSupervised):
     """One plane that also keeps the unlabelled rows out of its margin, each on either side.
 
     M is the unlabeled_loss. C_unlabeled defaults to C·labelled/unlabelled, which gives both sums the same weight.
-    But if the unlabelled rows then show no gap at the boundary, the default is 0: the labelled rows decide alone.
+    But if the unlabelled rows then show no gap at the boundary, the labelled rows decide alone, under L's convex base.
     The fit starts from the labelled rows alone, and then doubles C_unlabeled up to its value in so many `steps`.
     Until the last step M is blurred, so that rows near the boundary lean to a side too.
     """
@@ -39,7 +51,15 @@ class Transductive(SemiSupervised):
         return [Risk([Term(loss, self.C * known, 1, sign=y), *sides])]
 
     def fallback(self, scores: Array, weight: Array) -> Formulation | None:
-        return None if self.C_unlabeled is not None or _has_gap(scores, weight) else replace(self, C_unlabeled=0)
+        return None if self.C_unlabeled is not None or _has_gap(scores, weight) else _Supervised(C=self.C)
+
+
+class _Supervised(Transductive):
+    """The labelled rows alone. No gap contradicts any of their labels, so none is given up."""
+
+    def risks(self, y: Array, weight: Array, loss: Loss) -> list[Risk]:
+        base = loss.base() if isinstance(loss, DifferenceLoss) else loss
+        return [Risk([Term(base, self.C * weight * (y != 0), 1, sign=y)])]
 
 
 def _has_gap(scores: Array, weight: Array) -> bool:

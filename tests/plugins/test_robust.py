@@ -181,7 +181,9 @@ def test_robust_svm_names_the_far_wrong_rows(classes):
     assert (model.weights_[changed] == 0).mean() > 0.5
 
 
-@pytest.mark.parametrize("parts", [{}, {"kernel": "rbf", "C": 30}, {"regularizer": "l1"}, {"loss": "welsch"}], ids=str)
+@pytest.mark.parametrize(
+    "parts", [{}, {"kernel": "rbf", "C": 30, "cap": 3}, {"regularizer": "l1"}, {"loss": "welsch"}], ids=str
+)
 def test_robust_svr_ignores_gross_targets_and_the_units_of_y(parts):
     X, y = make_data("regression", rows=200)
     _, wrong, changed = svmkit.add_noise(X, y, "outliers", 0.15)

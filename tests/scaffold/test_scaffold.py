@@ -49,7 +49,7 @@ def run(*arguments, code=0):
 def test_a_new_package_of_each_kind_obeys_the_laws_and_its_readme_is_right(kind, install):
     run("new-plugin", name := f"my_{kind}", "--kind", kind)
     module = install(Path(name))
-    assert registry().find(kind, name) is getattr(module, f"My{kind.capitalize()}")
+    assert registry().find(kind, name) is getattr(module, f"My{kind.title()}".replace("_", ""))
     assert "BROKEN" not in run("check-plugin", f"svmkit-my-{kind}", "--quick")
     compile(Path(name, "tests", f"test_{name}.py").read_text(encoding="utf-8"), name, "exec")
 

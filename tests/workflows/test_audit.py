@@ -141,4 +141,4 @@ def test_the_command_gives_json_for_regression_and_refuses_a_clash(tmp_path):
     frame = pd.DataFrame({"score": np.arange(30) / 7, "y": np.where(np.arange(30) == 9, 50, np.arange(30) / 10)})
     first = json.loads(command(frame, tmp_path, "--json").stdout)[0]
     assert (first["row"], first["label"], first["suggested"]) == (10, 50, pytest.approx(0.9, abs=0.15))
-    assert "clash" in command(frame, tmp_path, "--keep", "score", code=2).stderr
+    assert "same name" in command(frame, tmp_path, "--keep", "score", code=2).stderr

@@ -107,7 +107,7 @@ def noise_cost() -> Iterator[str]:
 def text(name: str) -> Text:
     train, test = (pd.read_csv(DATA / "noisy_labels" / f"{name}_{part}.csv") for part in ("train", "test"))
     words, classes = TfidfVectorizer(sublinear_tf=True, ngram_range=(1, 2), min_df=2), np.unique(train["true"])
-    given, true, y_test = map(classes.searchsorted, (train["label"], train["true"], test["label"]))
+    given, true, y_test = (classes.searchsorted(np.array(y)) for y in (train["label"], train["true"], test["label"]))
     return Text(words.fit_transform(train["text"]), given, true, words.transform(test["text"]), y_test)
 
 

@@ -72,7 +72,7 @@ def transition_posterior(evidence: LabelEvidence, scores: Array, misfit: float) 
         joint = everyone.at(x := found.x).joint
         posteriors.append(joint / joint.sum(axis=0))
         if lopsided:
-            handicap += rarity + _PER_PAIR * max(np.count_nonzero(x[-(classes**2) :] > _IN_USE) - 2, 0)
+            handicap += rarity + _PER_PAIR * max(int((x[-(classes**2) :] > _IN_USE).sum()) - 2, 0)
             handicap += _PER_LOOSENESS * link.deviations.max(initial=0)
         merits.append(-found.fun * weight.sum() - handicap)
     return np.tensordot(softmax(merits), posteriors, 1).T

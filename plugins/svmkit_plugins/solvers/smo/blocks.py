@@ -131,7 +131,9 @@ class _Rounds:
             lax = _LAX_AIM * self.monitor.tol if dear else enough
             if not dual.margin.any() and gap > aim and (margin := _safety_margin(dual, now, lax, gap)):
                 dual.widen_margin(margin)
-                continue
+                # A loss without a flat side, such as the pinball, gets no margin.
+                if dual.margin.any():
+                    continue
             if dual.margin.any() or (dear and self.crawling):
                 aim = max(aim, min(lax, ceiling))
             # The shrunk variables will add a little to the gap.

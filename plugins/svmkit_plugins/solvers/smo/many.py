@@ -37,6 +37,7 @@ def solve(batch: Batch, start: Solution, monitor: Monitor) -> Solution:
     aim = min(enough, _ROUNDING_GAP) if len(F) <= _FEW_VARIABLES and monitor.tol <= _USUAL_TOL else enough
     state = np.zeros(count, STATE)
     state["gap"], state["constant"], state["left"] = np.inf, batch.constant, monitor.remaining()
+    state["value"] = -np.inf
     gram, groups = design.gram, batch.costs.shape[1] + 1
     wanted, sizes = np.zeros(len(gram.slot), bool), np.diff(V.starts[::groups])
     variables = F, V.x, V.lo, V.hi, V.curvature, V.reach, V.margin, seen, V.linear, V.s, design.points[V.point]

@@ -113,7 +113,8 @@ def look(own: Any, member: int, shared: Shared, scratch: Scratch) -> tuple[float
     rising = gap > shared.enough and value - own.value > max(1e-4 * min(gap, 1) ** 2, 1e-14) * abs(value)
     if gap < own.gap / 2 or rising:
         own.gap, own.idle = min(gap, own.gap), 0
-    own.value = value
+    # Around an optimum of 0 the value is noise, whose rises are no progress.
+    own.value = max(value, own.value)
     stalled = own.idle > (_SHORT_PATIENCE if gap <= shared.enough or own.stage == ACTIVE_SET else _PATIENCE)
     if gap <= shared.aim or not violation > 0 or not own.left or (stalled and gap <= shared.enough):
         own.stage, own.gap = ENDED, gap

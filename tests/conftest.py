@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from pathlib import Path
@@ -24,6 +25,11 @@ settings.load_profile("seeded")
 providers.is_local_module_file = lambda path: False
 # For xdist's workers: the idle BLAS threads of one would spin on the core of another.
 os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+
+
+def pytest_collection_finish():
+    """The libraries and thousands of tests stay to the end, so no garbage collection needs to walk through them."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)

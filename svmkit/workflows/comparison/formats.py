@@ -40,7 +40,7 @@ _TEX = {
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
-class Block(NamedTuple):
+class TextTable(NamedTuple):
     """A table to read. `best` holds the row and the column of each cell to stress."""
 
     title: str
@@ -67,7 +67,7 @@ def metric_title(metric: str, higher_is_better: bool) -> tuple[str, int]:
     return (f"{words} in %", 100) if higher_is_better and "accuracy" in metric else (words, 1)
 
 
-def blocks(result: "Comparison") -> Iterator[Block]:
+def blocks(result: "Comparison") -> Iterator[TextTable]:
     """A table for each data set, and one of the ranks."""
     names, noises = list(map(printable, result.variants)), list(map(printable, result.noises))
     for data in result.data:
@@ -82,7 +82,7 @@ def blocks(result: "Comparison") -> Iterator[Block]:
         note = f"* Unconverged fits: {counts}." if starred else "Unconverged fits: 0."
         best = {(v, n + 1) for n, scores in enumerate(zip(*grid, strict=True)) for v in _winners(scores)}
         title = f"{printable(data)}: {_caption(result)}"
-        yield Block(title, ["variant", *noises, "time", "SVs"], rows, [note], best)
+        yield TextTable(title, ["variant", *noises, "time", "SVs"], rows, [note], best)
     if len(names) > 1:
         yield _ranks(result)
 
@@ -156,7 +156,7 @@ def _tex_number(text: str) -> str:
     return re.sub(r"e([-+]\d+)", lambda match: rf" \cdot 10^{{{int(match[1])}}}", text)
 
 
-def _ranks(result: "Comparison") -> Block:
+def _ranks(result: "Comparison") -> TextTable:
     rankings, count = result.rankings, len(result.data)
     rows = [[printable(name), *(f"{each.mean_ranks[name]:.2f}" for each in rankings)] for name in result.variants]
     best = {
@@ -174,7 +174,7 @@ def _ranks(result: "Comparison") -> Block:
             ["Friedman p", *(f"{each.friedman_p:.2g}" for each in rankings)],
             ["critical difference", *(f"{each.critical_difference:.2f}" for each in rankings)],
         ]
-    return Block(title, ["variant", *(printable(each.noise) for each in rankings)], rows, [note], best)
+    return TextTable(title, ["variant", *(printable(each.noise) for each in rankings)], rows, [note], best)
 
 
 def _caption(result: "Comparison") -> str:

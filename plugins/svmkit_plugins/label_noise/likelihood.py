@@ -120,7 +120,7 @@ def _log_slope(scores: Array, weight: Array) -> float:
     return float(np.clip(np.log(_OF_DISCRIMINANT / (variance + _LEAST_CHANCE)), _SLOPE_MEAN, _SLOPE_LIMIT))
 
 
-class _Point(NamedTuple):
+class _Estimate(NamedTuple):
     """a·(I + D), the softmax p, that with the misfit, T before its rows are normalised, and P(true class, label)."""
 
     slopes: Array
@@ -141,7 +141,7 @@ class _Model:
     shares: Array
     link: _Link
 
-    def at(self, x: Array) -> _Point:
+    def at(self, x: Array) -> _Estimate:
         classes, link, end = len(self.shares), self.link, len(self.shares) + 1 + len(self.link.units)
         slopes, eta, t = np.eye(classes), x[end], x[end + 1 :]
         slopes[link.free] += link.units * x[classes + 1 : end]
@@ -152,7 +152,7 @@ class _Model:
         stray = _FLOOR * self.shares + _LEAST_CHANCE + eta / (classes - 1) + (t.reshape(classes, -1) if len(t) else 0)
         odds = np.where(np.eye(classes), 1, stray)
         T = odds / odds.sum(axis=1, keepdims=True)
-        return _Point(slopes, p, blurred, odds, blurred * T.take(self.labels, axis=1) * self._possible)
+        return _Estimate(slopes, p, blurred, odds, blurred * T.take(self.labels, axis=1) * self._possible)
 
     def cost(self, x: Array) -> tuple[float, Array]:
         """Minus the mean log-likelihood with the priors, and its gradient."""

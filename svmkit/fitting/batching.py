@@ -253,9 +253,11 @@ def _is_plain(recipe: Recipe, outline: Outline, jobs: Sequence[Job]) -> bool:
 
 
 def _suits_inner_products(recipe: Recipe, outline: Outline, X: Matrix) -> bool:
-    # A formulation that finishes its planes is owed their w, which a batch finds only at its end.
-    finishes = type(recipe.formulation).finish is not Formulation.finish
-    if finishes or outline.rows > _MOST_LINEAR_ROWS or objections_of(recipe.solver, outline):
+    # A formulation that finishes its planes is owed their w, which a batch finds only at its end. One that decides by
+    # ‖w‖ needs more of its digits than inner products give.
+    kind = type(recipe.formulation)
+    own_rules = kind.finish is not Formulation.finish or kind.decide is not Formulation.decide
+    if own_rules or outline.rows > _MOST_LINEAR_ROWS or objections_of(recipe.solver, outline):
         return False
     if not isinstance(X := dense_if_faster(X, _DENSE_SPEEDUP), np.ndarray):
         return False

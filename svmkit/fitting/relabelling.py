@@ -51,7 +51,7 @@ class Relabelling:
         trust = weights.trust_in(recipe, kernel, None, sample, Weighting.of(screen), UNLABELLED) if screen else 1.0
         # Least squares would follow far-out rows, but every row needs a score.
         trusted = replace(sample, weight=sample.weight * np.maximum(trust, _LEAST_TRUST))
-        ridge = RidgeScores(trusted, classes, seed, groups)
+        ridge = RidgeScores(trusted, classes, seed, groups, kernel.pairwise)
         scores = ridge.blend(_candidates(ridge, part, None if recipe.space is Space.INPUTS else kernel, classes))
         evidence = evidence_from(trusted, ridge, scores, checked[sample.origin], kernel)
         chances = part.chances(evidence)

@@ -38,8 +38,12 @@ class RidgeScores:
     are blended. Every choice among rows goes by their values, so neither their order nor repeats change a score.
     """
 
-    def __init__(self, sample: Sample, classes: int, seed: int, groups: Array | None = None) -> None:
-        _, first, self._units = np.unique(_projection(sample.X, seed), return_index=True, return_inverse=True)
+    def __init__(
+        self, sample: Sample, classes: int, seed: int, groups: Array | None = None, pairwise: bool = False
+    ) -> None:
+        # A precomputed kernel also has columns for the rows that do not count.
+        values = sample.X[:, sample.origin] if pairwise else sample.X
+        _, first, self._units = np.unique(_projection(values, seed), return_index=True, return_inverse=True)
         sets = self._units
         if groups is not None:
             self._units, first = groups[sample.origin], (sets := np.arange(len(sample)))

@@ -36,7 +36,7 @@ def alone(monkeypatch):
     "spec",
     ["svm(kernel=rbf(0.2))", "svm", "nu_svm(kernel=rbf(0.2), nu=0.3)", "svm(kernel=rbf(0.2), loss=pinball)",
      "svm(kernel=rbf(0.2), loss=squared_hinge, intercept=penalized)", "svm(kernel=polynomial(2, 0.2), intercept=none)",
-     "svm(intercept=penalized)", "twin_svm", "ls_svm(kernel=rbf(0.2))", "svm(kernel=rbf(0.01), C=30000)"],
+     "svm(intercept=penalized)", "ls_svm(kernel=rbf(0.2))", "svm(kernel=rbf(0.01), C=30000)"],
 )  # fmt: skip
 def test_a_batch_reaches_each_pairs_own_optimum(spec, alone):
     weight = 1 + np.arange(len(Y)) % 3

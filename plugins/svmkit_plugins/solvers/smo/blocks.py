@@ -122,7 +122,7 @@ class _Rounds:
         """
         dual, progress = self.dual, _Progress(enough)
         active = everyone = np.arange(len(dual.x))
-        recomputed, recall_at = False, 0.0
+        recomputed, recall_at, highest = False, 0.0, -np.inf
         while True:
             now = self._look(active)
             self.gap = gap = now.gap / abs(dual.value) if dual.value else np.inf
@@ -152,11 +152,13 @@ class _Rounds:
             else:
                 if active is everyone:
                     recall_at = min(gap, 1) / _RECALL
-                before = dual.value
+                # Around an optimum of 0 the value is noise, so only a rise above all earlier ones counts.
+                highest = max(highest, dual.value)
                 goal = _block_goal(aim / gap, len(everyone), endgame)
                 goal = max(goal, min(np.abs(dual.margin).max() / now.violation, 0.5))
                 active = self._round(active, now, goal)
-                progress.record(gap, (dual.value - before) / (abs(dual.value) or 1))
+                progress.record(gap, (dual.value - highest) / (abs(dual.value) or 1))
+                highest = max(highest, dual.value)
 
     @property
     def crawling(self) -> bool:

@@ -31,8 +31,8 @@ _WORK_PER_ENTRY, _WORK_PER_VARIABLE = 10.0, 3e4
 
 def solve(batch: Batch, start: Solution, monitor: Monitor) -> Solution:
     V, design, count = Variables(batch, start), batch.design, batch.members
-    F, seen = V.linear - V.curvature * V.x - V.s * design.scores(V.coef())[V.point], V.x.copy()
     V.meet_equalities()
+    F, seen = V.linear - V.curvature * V.x - V.s * design.scores(V.coef())[V.point], V.x.copy()
     enough = monitor.tol * (_AIM if monitor.tol <= _USUAL_TOL else _LAX_AIM)
     aim = min(enough, _ROUNDING_GAP) if len(F) <= _FEW_VARIABLES and monitor.tol <= _USUAL_TOL else enough
     state = np.zeros(count, STATE)

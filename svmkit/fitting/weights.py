@@ -102,6 +102,8 @@ def trust_in(
     if weighting.on_partitions:
         # It can do without a kernel matrix, whose features would take a pass to make.
         gram = None
+        # A precomputed kernel also has columns for the rows that do not count.
+        sample = replace(sample, X=sample.X[:, sample.origin]) if kernel.pairwise else sample
     elif recipe.space in (Space.INPUTS, Space.FEATURES):
         gram = explicit_design(sample, basis, recipe.intercept, _STORED_FEATURES).kernel.gram
     else:

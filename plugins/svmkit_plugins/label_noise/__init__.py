@@ -8,7 +8,7 @@ import numpy as np
 from svmkit import Array, Kernel, LabelEvidence, LabelNoise, Rule, Sample
 from svmkit_plugins.kernels.classical import Rbf
 from svmkit_plugins.label_noise.checked import refined
-from svmkit_plugins.label_noise.likelihood import transition_posterior
+from svmkit_plugins.label_noise.likelihood import are_tight, transition_posterior
 
 # Over the columns' total variance. A wide kernel loses little by being projected onto a few rows.
 _PROBE_GAMMA = 0.4
@@ -59,6 +59,9 @@ def _stretched(scores: Array, evidence: LabelEvidence) -> Array:
     """
     from scipy.special import ndtri
 
+    # Ranks would close the gap between tight clusters.
+    if are_tight(scores, evidence.weight):
+        return scores
     normal, weight, classes = np.empty(scores.shape), evidence.weight, scores.shape[1]
     sizes = classes * np.bincount(evidence.labels, weight, classes) / weight.sum()
     for k, column in enumerate(scores.T):

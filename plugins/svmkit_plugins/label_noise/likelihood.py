@@ -42,6 +42,9 @@ _OF_DISCRIMINANT = 0.6
 _LOOSENESS, _FEW_MISSED, _UNRELATED = 4.0, 0.2, 0.125
 # The unit of b, which makes the likelihood about as curved in it as in the other variables.
 _OFFSET_UNIT = 3
+# Scores that call for so steep a link are tight clusters. b then has a normal prior, or on few rows the link could
+# squeeze in between a wrong row and its true class.
+_TIGHT, _OFFSET_DEVIATION = np.log(15), 3.0
 _STEEPER, _FIRST_NOISE = 2, 0.05
 _MOST_ROWS_A_LABEL = 750
 _LEAST_CHANCE = 1e-30
@@ -68,6 +71,8 @@ def transition_posterior(evidence: LabelEvidence, scores: Array, misfit: float) 
             # A gentle link without noise can be a local optimum, so start from a steeper one with some.
             x[0], x[len(free)] = min(x[0] + np.log(_STEEPER), _SLOPE_LIMIT), max(x[len(free)], _FIRST_NOISE)
             x[1 : classes + 1] *= _STEEPER
+            if link.log_slope > _TIGHT:
+                x[: classes + 1] = np.r_[link.log_slope, np.log(shares + _LEAST_CHANCE) / _OFFSET_UNIT]
         found = minimize(some.cost, x, jac=True, method="L-BFGS-B", bounds=Bounds(lower, upper), options=_STOPPING)
         joint = everyone.at(x := found.x).joint
         posteriors.append(joint / joint.sum(axis=0))
@@ -107,6 +112,10 @@ class _Link(NamedTuple):
         return cls(
             misfit, _log_slope(scores, weight), deviations > 0, own, (1 / classes + 1 / (own**2 * weight.sum())) ** -0.5
         )
+
+
+def are_tight(scores: Array, weight: Array) -> bool:
+    return _log_slope(scores, weight) > _TIGHT
 
 
 def _log_slope(scores: Array, weight: Array) -> float:
@@ -163,17 +172,19 @@ class _Model:
         by_logits, counts = explained - p * explained.sum(axis=0), posterior @ self._indicators
         by_slopes = by_logits @ self.scores.T
         by_stray = (counts / odds - (counts.sum(axis=1) / odds.sum(axis=1))[:, None]) * (1 - np.eye(classes))
-        # log a and D, in standard deviations of their priors.
+        # log a, b and D, in standard deviations of their priors.
+        aside = _OFFSET_UNIT * x[1 : classes + 1] - np.log(self.shares + _LEAST_CHANCE)
+        aside *= (link.log_slope > _TIGHT) / _OFFSET_DEVIATION
         steep = (x[0] - link.log_slope) / _SLOPE_DEVIATION
         loose = x[classes + 1 :][: len(link.units)] * link.units / link.deviations
         gradient = [
             [np.vdot(by_slopes, slopes) - steep / _SLOPE_DEVIATION],
-            _OFFSET_UNIT * by_logits.sum(axis=1),
+            _OFFSET_UNIT * (by_logits.sum(axis=1) - aside / _OFFSET_DEVIATION),
             link.units * (np.exp(x[0]) * by_slopes[link.free] - loose / link.deviations),
             [by_stray.sum() / (classes - 1)],
             by_stray.ravel(),
         ]
-        value, total = self.weight @ np.log(seen) - (steep**2 + loose @ loose) / 2, self.weight.sum()
+        value, total = self.weight @ np.log(seen) - (steep**2 + aside @ aside + loose @ loose) / 2, self.weight.sum()
         return -value / total, -np.concatenate(gradient)[: len(x)] / total
 
     @cached_property

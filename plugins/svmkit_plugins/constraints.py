@@ -169,14 +169,13 @@ class Balance(PoolConstraint):
         if not pool.any():
             return np.empty((0, len(sample))), 0, 0
         assert sample.shares is not None
-        assert sample.pilot is not None
         share = float(self.shares(sample.shares)[sample.positive])
-        means = [float(np.average(sample.pilot, weights=pool)), 2 * share - 1]
-        if sample.weight[sample.y != 0].sum() < _FEWEST_FOR_A_PILOT * min(sample.weight.mean(), 1):
-            means = means[1:]
-        elif self.positive_fraction is not None:
-            shift = np.quantile(sample.pilot[pool > 0], 1 - share, weights=pool[pool > 0], method="inverted_cdf")
-            means = [max(means[0] - float(shift), means[1], key=abs)]
+        means, labelled = [2 * share - 1], sample.weight[sample.y != 0].sum()
+        if sample.pilot is not None and labelled >= _FEWEST_FOR_A_PILOT * min(sample.weight.mean(), 1):
+            means.append(float(np.average(sample.pilot, weights=pool)))
+            if self.positive_fraction is not None:
+                shift = np.quantile(sample.pilot[pool > 0], 1 - share, weights=pool[pool > 0], method="inverted_cdf")
+                means = [max(means[1] - float(shift), means[0], key=abs)]
         return (pool / pool.sum())[None], min(means), max(means)
 
 

@@ -35,7 +35,7 @@ class ClusterFailure(FitError):
     """The cluster could not do the work. That says nothing about the values that were being tried."""
 
 
-def warn(message: str, category: type[Warning] = UserWarning, stacklevel: int = 1) -> None:
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the line that called svmkit, except in the trial fits of `tune`, `audit` and `compare`."""
     for silenced, withheld in _withheld.get():
         if issubclass(category, silenced):

@@ -132,7 +132,7 @@ class Model(Convertible, Composed):
             given = self.training_set(X, y, sample_weight, context, recipe)
             with warm_start.on(given.sample) if warm_start else nullcontext():
                 given, warm_start = given.relabelled(recipe, budget.seed, warm_start)
-                trained = train(recipe, *given.part(), len(given.whole), budget, warm_start)
+                trained = train(recipe, *given.part(), len(given.whole), budget, warm_start, given.kernel(recipe))
             given.draft._finish(given, trained, budget)
         self.__dict__ = vars(given.draft) | {"_warm_start": own}
         return trained
@@ -182,7 +182,7 @@ class Model(Convertible, Composed):
             sets = [given.relabelled(recipe, budget.seed, None)[0] for given in (first, *others)]
             shared = replace(whole, y=np.zeros(len(whole), int)).take(np.flatnonzero(whole.weight))
             kernels = [recipe.kernel.fit(shared)] * len(sets)
-            fits = train_each(recipe, shared, [given.part() for given in sets], len(whole), budget, kernels=kernels)
+            fits = train_each(recipe, shared, [given.part() for given in sets], len(whole), budget, fitted=kernels)
             for given, trained in zip(sets, fits, strict=True):
                 given.draft._finish(given, trained, budget)
         # Problems that were solved in one batch have the same reports.
@@ -199,7 +199,8 @@ class Model(Convertible, Composed):
 
     def with_record(self, record: FitRecord) -> Self:
         """A model with these parameters, whose fit is the one in the record."""
-        vars(model := self._unfitted()).update(record.state())
+        model = self._unfitted()
+        model.__dict__.update(record.state())
         return model
 
     @property

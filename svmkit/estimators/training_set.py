@@ -17,6 +17,7 @@ from svmkit.fitting.recipe import Recipe
 from svmkit.fitting.relabelling import Relabelling
 from svmkit.fitting.warm_start import WarmStart
 from svmkit.optim.monitor import Budget
+from svmkit.parts.kernel import Kernel
 from svmkit.parts.label_noise import LabelNoise
 
 
@@ -60,6 +61,10 @@ class TrainingSet:
         classes = np.arange(len(corrected.shares))
         return corrected, class_weights(given, classes, corrected.shares) if isinstance(given, str) else self.factors
 
+    def kernel(self, recipe: Recipe) -> Kernel | None:
+        """If labels are corrected, the kernel that is fitted to the rows as they were given."""
+        return weights.fitted_kernel(recipe, self.sample) if self.relabelling else None
+
     def final_weights(self, trained: Trained) -> Any:
         """Each row's weight in the fit. It is 0 where the row was fitted under another label."""
         if self.relabelling:
@@ -70,4 +75,4 @@ class TrainingSet:
     def refit(self, recipe: Recipe, budget: Budget, sample: Sample, parts: Sequence[Sample]) -> list[Trained]:
         """Fits to some parts of a sample. They share its kernel, unless that would show them the targets."""
         shared = None if recipe.kernel.reads_targets else [weights.fitted_kernel(recipe, sample)] * len(parts)
-        return train_each(recipe, sample, list(map(self.part, parts)), len(self.whole), budget, kernels=shared)
+        return train_each(recipe, sample, list(map(self.part, parts)), len(self.whole), budget, fitted=shared)

@@ -100,12 +100,13 @@ def train(
     rows: int,
     budget: Budget,
     warm_start: WarmStart | None = None,
+    kernel: Kernel | None = None,
 ) -> Trained:
     """Fit every plane. `class_weights` is None without classes, and `rows` counts the caller's rows.
 
     With a `warm_start` from these rows, the fit starts from that, and adds to it.
     """
-    return train_each(recipe, sample, [(sample, class_weights)], rows, budget, warm_start)[0]
+    return train_each(recipe, sample, [(sample, class_weights)], rows, budget, warm_start, [kernel])[0]
 
 
 def train_each(
@@ -115,18 +116,18 @@ def train_each(
     rows: int,
     budget: Budget,
     warm_start: WarmStart | None = None,
-    kernels: Sequence[Kernel] | None = None,
+    fitted: Sequence[Kernel | None] | None = None,
 ) -> list[Trained]:
     """As `train`, for each of some parts of a sample and its class weights. Those of one kernel share its matrix.
 
-    A part has some of the sample's rows, and its own y and weights. `kernels` are the parts' own, if they are fitted.
+    A part has some of the sample's rows, and its own y and weights. It may have a `fitted` kernel already.
     """
     started, kept = monotonic(), warm_start or WarmStart()
     jobs = [Job.of(recipe, part, class_weights) for part, class_weights in parts]
     columns = sample.X.shape[1] if (occurring := occurring_columns(recipe, sample)) is None else len(occurring)
     outline = recipe.outline(max(job.largest for job in jobs), columns, sparse.issparse(sample.X))
     solver = choose(recipe.solver, replace(outline, partitioned=sample.partitioned))
-    kernels = kernels or [weights.fitted_kernel(recipe, part) for part, _ in parts]
+    kernels = [(fitted and fitted[k]) or weights.fitted_kernel(recipe, part) for k, (part, _) in enumerate(parts)]
     if recipe.space not in (Space.INPUTS, Space.FEATURES) and (trouble := kernel_trouble(kernels[0], sample)):
         warn(trouble)
     if slow := slow_kernel(recipe, outline, sample):
@@ -153,9 +154,9 @@ def train_each(
             return [outcome(kernel, shared, *pair, batches.solver) for pair in zip(ready, planes, strict=True)]
         share = replace(budget, cache_bytes=budget.cache_bytes / len(chosen)) if own else budget
         fit = partial(_one_at_a_time, recipe, kernel, basis, solver, landmarks, share)
-        fitted = [fit(job, own and own.within(("job", k))) for k, job in enumerate(ready)]
+        each = [fit(job, own and own.within(("job", k))) for k, job in enumerate(ready)]
         kernel = basis.kernel if basis and recipe.has_centres else kernel
-        return [outcome(kernel, landmarks, *pair, solver) for pair in zip(ready, fitted, strict=True)]
+        return [outcome(kernel, landmarks, *pair, solver) for pair in zip(ready, each, strict=True)]
 
     # An explicit kernel draws its centres from the rows, which must be the part's own.
     if len(parts) == 1 or (all(each == kernels[0] for each in kernels) and not isinstance(kernels[0], ExplicitKernel)):

@@ -203,14 +203,11 @@ def _upgraded(content: dict[str, Any]) -> dict[str, Any]:
         sharpness = content["fitted"].pop("_sharpness", None)
         content["calibration"] = None if sharpness is None else {"kind": "softmax", "sharpness": sharpness}
         _keep_defaults(content["parameters"])
+        scheme = "ovr" if content["machine"].pop("one_vs_rest", False) else "ovo"
+        if (classes := len(content["fitted"].get("classes_", ()))) > 2:
+            content["machine"] |= {"multiclass": Multiclass.of(scheme), "classes": classes}
     elif content["format"] != FORMAT:
         raise ValueError(f"there is no format {content['format']}")
-    if "multiclass" not in (machine := content["machine"]):
-        scheme, classes = (
-            "ovr" if machine.pop("one_vs_rest", False) else "ovo",
-            len(content["fitted"].get("classes_", ())),
-        )
-        machine |= {"multiclass": Multiclass.of(scheme), "classes": classes} if classes > 2 else {}
     return content
 
 

@@ -96,7 +96,7 @@ def _table_of(X: Any, target: str, ignore: Sequence[str]) -> Table:
             raise InputError("The data has no rows or no columns. Give at least one of each.")
         check_names(table.names, table.source)
     if target in table.names and target not in ignore:
-        warn(f"X has a column {target!r}. If that is what y holds, drop it from X.", CheckTheColumns, 6)
+        warn(f"X has a column {target!r}. If that is what y holds, drop it from X.", CheckTheColumns)
     while target in table.names:
         target += "_"
     return replace(table, columns=[*table.columns, Column(target, np.zeros(rows), np.arange(rows), "Row")])

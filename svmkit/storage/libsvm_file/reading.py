@@ -154,7 +154,7 @@ def _estimator(header: _Header, lines: Iterator[tuple[int, str]]) -> DropIn:
     centres, coef = (None, dense_if_faster(planes @ vectors, speedup=3)) if linear else (vectors, planes)
     intercept = intercept[:, None]
     predictor = Predictor(recipe.formulation, recipe.kernel, centres, coef, intercept, np.ones_like(intercept))
-    if len(intercept) > 1:
+    if labels is not None and len(labels) > 2:
         predictor = replace(predictor, multiclass=Multiclass.of("ovo"), classes=len(labels))
     duals, vectors = (planes, vectors) if linear else (None, None)
     record = FitRecord(predictor, calibration, n_features_in_=width, classes_=labels, support_=support)

@@ -32,8 +32,8 @@ _OTHERWISE = "or save it in svmkit's own format"
 def write(estimator: Model | DropIn | TableModel, path: Path) -> None:
     """Write the model with every digit, so that `svm-predict` gives the same scores."""
     if isinstance(estimator, TableModel):
-        cause = f"it keeps the preprocessing of its table. Fit it in Python on numbers that are ready, {_OTHERWISE}"
-        raise InputError(f"LIBSVM's format cannot hold this model: {cause}.")
+        table = f"it keeps the preprocessing of its table. Fit it in Python on numbers that are ready, {_OTHERWISE}"
+        raise InputError(f"LIBSVM's format cannot hold this model: {table}.")
     model = estimator.composed() if isinstance(estimator, DropIn) else estimator
     if cause := next(_obstacles(estimator, model), None):
         raise InputError(f"LIBSVM's format cannot hold this model: {cause}.")
@@ -71,7 +71,7 @@ def _class_order(estimator: Any) -> Array:
     """The order in which LIBSVM has to list the classes, to settle ties as the estimator does."""
     order = np.arange(len(estimator.classes_) if estimator.task.classes else 0)
     if isinstance(estimator, DropIn):
-        return order if estimator.fitted().class_order is None else estimator.fitted().class_order
+        return order if (own := estimator.fitted().class_order) is None else own
     # A score of 0 is the first class for a composed model, and the second label for LIBSVM.
     return order[::-1] if len(order) == 2 else order
 

@@ -49,8 +49,8 @@ class Together:
         # The classes only order the shared matrix.
         sample = replace(whole, y=self._rows.y) if arrays[0].test_X is None else sets[0].sample
         try:
-            parts = [given.part() for given in sets]
-            fits = train_each(recipe, sample, parts, len(whole), budget, self._warm_starts[index])
+            parts, kernels = [given.part() for given in sets], [given.kernel(recipe) for given in sets]
+            fits = train_each(recipe, sample, parts, len(whole), budget, self._warm_starts[index], kernels)
         except BaseException:
             self._warm_starts[index] = WarmStart()
             raise

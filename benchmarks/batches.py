@@ -97,14 +97,14 @@ def single_fits() -> Iterator[str]:
     )
 
 
-def short_fits() -> Iterator[str]:
+def other_kernels() -> Iterator[str]:
     def matrix(name: str, rows: int) -> tuple[Array, Array]:
         X, y = table(name, rows)
         return rbf_kernel(X), y
 
     cases: dict[str, Any] = {}
-    for name in ("wdbc", "pima", "vehicle"):
-        cases[name] = partial(table, name, 300), svmkit.compose(kernel="rbf"), {"scikit-learn": SVC()}
+    for name, data in (("digits", CLASSES["digits"]), ("segment", partial(table, "segment"))):
+        cases[f"{name}, linear"] = data, svmkit.compose(), {"scikit-learn": SVC(kernel="linear")}
     for name, rows in (("pima", 768), ("segment", 2310), ("magic", 5000)):
         models = svmkit.compose(kernel="precomputed"), {"scikit-learn": SVC(kernel="precomputed")}
         cases[f"{name}, precomputed"] = partial(matrix, name, rows), *models

@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 from common import heading, load, medians, row
-from sklearn.datasets import load_digits
 from sklearn.svm import SVC
 
 import svmkit
@@ -75,20 +74,6 @@ def small() -> Iterator[str]:
             jobs = {str(k): partial(model.fit, X[some], y[some]) for k, model in enumerate(models)}
             peer, *ours = medians(jobs, pause=0).values()
             yield row(f"{name}, {kernel}", f"{1000 * peer:.1f} ms", *(f"{spent / peer:.1f}" for spent in ours))
-
-
-def slower() -> Iterator[str]:
-    """Fits that take longer than scikit-learn's."""
-    (X, y), digits = load("spambase"), load_digits(return_X_y=True)
-    yield from heading("fit", "`SVC`", "drop-in ÷ `SVC`")
-    for name, kernel, data in (
-        ("digits: 45 pairs of 360 rows, rbf", "rbf", digits),
-        ("digits, linear", "linear", digits),
-        ("spambase, precomputed", "precomputed", (X @ X.T / X.shape[1], y)),
-    ):
-        models = {"peer": SVC(kernel=kernel), "ours": svmkit.SVC(kernel=kernel).fit(*data)}
-        peer, ours = medians({who: partial(model.fit, *data) for who, model in models.items()}, 1, 0).values()
-        yield row(name, f"{peer:.3f} s", f"{ours / peer:.1f}")
 
 
 def memory() -> Iterator[str]:

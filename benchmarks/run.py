@@ -14,9 +14,9 @@ from common import DATA
 # Each benchmark is a function of one of these modules. A module is imported only when it runs, as its peers may be.
 MODULES = {
     "kernels": ["kernel"],
-    "batches": ["many_classes", "grids", "calibrated_fits", "short_fits", "many_class_predictions", "single_fits"],
+    "batches": ["many_classes", "grids", "calibrated_fits", "other_kernels", "many_class_predictions", "single_fits"],
     "linear": ["hinge", "wide_sparse", "scaling"],
-    "overheads": ["losses", "path", "small", "slower", "memory", "startup"],
+    "overheads": ["losses", "path", "small", "memory", "startup"],
     "tuning": ["search"],
     "judging": ["interval_coverage", "metric_cost"],
     "grid": ["stalls"],

@@ -359,7 +359,11 @@ def test_a_worker_that_dies_changes_nothing_even_with_a_part_that_was_added_at_r
         ).trials
 
     assert compared(scheduler=cluster, watch=lambda done, _: done == 2 and kill_a_worker(cluster)) == compared()
+    undisturbed = tuned(scheduler=cluster)
+    # In one process the folds are a batch, which rounds differently.
+    assert [trial.score for trial in undisturbed] == pytest.approx([trial.score for trial in tuned()], rel=1e-6)
     assert (
-        tuned(scheduler=cluster, watch=lambda line: line.startswith("Trial 3:") and kill_a_worker(cluster)) == tuned()
+        tuned(scheduler=cluster, watch=lambda line: line.startswith("Trial 3:") and kill_a_worker(cluster))
+        == undisturbed
     )
     cluster.wait_for_workers(2, timeout=60)

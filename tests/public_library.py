@@ -14,6 +14,8 @@ import numpy as np
 import pandas as pd
 
 import svmkit
+from svmkit.linalg.product import RunningProduct
+from svmkit.linalg.stored import BatchDesign, StoredGram
 from svmkit.optim.monitor import Result
 from svmkit.parts.base import KINDS
 from svmkit.parts.pieces import Piecewise
@@ -26,7 +28,7 @@ MODULES = ("svmkit", "svmkit.images", "svmkit.plot", "svmkit.testing")
 # These cannot be imported, for want of their extra.
 ABSENT = () if find_spec("matplotlib") else ("svmkit.plot",)
 # Public functions and attributes give these, but there is no public name to import them by.
-RESULTS = (Audit, Fit, Piecewise, Ranking, Result, Score, Trial, Tuning)
+RESULTS = (Audit, BatchDesign, Fit, Piecewise, Ranking, Result, RunningProduct, Score, StoredGram, Trial, Tuning)
 # svmkit makes these, and others only receive them, so their constructors can change.
 RECEIVED = {
     *("Certificate", "Columns", "Comparison", "Embedding", "FeatureDesign", "KernelDesign", "Law", "Monitor"),
@@ -37,6 +39,9 @@ RECEIVED = {
 # Members that have no underscore only because svmkit's own modules share them.
 WITHHELD = {
     "Batch": "certify joined member",
+    "BatchDesign": "member rescale squared_norms",
+    "RunningProduct": "rescale",
+    "StoredGram": "times",
     "Basis": "features",
     "Certificate": "explicit normals",
     "Columns": "name_at",
@@ -52,7 +57,7 @@ WITHHELD = {
     "Monitor": "history problem settled",
     "Part": "annotations build defaults usage",
     "Piece": "slope value",
-    "Piecewise": "domain multiplier prox slope split value conjugate",
+    "Piecewise": "domain multiplier prox split value conjugate",
     "Ranking": "cliques of",
     "Registry": "package plugins",
     "Report": "of total",

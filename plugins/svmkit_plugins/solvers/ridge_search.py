@@ -18,6 +18,7 @@ from svmkit import (
     BallConstraint,
     BoundConstraint,
     Certificate,
+    ConvexLoss,
     IncompatibleParts,
     Monitor,
     Objection,
@@ -69,6 +70,8 @@ class RidgeSearch(Solver):
             yield Objection(R, "is neither l2_norm nor l2 within a ball")
         elif bounds := [each for each in outline.constraints if isinstance(each, BoundConstraint)]:
             yield Objection(bounds[0], "bounds single coefficients")
+        elif not_convex := list(outline.require(loss=ConvexLoss)):
+            yield from not_convex
         else:
             yield from objections_of(self.inner, self._under_l2(outline))
 

@@ -357,9 +357,3 @@ def test_a_worker_that_dies_changes_nothing(client):
     client.wait_for_workers(2, timeout=60)
     assert not victims
     assert_allclose(model.coef_, clone(model).fit(*awkward(*here)[1]).coef_, rtol=1e-9)
-
-
-@pytest.mark.parametrize("parts", [{"regularizer": "l2_norm"}, {"constraints": ["norm_ball(0.7)"]}], ids=str)
-def test_a_bounded_loss_gets_its_rounds_outside_the_search_for_a_ridge(parts):
-    report = svmkit.compose(loss="ramp", **parts).fit(*data_for("svm")).report_
-    assert (report.solver[:4], report.status) == ("cccp", "stationary")

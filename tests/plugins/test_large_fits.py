@@ -207,3 +207,9 @@ def test_a_fit_that_is_slow_or_refused_names_a_rank(monkeypatch):
     monkeypatch.setattr(diagnosis, "_SLOW", 0)
     with pytest.warns(UserWarning, match=r"square of its 60 rows.*nystroem\(kernel=rbf, rank=20\)"):
         svmkit.compose("ls_svm", kernel="rbf").fit(*data_for("svm", rows=60))
+
+
+@pytest.mark.parametrize("parts", [{"regularizer": "l2_norm"}, {"constraints": ["norm_ball(0.7)"]}], ids=str)
+def test_a_bounded_loss_gets_its_rounds_outside_the_search_for_a_ridge(parts):
+    report = svmkit.compose(loss="ramp", **parts).fit(*data_for("svm")).report_
+    assert (report.solver[:4], report.status) == ("cccp", "stationary")

@@ -22,7 +22,6 @@ from svmkit.estimators.drop_in.fitted import Fitted
 from svmkit.estimators.drop_in.layout import Layout
 from svmkit.estimators.record import FitContext, Scored
 from svmkit.optim.report import Report
-from svmkit.parts.formulation import Plane
 
 
 class LibsvmDropIn(DropIn):
@@ -164,10 +163,6 @@ class LibsvmDropIn(DropIn):
 
     def _score_scale(self, X: Any, sample_weight: Any) -> float:
         """LIBSVM's scores over those of the composed model."""
-        return 1.0
-
-    def _dual_factor(self, plane: Plane) -> float:
-        """What the formulation multiplied a plane by after the solver had found it."""
         return 1.0
 
     def _class_weights(self, model: Any, y: Any, sample_weight: Any) -> Array | None:

@@ -18,6 +18,7 @@ from typer.testing import CliRunner
 
 import svmkit
 from support import local_cluster, make_data
+from svmkit.base.errors import quietly
 from svmkit.cli import app
 from svmkit.dask.client import connecting, tasks
 from svmkit.dask.client.tasks import send
@@ -301,11 +302,14 @@ def test_folds_on_partitions_score_what_held_out_rows_do(variant, roles, metric,
         measure = Metric(metric)
         found = measure.sign * measure.merit(split.predict(model, {}, metric=measure))
 
-    inputs, y, weights = map(np.concatenate, zip(*cluster.gather(list(map(list, features.blocks))), strict=True))
-    folds, predicted = np.concatenate(cluster.gather(split._folds)), y.copy()
+    # Here each fold's training rows alone give the categories, the medians and the scales.
+    rows = dataset_for(read_table("parts"), [variant], None, **roles).only_labelled()
+    folds, y, predicted = np.concatenate(cluster.gather(split._folds)), rows.y, rows.y.copy()
     for k in range(3):
-        predicted[folds == k] = model.fit(inputs, y, weights * (folds != k)).predict(inputs[folds == k])
-    assert_allclose(found, features.preprocessing.target_scale * scorer(y, predicted, sample_weight=weights), rtol=1e-6)
+        table = svmkit.TableModel(model).fit_dataset(rows.take(folds != k))
+        with quietly():
+            predicted[folds == k] = table.predict(rows.take(folds == k).table)
+    assert_allclose(found, scorer(y, predicted, sample_weight=rows.weights), rtol=1e-6)
     if "group" in roles:
         assert pd.Series(folds).groupby(frame.dropna(subset="price").who.to_numpy()).nunique().max() == 1
     else:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import attrgetter
 from secrets import token_hex
@@ -51,13 +51,25 @@ class RemoteFeatures:
     def of(cls, dataset: RemoteDataset, scale: bool) -> "RemoteFeatures":
         summary, counts = summarise(dataset)
         preprocessing = Preprocessing.learn(dataset.tallied, scale=scale, summary=summary)
-        client, spans = dataset.client, [k for k, own in enumerate(counts) if own.total()]
-        read = client.map(
-            _block, [dataset.spans[k] for k in spans], roles=dataset.roles, preprocessing=preprocessing, pure=False
-        )
+        spans = [k for k, own in enumerate(counts) if own.total()]
+        return cls(dataset, preprocessing, summary, counts, spans, [], scale).encoded(preprocessing)
+
+    def learn(self, weights: list[Any]) -> Preprocessing:
+        """The preprocessing under other weights, with a future for each block. Rows of weight 0 have no say in it."""
+        summary, _ = summarise(replace(self.dataset, spans=self._spans), weights)
+        return Preprocessing.learn(self.dataset.tallied, scale=self.scale, summary=summary)
+
+    def encoded(self, preprocessing: Preprocessing) -> "RemoteFeatures":
+        """The same rows, read again and given this preprocessing."""
+        client = self.dataset.client
+        read = client.map(_block, self._spans, roles=self.dataset.roles, preprocessing=preprocessing, pure=False)
         # Only the fields are kept, or Dask would count and spill each matrix twice.
         fields = (chunks(client, name, attrgetter(name), read) for name in SpanFeatures._fields)
-        return cls(dataset, preprocessing, summary, counts, spans, list(map(SpanFeatures, *fields)), scale)
+        return replace(self, preprocessing=preprocessing, blocks=list(map(SpanFeatures, *fields)))
+
+    @property
+    def _spans(self) -> list[Span]:
+        return [self.dataset.spans[k] for k in self.spans]
 
     @cached_property
     def labels(self) -> Counter[str]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 from operator import itemgetter
+from typing import Any
 
 from svmkit.base.arrays import Array
 from svmkit.dask.client.sums import total
@@ -14,10 +15,13 @@ from svmkit.data.summary import Summary, counted
 from svmkit.estimators.validation import check_some_weight
 
 
-def summarise(dataset: RemoteDataset) -> tuple[Summary, list[Counter[str]]]:
-    """`Summary.of` all the rows, to rounding; and each span's count of each class. Without classes, all rows are ""."""
+def summarise(dataset: RemoteDataset, weights: list[Any] | None = None) -> tuple[Summary, list[Counter[str]]]:
+    """`Summary.of` all the rows, to rounding; and each span's count of each class. Without classes, all rows are "".
+
+    `weights` has a future for each span, which takes the place of its own weights.
+    """
     client = dataset.client
-    read = client.map(_read, dataset.spans, roles=dataset.roles, pure=False)
+    read = client.map(_read, dataset.spans, weights or [None] * len(dataset.spans), roles=dataset.roles, pure=False)
     summary, labels = total(client, itemgetter(0), zip(read))
     check_some_weight(summary.target.weight)
     middles = iter(medians(lambda brackets: total(client, _binned, ((own, brackets) for own in read))).tolist())
@@ -28,11 +32,11 @@ def summarise(dataset: RemoteDataset) -> tuple[Summary, list[Counter[str]]]:
 _Read = tuple[tuple[Summary, list[Counter[str]]], list[Array], Array]
 
 
-def _read(span: Span, roles: Roles) -> _Read:
+def _read(span: Span, weights: Array | None, roles: Roles) -> _Read:
     """The span's sums; and its numeric columns with their weights, which the medians go over several times."""
     rows = roles.read(span)
     labels = Counter(rows.y.tolist() if roles.task.classes else {"": len(rows)})
-    rows = counted(rows)
+    rows = counted(rows if weights is None else replace(rows, weights=weights))
     assert rows.weights is not None
     summary = Summary.of(rows)
     pairs = zip(rows.table.named(roles.features), summary.columns, strict=True)

@@ -18,6 +18,7 @@ from svmkit.dask.client.sums import total
 from svmkit.dask.client.tasks import send
 from svmkit.dask.tables.dataset import Roles
 from svmkit.dask.tables.features import RemoteFeatures, chunks
+from svmkit.data import Preprocessing
 from svmkit.data.parquet_table import Span
 from svmkit.data.spread import Spread
 from svmkit.data.targets import label_key
@@ -40,7 +41,7 @@ def tune_partitions(
     random_state: int = 0,
     watch: Watch | None = None,
 ) -> Tuning:
-    """As `tune_dataset`, but all folds share the preprocessing that was learnt from the whole table."""
+    """As `tune_dataset`. Each fold learns its own preprocessing, from its training rows."""
     model, grid = supervised(model), listed(grid or {})
     split = PartitionedFolds(features, folds, random_state)
     tuner = Tuner(model, split, summed_metric(metric, models_in(model, grid)), watch)
@@ -82,6 +83,7 @@ class PartitionedFolds:
         if units < 2:
             unit = "groups" if roles.group else "rows"
             raise InputError(f"Cross-validation needs at least two {unit} with a target, and the data has {units}.")
+        self._learnt: dict[int, Preprocessing] = {}
         self._count, submit = min(count, units), self._client.submit
         if roles.group:
             dealer = _GroupDealer(roles, known, self._count, seed)
@@ -111,40 +113,49 @@ class PartitionedFolds:
         if self._classes is not None:
             return SummedOutcome(self._always(self._classes[0]).trivial)
         answer, deviation = features.summary.target.mean, features.summary.target.deviation
-        answer -= features.preprocessing.target_mean
         if (q := metric.quantile) and deviation:
             # The quantile is the constant of least pinball loss, and Cantelli's inequality says where to look.
-            bounds = answer + deviation * np.array([-sqrt((1 - q) / q), sqrt(q / (1 - q))])
+            bounds = deviation * np.array([-sqrt((1 - q) / q), sqrt(q / (1 - q))])
             options = {"xatol": _QUANTILE_TOLERANCE * deviation}
-            answer = minimize_scalar(
-                lambda c: self._always(c / self._unit).pinball(q), bounds=bounds, options=options
-            ).x
-        return SummedOutcome(self._always(answer / self._unit))
+            answer += minimize_scalar(lambda c: self._always(answer + c).pinball(q), bounds=bounds, options=options).x
+        return SummedOutcome(self._always(answer))
 
     def predict(self, model: Model, values: Mapping[str, Any], *, metric: Metric) -> SummedOutcome:
-        parts, finished, iterations = [], True, 0
-        client, features = self._client, self._features
-        pairs = list(zip(features.blocks, self._folds, strict=True))
-        for k in range(len(self)):
-            weights = chunks(
-                client, "weights", _training_weights, [block.weights for block in features.blocks], self._folds, k=k
-            )
-            with quietly():
-                fitted = features.fit_weighted(
-                    for_trial(model, values, self._classes), features.array("weights", weights)
-                )
-            sent = send(client, fitted)
-            calls = [(sent, *block, folds, k, self._unit) for block, folds in pairs]
-            parts.append(total(client, _held_out, calls))
-            finished, iterations = finished and fitted.report_.finished, iterations + fitted.report_.iterations
-        return SummedOutcome(reduce(add, parts), finished, all(part.flat for part in parts), iterations)
+        folds = [self._fit(for_trial(model, values, self._classes), k) for k in range(len(self))]
+        sums, finished, flat, iterations = zip(*folds, strict=True)
+        return SummedOutcome(reduce(add, sums), all(finished), all(flat), sum(iterations))
 
-    @property
-    def _unit(self) -> float:
-        return self._features.preprocessing.target_scale
+    def _fit(self, model: Model, k: int) -> SummedOutcome:
+        """One fold's outcome. Its features are made anew, so that the workers never hold those of all folds."""
+        client, own = self._client, [block.weights for block in self._features.blocks]
+        weights = chunks(client, "weights", _training_weights, own, self._folds, k=k)
+        if k not in self._learnt:
+            self._learnt[k] = self._features.learn(weights)
+        features = self._features.encoded(self._learnt[k])
+        with quietly():
+            features.fit_weighted(model, features.array("weights", weights))
+        sent, unit = send(client, model), _Unit.of(features.preprocessing)
+        calls = [(sent, *block, folds, k, unit) for block, folds in zip(features.blocks, self._folds, strict=True)]
+        sums = total(client, _held_out, calls)
+        return SummedOutcome(sums, model.report_.finished, sums.flat, model.report_.iterations)
 
     def _always(self, answer: str | float) -> Any:
-        return total(self._client, _always, [(it.y, it.weights, answer, self._unit) for it in self._features.blocks])
+        unit = _Unit.of(self._features.preprocessing)
+        return total(self._client, _always, [(it.y, it.weights, answer, unit) for it in self._features.blocks])
+
+
+class _Unit(NamedTuple):
+    """Called on standardised targets, it gives the file's own, in which the folds' sums add up."""
+
+    mean: float
+    scale: float
+
+    @classmethod
+    def of(cls, preprocessing: Preprocessing) -> "_Unit":
+        return cls(preprocessing.target_mean, preprocessing.target_scale)
+
+    def __call__(self, y: Array) -> Array:
+        return y if y.dtype.kind == "U" else self.mean + self.scale * y
 
 
 @dataclass(frozen=True)
@@ -180,21 +191,21 @@ def _training_weights(weights: Array, folds: Array, k: int) -> Array:
 
 
 def _held_out(
-    model: Any, X: Array, y: Array, weights: Array, folds: Array, k: int, unit: float
+    model: Any, X: Array, y: Array, weights: Array, folds: Array, k: int, unit: _Unit
 ) -> Confusion | Residuals:
     rows = (folds == k) & (weights > 0)
     predicted = model.predict(X[rows]) if rows.any() else y[rows]
-    return _sums(y[rows], predicted, weights[rows], unit)
+    return _sums(unit(y[rows]), unit(predicted), weights[rows])
 
 
-def _always(y: Array, weights: Array, answer: str | float, unit: float) -> Confusion | Residuals:
-    return _sums(y[weights > 0], np.full(np.count_nonzero(weights), answer), weights[weights > 0], unit)
+def _always(y: Array, weights: Array, answer: str | float, unit: _Unit) -> Confusion | Residuals:
+    return _sums(unit(y[weights > 0]), np.full(np.count_nonzero(weights), answer), weights[weights > 0])
 
 
-def _sums(right: Array, predicted: Array, weights: Array, unit: float) -> Confusion | Residuals:
+def _sums(right: Array, predicted: Array, weights: Array) -> Confusion | Residuals:
     if right.dtype.kind == "U":
         return Confusion.of_labels(right, predicted, weights)
-    return Residuals.of(unit * right, unit * predicted, weights)
+    return Residuals.of(right, predicted, weights)
 
 
 def _spreads(X: Array, y: Array, weights: Array) -> tuple[Spread, ...]:

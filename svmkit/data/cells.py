@@ -34,8 +34,10 @@ _CURRENCY = (
 _LETTER = rf"(?:[^\W\d_]|[%‰°/{CURRENCY_SIGNS}])"
 _QUANTITY = re.compile(
     rf"(?P<open>\()?(?P<sign>[-+−]?)\s*(?P<before>{_CURRENCY}|%)?\s*(?P<inner>\()?"
-    r"(?P<number>[-+−]?[.,]?\d(?:[\d.,'’]|\s(?=\d))*+(?:[eE][-+]?\d+)?+)(?(inner)\))"
-    rf"\s*(?P<after>{_LETTER}+(?:\.? {_LETTER}+)?[23.]?)?(?(open)\))"
+    r"(?P<number>[-+−]?[.,]?\d(?:[\d.,'’]|\s(?=\d))*+(?:[eE][-+]?\d+)?+)(?(inner)\s*\))"
+    # Without cents, a minus at the end is more likely a grade or an open range, as in 2- and 65-.
+    r"(?P<minus>(?<=[.,]\d\d)-)?"
+    rf"\s*(?P<after>{_LETTER}+(?:\.? {_LETTER}+)?[23.]?)?(?(open)\s*\))"
 )
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _NO_UNIT = re.compile(rf"st|nd|rd|th|[ap]\.?m\.?|/.|{_MONTH}", re.IGNORECASE)
@@ -60,6 +62,11 @@ def is_number(cell: str) -> bool:
     return bool(_NUMBER["."].fullmatch(cell := cell.strip()) or _NUMBER[","].fullmatch(cell))
 
 
+def is_pair(cell: str) -> bool:
+    """Whether the cell could be a point or a range, as `(3,4)` could."""
+    return bool(re.fullmatch(r"\(\d+,\d+\)", cell.strip()))
+
+
 def is_date(cell: str) -> bool:
     """Whether the cell is a date in a usual notation, with or without a time."""
     return bool(_DATE.fullmatch(cell.strip()))
@@ -71,11 +78,14 @@ def resembles_number(cell: str) -> bool:
 
 
 def split_unit(cell: str) -> tuple[str, str]:
-    """The number and the unit of a cell such as `5 kg`, `-$3` or `($3)`. Any other cell comes back with no unit."""
+    """The number and any unit of a cell such as `5 kg` or `-$3`. Any other cell comes back as it is.
+
+    Accountants write −0.44 as `(0.44)` or `0.44-`.
+    """
     match = _QUANTITY.fullmatch(cell := cell.strip())
-    if not match or not (match["before"] or match["after"]) or _NO_UNIT.fullmatch(match["after"] or ""):
+    if not match or _NO_UNIT.fullmatch(match["after"] or ""):
         return cell, ""
-    number = "-" * bool(match["open"] or match["inner"]) + match["sign"] + match["number"]
+    number = "-" * sum(map(bool, match.group("open", "inner", "minus"))) + match["sign"] + match["number"]
     return (number, (match["before"] or "") + (match["after"] or "")) if is_number(number) else (cell, "")
 
 

@@ -13,7 +13,17 @@ from numpy.typing import DTypeLike
 
 from svmkit.base.arrays import Array
 from svmkit.base.errors import InputError
-from svmkit.data.cells import EMPTY, is_empty, is_number, meaning, parse_number, resembles_number, split_unit, unit_key
+from svmkit.data.cells import (
+    EMPTY,
+    is_empty,
+    is_number,
+    is_pair,
+    meaning,
+    parse_number,
+    resembles_number,
+    split_unit,
+    unit_key,
+)
 from svmkit.data.notation import default_mark, is_multiple, proved_marks, unit_of
 
 T = TypeVar("T")
@@ -145,7 +155,7 @@ class Column:
         marks, own = self.marks or ".,", unit_key(self.unit)
 
         def value(word: str) -> float:
-            number, unit = split_unit(word) if own else (word, "")
+            number, unit = split_unit(word) if own or word.endswith((")", "-")) else (word, "")
             return np.nan if unit and unit_key(unit) != own else parse_number(number, marks)
 
         return self.per_word(value, float)
@@ -180,7 +190,7 @@ class Column:
 
     def holds_numbers(self) -> bool:
         """Whether the column is meant as numbers, so that a word in it is a mistake and not a category."""
-        if self.categorical or (self.cells.dtype == object and self._plainly_text()):
+        if self.categorical or (self.cells.dtype == object and (self._plainly_text() or self._holds_pairs())):
             return False
         if self.cells.dtype != object or self.unit or (np.isfinite(self.values) | self.empty).all():
             return True
@@ -198,6 +208,10 @@ class Column:
         if len(self.cells) <= 400 or self.unit or self._plain is not None:
             return False
         return len(sample := self._sample()) > 400 and not any(map(resembles_number, set(sample)))
+
+    def _holds_pairs(self) -> bool:
+        """Whether the cells are all like (3,4), which among other numbers would be an accountant's −3.4."""
+        return self._plain is None and bool(sample := self._sample()) and all(map(is_pair, sample))
 
     def numbers(self, remedy: str = "Correct the cell, or empty it.") -> Array:
         """Finite numbers, and NaN for empty cells. Any other cell is an error."""
@@ -222,8 +236,8 @@ class Column:
         """A number without the column's unit is taken to be in it. But 0.05 may be 5%, and 950 is not 950k."""
         if self.unit != "%" and not (self.unit and is_multiple(self.unit)):
             return
-        bare = self.per_word(is_number, bool) if self.cells.dtype == object else ~self.empty
-        rows = np.flatnonzero(bare & (self.values != 0))
+        bare = self.per_word(lambda word: not split_unit(word)[1], bool) if self.cells.dtype == object else True
+        rows = np.flatnonzero(bare & ~self.empty & (self.values != 0))
         doubtful = rows[abs(self.values[rows]) <= 1] if self.unit == "%" else rows
         if 2 * len(doubtful) > len(rows):
             complaint = f"lacks the column's {self.unit!r}, and may be on another scale. Write each cell with it."

@@ -76,10 +76,11 @@ def unit_of(counts: Mapping[str, int]) -> str:
     """The unit of a column with these cells, if they are quantities. A cell in another unit is then a mistake."""
     units, spaced, bare = Counter[str](), 0, 0
     for word, times in counts.items():
-        if unit := split_unit(word)[1]:
+        number, unit = split_unit(word)
+        if unit:
             units[unit] += times
             spaced += times * (" " in word or not unit.isalpha())
-        elif is_number(word):
+        elif is_number(number):
             bare += times
     if not units:
         return ""

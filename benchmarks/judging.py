@@ -29,8 +29,8 @@ def classified(share: float, distance: float, rows: int) -> Estimates:
         "a class's F1": intervals.by_class(confusion, "f1")[1],
         "macro F1": intervals.mean_of(intervals.by_class(confusion, "f1"), shares_errors=True),
         "AUC": intervals.auc(RocCounts.of(scores, ~right, right)),
-        "log loss": intervals.mean_loss(Spread.of(-np.log(np.where(right, chances, 1 - chances)), ones)),
-        "Brier score": intervals.mean_loss(Spread.of((chances - right) ** 2, ones)),
+        "log loss": intervals.log_loss(Spread.of(-np.log(np.where(right, chances, 1 - chances)), ones)),
+        "Brier score": intervals.brier(Spread.of((chances - right) ** 2, ones)),
     }
 
 

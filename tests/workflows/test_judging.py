@@ -118,6 +118,22 @@ def test_the_intervals_hold_the_true_value_95_times_in_100():
     assert np.mean(hits, axis=0) == pytest.approx(0.95, abs=0.04)
 
 
+def test_the_intervals_of_losses_allow_for_the_mistakes_that_50_rows_lack():
+    random = np.random.default_rng(2)
+    # A calibrated model that is wrong on 2% of the rows, so that a third of the samples have no mistake.
+    chances, squares = 1 / (1 + np.exp(-4 * random.normal(2, 1, (400, 50)))), random.laplace(size=(400, 50)) ** 2
+    for interval, losses in [
+        (intervals.log_loss, -np.log(chances)),
+        (intervals.brier, (1 - chances) ** 2),
+        (intervals.mean_loss, squares),
+    ]:
+        found = [interval(Spread.of(own, np.ones(50))) for own in losses]
+        assert np.mean([low <= losses.mean() <= high for _, low, high in found]) >= 0.93
+    # Losses of 0 or 1 are counts, whose exact limits these are.
+    assert intervals.mean_loss(Spread(50), 1) == pytest.approx((0, 0, -np.log(0.025) / 50))
+    assert intervals.proportion(49 / 50, 50).high == pytest.approx(1 + np.log(0.975) / 50)
+
+
 @pytest.mark.parametrize(
     ("kernel", "rows", "measure"),
     [

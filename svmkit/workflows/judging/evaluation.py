@@ -154,7 +154,8 @@ def _of_grades(estimates: dict[str, Any], others: dict[str, Any], positions: Arr
     labels, counts = [others["classes"][k] for k in order], np.array(others["confusion"])[np.ix_(order, order)]
     distances, totals = np.abs(positions[order, None] - positions[order]), counts.sum(axis=1)
     median = int((totals @ distances).argmin())
-    mae = intervals.mean_loss(Spread.of(distances[counts > 0], counts[counts > 0].astype(float)))
+    step = float(np.diff(positions[order]).min())
+    mae = intervals.mean_loss(Spread.of(distances[counts > 0], counts[counts > 0].astype(float)), step)
     recall = {label: estimates["recall"][label] for label in labels if label in estimates["recall"]}
     kept = {name: estimates[name] for name in ("accuracy", "balanced_accuracy")}
     baseline = {"answer": labels[median], "mae": float(totals @ distances[median] / totals.sum())}
@@ -201,7 +202,8 @@ def _of_classes(evidence: Evidence, classes: list[str], source: str) -> tuple[di
         estimates["auc"] = intervals.mean_of(list(map(intervals.auc, evidence.rocs)), len(evidence.rocs) > 1)
         baseline["auc"] = 0.5
     if evidence.log_loss and evidence.brier:
-        estimates |= {"log_loss": intervals.mean_loss(evidence.log_loss), "brier": intervals.mean_loss(evidence.brier)}
+        estimates["log_loss"] = intervals.log_loss(evidence.log_loss)
+        estimates["brier"] = intervals.brier(evidence.brier, _brier_scale(classes))
         # The trivial probabilities are the classes' shares.
         shares = np.array(list(totals.values())) / confusion.weight
         baseline |= {"log_loss": float(entr(shares).sum()), "brier": _brier_scale(classes) * float(1 - shares @ shares)}

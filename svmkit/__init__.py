@@ -19,7 +19,7 @@ from svmkit.base.tasks import Task
 from svmkit.base.threads import blas_threads, each, spread
 from svmkit.linalg.design import FeatureDesign, KernelDesign
 from svmkit.linalg.gram import Gram
-from svmkit.linalg.interruptible import OutOfTime, check_time, cholesky, in_steps
+from svmkit.linalg.interruptible import OutOfTime, check_time, cholesky, in_steps, time_share
 from svmkit.linalg.lazy import LazyDesign
 from svmkit.optim.batch import Batch
 from svmkit.optim.certificate import Certificate
@@ -206,6 +206,7 @@ __all__ = [
     "save",
     "spread",
     "squared_norms",
+    "time_share",
     "tune",
     "warn",
 ]  # fmt: skip

@@ -24,6 +24,7 @@ from svmkit.fitting.recipe import Recipe, Space
 from svmkit.fitting.solving import fit_planes
 from svmkit.fitting.transduction import transduce
 from svmkit.fitting.warm_start import WarmStart
+from svmkit.linalg.interruptible import until
 from svmkit.optim.monitor import Budget
 from svmkit.optim.progress import among_problems
 from svmkit.optim.report import Report
@@ -127,7 +128,8 @@ def train_each(
     columns = sample.X.shape[1] if (occurring := occurring_columns(recipe, sample)) is None else len(occurring)
     outline = recipe.outline(max(job.largest for job in jobs), columns, sparse.issparse(sample.X))
     solver = choose(recipe.solver, replace(outline, partitioned=sample.partitioned))
-    kernels = [(fitted and fitted[k]) or weights.fitted_kernel(recipe, part) for k, (part, _) in enumerate(parts)]
+    with until(budget.deadline):
+        kernels = [(fitted and fitted[k]) or weights.fitted_kernel(recipe, part) for k, (part, _) in enumerate(parts)]
     if recipe.space not in (Space.INPUTS, Space.FEATURES) and (trouble := kernel_trouble(kernels[0], sample)):
         warn(trouble)
     if slow := slow_kernel(recipe, outline, sample):
@@ -143,12 +145,13 @@ def train_each(
 
     def together(chosen: Sequence[int], shared: Sample, budget: Budget, own: WarmStart | None) -> list[Trained]:
         kernel, landmarks, basis, part = kernels[chosen[0]], shared, None, None
-        if isinstance(kernel, ExplicitKernel) and shared.partitioned:
-            basis, landmarks, part = backend().shared_basis(kernel, shared, budget.seed, budget.cache_bytes)
-        elif isinstance(kernel, ExplicitKernel):
-            build = partial(kernel.basis, shared, np.random.default_rng(budget.seed))
-            basis = (own or WarmStart()).reuse((kernel, budget.seed, shared.weight.tobytes()), build)
-        ready = [weighted(k, basis, part) for k in chosen]
+        with until(budget.deadline):
+            if isinstance(kernel, ExplicitKernel) and shared.partitioned:
+                basis, landmarks, part = backend().shared_basis(kernel, shared, budget.seed, budget.cache_bytes)
+            elif isinstance(kernel, ExplicitKernel):
+                build = partial(kernel.basis, shared, np.random.default_rng(budget.seed))
+                basis = (own or WarmStart()).reuse((kernel, budget.seed, shared.weight.tobytes()), build)
+            ready = [weighted(k, basis, part) for k in chosen]
         batches = Batches.plan(recipe, kernel, solver, outline, shared, ready, budget.cache_bytes, own is not None)
         if batches and (planes := batches.fit(budget, own)):
             return [outcome(kernel, shared, *pair, batches.solver) for pair in zip(ready, planes, strict=True)]

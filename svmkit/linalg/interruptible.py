@@ -4,7 +4,7 @@ BLAS and LAPACK hear neither until they return. Work that takes only a moment st
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from math import inf
 from time import monotonic
@@ -42,6 +42,11 @@ def until(deadline: float, show: Callable[[float], None] | None = None) -> Itera
     finally:
         _deadline.reset(token)
         _show.reset(shown)
+
+
+def time_share(share: float) -> AbstractContextManager[None]:
+    """A context in which the time limit comes after this share of the time left. It is for work that can be skipped."""
+    return until((now := monotonic()) + share * (_deadline.get() - now), _show.get())
 
 
 def check_time(work: float) -> None:

@@ -18,6 +18,7 @@ from svmkit_plugins.solvers import eigen
 FITS = [
     ("ls_svm", {"kernel": "rbf"}),
     ("ls_svm", {"kernel": "nystroem(rank=40)"}),
+    ("svm", {"kernel": "nystroem(rank=30)", "weighting": "confident_trashy"}),
     ("gepsvm", {"kernel": "rbf"}),
     ("improved_gepsvm", {"kernel": "rbf"}),
     ("regularized_gepsvm", {"kernel": "laplacian"}),
@@ -47,7 +48,7 @@ def use_clock(monkeypatch, clock):
         monkeypatch.setattr(module, "monotonic", clock)
 
 
-@pytest.mark.filterwarnings("ignore:The solver .* stopped short")
+@pytest.mark.filterwarnings("ignore:The solver .* stopped short", "ignore:time_limit cut")
 @pytest.mark.parametrize(("variant", "parts"), FITS, ids=str)
 def test_a_fit_in_steps_is_the_same_and_ends_when_its_time_does(variant, parts, monkeypatch):
     X, y = data_for(variant, rows=160)
@@ -67,9 +68,25 @@ def test_a_fit_in_steps_is_the_same_and_ends_when_its_time_does(variant, parts, 
             model = svmkit.compose(variant, time_limit=limit, **parts).fit(X, y)
         except svmkit.OutOfTime:
             model = None
-        assert model is None or model.report_.status == "time_limit"
+        # With centres that were drawn at random, there may be time to finish.
+        assert model is None or model.report_.status == "time_limit" or "nystroem" in parts["kernel"]
         assert model is None or np.isfinite(scores(model, X)).all()
         assert next(ticks) <= limit + 10
+
+
+def test_centres_are_drawn_at_random_once_their_share_of_the_time_is_spent(monkeypatch):
+    X, y = make_data(rows=160)
+    sample = svmkit.Sample(X, y, np.ones(160), np.arange(160), svmkit.Columns(X.shape[1]))
+    shorten_steps(monkeypatch)
+    use_clock(monkeypatch, count().__next__)
+
+    def centres(by, seconds):
+        kernel = svmkit.Kernel.of(f"nystroem(rbf(gamma=0.2), rank=40, centres_by={by})")
+        with interruptible.until(interruptible.monotonic() + seconds):
+            return kernel.basis(sample, np.random.default_rng(0)).origin.tolist()
+
+    with pytest.warns(UserWarning, match="time_limit"):
+        assert centres("targets", 2) == centres("chance", 2) != centres("targets", 1000)
 
 
 def test_a_fit_without_time_for_a_first_model_names_the_remedy(monkeypatch):

@@ -6,7 +6,7 @@ outside the span of the centres, its objective falls fastest. Refit, and repeat.
 
 import numpy as np
 
-from svmkit import Array, FeatureDesign, Gram
+from svmkit import Array, FeatureDesign, Gram, OutOfTime, check_time, in_steps, time_share, warn
 from svmkit_plugins.solvers.system import inverse_of
 
 # The shares of the centres that are chosen before each fit. More fits measured no better.
@@ -17,17 +17,19 @@ _BLOCK, _SHORT_LIST = 32, 4
 # A candidate that has only this share of its squared length outside the span adds nothing but rounding.
 _DEPENDENT = 1e-8
 _CHUNK = 2048
+# Most of a time limit is left to the fit itself.
+_SHARE_OF_TIME = 0.25
 
 
 def greedy_centres(gram: Gram, targets: Array, weight: Array, candidates: int, count: int) -> Array:
     """So many of the first `candidates` rows, which are in random order. `targets` has a column for each target."""
-    span, ends = _Span(gram, candidates, count), [int(share * count) or 1 for share in _STAGES]
-    span.extend(np.arange(ends[0]), ends[0], None)
-    for end in (*ends[1:], count):
-        slopes = _slopes(gram, targets, weight / weight.mean(), np.array(span.chosen, int), candidates)
-        while len(span.chosen) < end and (gains := span.gains(slopes, slice(None))).any():
-            span.extend(np.argsort(-gains)[: _SHORT_LIST * _BLOCK], min(_BLOCK, end - len(span.chosen)), slopes)
-    # Where no candidate helps, the first ones fill the rank.
+    span = _Span(gram, candidates, count)
+    try:
+        with time_share(_SHARE_OF_TIME):
+            _choose(span, targets, weight / weight.mean(), count)
+    except OutOfTime:
+        warn("time_limit cut short the choice of nystroem's centres, so some are random. Raise it, or lower the rank.")
+    # Where no candidate helps or the time is up, the first ones fill the rank.
     return np.append(span.chosen, np.delete(np.arange(candidates), span.chosen))[:count].astype(int)
 
 
@@ -73,11 +75,23 @@ class _Span:
         self.chosen += list(new)
 
 
-def _slopes(gram: Gram, targets: Array, weight: Array, centres: Array, candidates: int) -> Array:
+def _choose(span: _Span, targets: Array, weight: Array, count: int) -> None:
+    ends, candidates = [int(share * count) or 1 for share in _STAGES], len(span.candidates)
+    check_time(work := len(weight) * (count**2 + candidates * span.gram.entry_cost))
+    span.extend(np.arange(ends[0]), ends[0], None)
+    for end in (*ends[1:], count):
+        slopes = _slopes(span.gram, targets, weight, np.array(span.chosen, int), candidates, work)
+        while len(span.chosen) < end and (gains := span.gains(slopes, slice(None))).any():
+            check_time(work)
+            span.extend(np.argsort(-gains)[: _SHORT_LIST * _BLOCK], min(_BLOCK, end - len(span.chosen)), slopes)
+
+
+def _slopes(gram: Gram, targets: Array, weight: Array, centres: Array, candidates: int, work: float) -> Array:
     """The slope of the ridge objective along each candidate, at its minimum over the centres and an intercept."""
     everyone, size, extra = np.arange(len(weight)), len(centres) + 1, np.column_stack([np.ones(len(weight)), targets])
     moment = np.zeros((size + targets.shape[1],) * 2)
     for rows in np.array_split(everyone, 1 + len(everyone) // _CHUNK):
+        check_time(work)
         moment += FeatureDesign(gram.block(rows, centres)).moment(rows - rows[0], weight[rows], extra[rows])
     moment[: size - 1, : size - 1] += _RIDGE * gram.block(centres, centres)
     coef = inverse_of(moment[:size, :size])(moment[:size, size:])
@@ -88,4 +102,6 @@ def _slopes(gram: Gram, targets: Array, weight: Array, centres: Array, candidate
 
 def _times(gram: Gram, rows: Array, columns: Array, matrix: Array) -> Array:
     # A product with a vector has a faster loop.
-    return gram.dot(rows, columns, matrix[:, 0])[:, None] if matrix.shape[1] == 1 else gram.dot(rows, columns, matrix)
+    factor = matrix[:, 0] if matrix.shape[1] == 1 else matrix
+    steps = in_steps(len(rows), len(columns) * gram.entry_cost)
+    return np.concatenate([gram.dot(rows[some], columns, factor) for some in steps]).reshape(len(rows), -1)

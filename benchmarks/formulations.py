@@ -118,8 +118,8 @@ def _beside_rbf(X: Array, y: Array, train: Array, test: Array) -> tuple[float, f
 def grades() -> Iterator[str]:
     """The mean absolute error on white wine's quality, over five folds."""
     X, y = cells("wine_quality_white")
-    y, variants = y.astype(float), ("ordinal_svm", "ordinal_svm(loss=squared_hinge)", "svm", "svr")
-    yield from heading("kernel", "`ordinal_svm`", "with `squared_hinge`", "`svm`", "`svr`, rounded")
+    y, variants = y.astype(float), ("ordinal_svm", "ordinal_svm(loss=hinge)", "svm", "svr")
+    yield from heading("kernel", "`ordinal_svm`", "with `hinge`", "`svm`", "`svr`, rounded")
     for kernel in ("linear", "rbf"):
         errors = np.zeros(len(variants))
         for (k, variant), (train, test) in product(

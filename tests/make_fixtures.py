@@ -182,10 +182,12 @@ CASES = {
     "uncertain.svmkit": fitted(compose("uncertain_svm", norm=np.inf, radius=0.05), THREE),
     "wasserstein.svmkit": fitted(compose("wasserstein_svm", kernel="rbf"), TWO),
     "fuzzy_rules.svmkit": fitted(compose("fuzzy_neural_svm", rules=5), WORDS),
-    "ordinal.svmkit": fitted(compose("ordinal_svm", kernel="rbf", order=["ash", "élm", "$oak"]), WORDS),
+    "ordinal.svmkit": fitted(compose("ordinal_svm", loss="hinge", kernel="rbf", order=["ash", "élm", "$oak"]), WORDS),
     "pairwise.svmkit": fitted(compose("rank_svm", kernel="rbf"), THREE),
     "ball.svmkit": fitted(compose("svdd", kernel="linear", nu=0.3), TWO),
-    "table_grades.svmkit": partial(from_command, partial(table, THREE + 8), "--variant ordinal_svm", NEW_TABLE),
+    "table_grades.svmkit": partial(
+        from_command, partial(table, THREE + 8), "--variant ordinal_svm --loss hinge", NEW_TABLE
+    ),
     "table_ranking.svmkit": partial(from_command, partial(table, THREE), "--task ranking --group colour", NEW_TABLE),
     "c_svc_probability.libsvm": for_libsvm(svmkit.SVC(probability=True), TWO),
     "c_svc.libsvm": for_libsvm(svmkit.SVC(), THREE),

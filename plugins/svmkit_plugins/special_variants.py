@@ -52,14 +52,14 @@ class OrdinalSvm(Variant):
 
     Strengths: It uses the order but assumes no distances, and a prediction costs more the more grades it is off.
 
-    Weaknesses: All thresholds share one direction. Where grades overlap much, the linear optimum under the hinge is
-    w = 0; loss="squared_hinge" mends that.
+    Weaknesses: All thresholds share one direction. The squared loss gives gross errors much weight.
 
-    Source: Chu and Keerthi, 2007, with implicit constraints.
+    Source: Chu and Keerthi, 2007, with implicit constraints. Their own model is loss="hinge", whose linear optimum is
+    w = 0 where grades overlap much.
     """
 
     name = "ordinal_svm"
-    parts = {**Svm.parts, "formulation": "ordinal"}
+    parts = {**Svm.parts, "formulation": "ordinal", "loss": "squared_hinge"}
 
 
 class RankSvm(Variant):

@@ -119,11 +119,19 @@ def test_libsvms_format_refuses_them(variant, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("variant", "advice"), [("ordinal_svm(C=1e-6)", "squared_hinge"), ("uncertain_svm(radius=9)", "Lower the radius")]
+    ("variant", "advice"),
+    [("ordinal_svm(C=1e-6, loss=hinge)", "squared_hinge"), ("uncertain_svm(radius=9)", "Lower the radius")],
 )
 def test_a_constant_model_gets_its_formulations_advice(variant, advice):
     with pytest.warns(UserWarning, match=advice):
         svmkit.compose(variant).fit(X, np.clip(GRADES, 0, 1))
+
+
+def test_grades_that_overlap_much_still_get_a_slope():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(300, 1))
+    y = np.digitize(x[:, 0] + 1.5 * random.normal(size=300), [-2.5, 2.5])
+    assert svmkit.compose("ordinal_svm").fit(x, y).predict([[-5], [0], [5]]).tolist() == [0, 1, 2]
 
 
 class Mixture(svmkit.Kernel):

@@ -18,7 +18,7 @@ class Ordinal(Graded):
     name = "ordinal"
     formula = "strength·R(w) + C·Σᵢ Σₖ sᵢ·L(uᵢₖ),  uᵢₖ = 1 − σᵢₖ·(w·φ(xᵢ) − θₖ)"
     intercepts = ("free",)
-    remedy = "use loss=squared_hinge, which keeps a slope where grades overlap"
+    remedy = "raise C, and keep loss=squared_hinge, which has a slope however much the grades overlap"
 
     C: Positive = 1.0
 

@@ -79,10 +79,13 @@ def results_of(monkeypatch, owner, name):
 
 def local_cluster(workers):
     """On ports that the system chooses, so that several can run at once."""
+    import dask
     from distributed import LocalCluster
 
     options = {"dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
-    return LocalCluster(n_workers=workers, threads_per_worker=1, host="127.0.0.1", **options)
+    # Dask's profiler calls sys._current_frames, which can deadlock Python 3.11 when it meets a garbage collection.
+    with dask.config.set({"distributed.worker.profile.enabled": False}):
+        return LocalCluster(n_workers=workers, threads_per_worker=1, host="127.0.0.1", **options)
 
 
 def standardised(data_dir, name, regression=False):

@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from typing import Any, ClassVar, Self, TypeVar
 
+from svmkit.base.caching import Caching
+
 T = TypeVar("T")
 S = TypeVar("S")
 
 
-class Rows:
+class Rows(Caching):
     """What a Sample and a Problem share: passes, which call `function(block, *arguments)` on each block of the rows.
 
     In memory the one block is the object itself. Where it is `partitioned`, each block is an ordinary Sample or Problem

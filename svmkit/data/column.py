@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from svmkit.base.arrays import Array
+from svmkit.base.caching import Caching
 from svmkit.base.errors import InputError
 from svmkit.data.cells import (
     EMPTY,
@@ -30,7 +31,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
+class Column(Caching):
     """Cells under a name: an object array of text as typed, or numbers from a source that has types."""
 
     name: str

@@ -12,6 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from svmkit.base.arrays import Array
+from svmkit.base.caching import Caching
 from svmkit.base.errors import InputError
 from svmkit.data import limits
 
@@ -21,7 +22,7 @@ _BLOCK_CELLS = 2**16
 
 
 @dataclass(frozen=True, eq=False)
-class TextRows:
+class TextRows(Caching):
     """Each row's text, its number of cells and its first line. `quoted` has the quoted cells of the rows with any."""
 
     texts: list[str]

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from svmkit.base.arrays import Array, Matrix
+from svmkit.base.caching import Caching
 from svmkit.base.errors import InputError, suggestion, warn
 from svmkit.data.backbone import Backbone
 from svmkit.data.cells import is_empty
@@ -26,7 +27,7 @@ class CheckTheFile(UserWarning):
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class Table(Caching):
     """The rows of a file, before any column has a role."""
 
     source: str

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from svmkit.base.arrays import Array, Matrix
+from svmkit.base.caching import Caching
 from svmkit.base.errors import IncompatibleParts
 from svmkit.base.memory import low_rank, memory_shortage
 from svmkit.base.sample import Sample
@@ -85,7 +86,7 @@ def is_lazy(rows: int, basis: Basis, cache_bytes: float) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class LazyFeatures:
+class LazyFeatures(Caching):
     """Makes the lazy design of a basis, for all rows or for each partition."""
 
     basis: Basis

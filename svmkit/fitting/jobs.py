@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from svmkit.base.arrays import Array
+from svmkit.base.caching import Caching
 from svmkit.base.errors import IncompatibleParts
 from svmkit.base.sample import UNLABELLED, Sample
 from svmkit.fitting.recipe import Recipe
@@ -15,7 +16,7 @@ from svmkit.parts.multiclass import Multiclass, checked_coding
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
+class Job(Caching):
     """`coding` has a row for each problem and a column for each class. The `largest` problem has so many rows."""
 
     sample: Sample

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from svmkit.base.arrays import Array
 from svmkit.base.backend import backend
+from svmkit.base.caching import Caching
 from svmkit.base.errors import warn
 from svmkit.base.sample import Sample
 from svmkit.fitting import weights
@@ -33,7 +34,7 @@ from svmkit.parts.kernel import Basis, ExplicitKernel, Kernel
 
 
 @dataclass(frozen=True, eq=False)
-class Trained:
+class Trained(Caching):
     """A fit's outcome. With a kernel, its `planes` have a coefficient for each row of `landmarks`.
 
     `support` indexes the caller's X, and `weights` has an entry for each of its `rows`.

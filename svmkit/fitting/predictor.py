@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from svmkit.base.arrays import Array, Matrix, dense, squared_norms
+from svmkit.base.caching import Caching
 from svmkit.base.threads import each
 from svmkit.linalg.gram import Gram
 from svmkit.optim.problem import spans
@@ -27,7 +28,7 @@ _SMALLEST_BLOCK = 4000
 
 
 @dataclass(frozen=True, eq=False)
-class Predictor:
+class Predictor(Caching):
     """Planes f(x) = coef·φ(x) + intercept, where φ(x) is K(x, centres); or else x itself, or a kernel's own features.
 
     `coef` has a row for each plane of each two-class problem in turn. With centres it is sparse,

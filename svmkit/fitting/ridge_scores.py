@@ -14,6 +14,7 @@ from scipy import sparse
 from scipy.optimize import nnls
 
 from svmkit.base.arrays import Array, Matrix, dense, squared_norms
+from svmkit.base.caching import Caching
 from svmkit.base.sample import Sample
 from svmkit.fitting.held_out import dealt
 from svmkit.parts.kernel import Basis, Kernel
@@ -31,7 +32,7 @@ _PATIENCE, _LEAST_GAIN = 2, 1e-3
 _TINY = 1e-300
 
 
-class RidgeScores:
+class RidgeScores(Caching):
     """Scores the rows of a sample, each without its group, or else without the rows that equal it.
 
     `rows` has one of each set of equal rows, and `sets` says which is whose. The scores are those of `rows` until they

@@ -13,6 +13,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from svmkit.base.arrays import Array, Matrix, dense, dense_if_faster, squared_norms, stack
+from svmkit.base.caching import Caching
 from svmkit.base.errors import IncompatibleParts
 from svmkit.base.sample import Sample
 from svmkit.base.threads import blas_threads, spread
@@ -29,7 +30,7 @@ _WIDE = 2048
 _SPARSE_PRODUCT = 0.02
 
 
-class FeatureDesign:
+class FeatureDesign(Caching):
     """Explicit features: a matrix Φ, with a coefficient for each column.
 
     The first `inputs` columns are the features less `shift`. A penalized intercept is one more. Solvers that keep to
@@ -184,7 +185,7 @@ class FeatureDesign:
         return 16.0 * self.rows * self.size
 
 
-class KernelDesign:
+class KernelDesign(Caching):
     """Features known by their inner products: w = Σ coefᵢ·φ(xᵢ), with a coefficient for each row."""
 
     def __init__(

@@ -8,6 +8,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from svmkit.base.arrays import Array, Matrix, dense
+from svmkit.base.caching import Caching
 from svmkit.base.errors import InputError
 from svmkit.base.threads import spread
 
@@ -16,7 +17,7 @@ _TILE = 512
 _BATCH = 1e10
 
 
-class Gram(ABC):
+class Gram(Caching, ABC):
     """A matrix that gives its blocks, and their products with vectors. Indices are arrays.
 
     A matrix that can also work in single precision sets `rounding`: for each row, a bound on

@@ -7,6 +7,7 @@ from functools import cache, lru_cache
 from types import MappingProxyType
 from typing import Any, ClassVar, NamedTuple, Self, get_type_hints
 
+from svmkit.base.caching import Caching
 from svmkit.base.errors import InputError, suggestion
 from svmkit.parts import spec
 from svmkit.parts.fields import Mismatch, Search, conform, describe
@@ -27,7 +28,7 @@ KINDS = (
 
 
 @dataclass(frozen=True)
-class Part:
+class Part(Caching):
     """A frozen dataclass. Its fields are its hyperparameters, and its docstring is what `svmkit show` prints.
 
     `examples` are spec strings. `svmkit show` prints them, and the checks try them on data with five columns.

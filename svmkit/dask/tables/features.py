@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from svmkit.base.arrays import Array, dense
+from svmkit.base.caching import Caching
 from svmkit.dask.client.tasks import send
 from svmkit.dask.tables.dataset import RemoteDataset, Roles
 from svmkit.dask.tables.summary import summarise
@@ -35,7 +36,7 @@ class SpanFeatures(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class RemoteFeatures:
+class RemoteFeatures(Caching):
     """The `blocks` are on the workers, one for each of the `spans` that have rows to learn from."""
 
     dataset: RemoteDataset

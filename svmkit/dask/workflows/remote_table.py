@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
+from svmkit.base.caching import Caching
 from svmkit.base.errors import IncompatibleParts
 from svmkit.dask.partitions.refusals import COLLECT
 from svmkit.dask.tables.dataset import RemoteDataset
@@ -17,7 +18,7 @@ from svmkit.workflows.tables.training import Watch
 from svmkit.workflows.tuning.tuner import models_in, supervised
 
 
-class RemoteTable:
+class RemoteTable(Caching):
     """The features are made when they are first needed."""
 
     def __init__(self, remote: RemoteDataset, model: Model, scale: bool) -> None:

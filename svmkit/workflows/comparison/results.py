@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from svmkit.base.caching import Caching
 from svmkit.base.errors import InputError, suggestion
 from svmkit.workflows.comparison import formats
 from svmkit.workflows.comparison.ranking import Ranking, ranks
@@ -59,7 +60,7 @@ class Score:
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison:
+class Comparison(Caching):
     """The result of `compare`. It prints as tables; `pandas.DataFrame(result.scores)` makes a data frame."""
 
     metric: str

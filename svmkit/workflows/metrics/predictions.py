@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from svmkit.base.arrays import Array
+from svmkit.base.caching import Caching
 from svmkit.workflows.metrics.sums import Confusion, Residuals, RocCounts
 
 
 @dataclass(frozen=True, eq=False)
-class Predictions:
+class Predictions(Caching):
     """`right` and `predicted` are indices into `classes`, or numbers if that is None. The weights are positive.
 
     `scores` has a column for each class, with NaN for a class that the model was not trained on. `score` is

@@ -13,6 +13,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.utils import check_random_state
 
 from svmkit.base.arrays import Array, Matrix
+from svmkit.base.caching import Caching
 from svmkit.base.errors import InputError, SvmkitError, quietly
 from svmkit.data.targets import label_key
 from svmkit.estimators import validation
@@ -126,7 +127,7 @@ class FoldFits:
         return metric.score(model, self._inputs, self._rows.labels(self._test), self._rows.score_weights(self._test))
 
 
-class Folds:
+class Folds(Caching):
     """The folds of `split`: `trains` are rows, and `tests` are positions among the scored rows."""
 
     in_one_process: ClassVar[bool] = True

@@ -182,6 +182,8 @@ def test_folding_the_squares_in_changes_no_optimum(variant, parts, always, monke
         return x
 
     monkeypatch.setattr(folded.FoldedSystem, "solve", watched)
+    # A start from sweeps would leave Newton too few steps to watch.
+    monkeypatch.setattr(newton_rounds, "_swept", lambda _, start: start)
     quick = svmkit.compose(variant, **parts).fit(X, y, weights).report_
     monkeypatch.setattr(folded, "_FEWEST_COLUMNS", np.inf)
     plain = svmkit.compose(variant, **parts).fit(X, y, weights).report_

@@ -5,12 +5,15 @@ scalar β, which acts as one more feature, and the estimate follows after every 
 
 A sweep visits the active variables in random order, and maximises the dual over each within its box. A variable that
 its gradient holds firmly at a bound leaves the active set (shrinking), until a certificate on all rows recalls it.
+
+Each sweep starts ahead of where the last one ended, by Nesterov's momentum. That is restarted when a sweep moves
+against it (O'Donoghue and Candès, 2015). Without it, near copies of a row with other labels make a large C crawl.
 """
 
 import numpy as np
 
-from svmkit import Array, DualVariables, FeatureDesign, Monitor, Problem, Solution
-from svmkit_plugins.compiled import compiled, prefetch
+from svmkit import Array, DualVariables, FeatureDesign, Monitor, Problem, Solution, compiled_in_place
+from svmkit_plugins.compiled import prefetch
 
 # A variable is one row of a table, so that all its numbers share a cache line.
 _VALUE, _LO, _HI, _LINEAR, _CURVATURE, _DIAGONAL, _SIGN, _POINT = range(8)
@@ -20,6 +23,10 @@ _BATCH = 2e7
 _PENALTY = 0.05
 # After so many sweeps, and at each doubling of them, the gap must have fallen tenfold.
 _REVIEW = 1000
+# So many first sweeps have no momentum, which then grows as k/(k + this).
+_PLAIN = 4
+# Momentum passes over all of w, which pays only up to so many columns for each number that a sweep visits.
+_COLUMNS_PER_ENTRY = 4
 
 
 class Sweeps:
@@ -48,14 +55,17 @@ class Sweeps:
         self.order = np.flatnonzero(V.lo < V.hi)
         self.count, self.reach, self.gap = len(self.order), np.inf, np.inf
         self.seed = np.array([1], np.uint64)
+        # a, w and the excess where the last sweep but one ended; and the sweeps since the momentum was restarted.
+        self.past, self.streak = (a.copy(), self.w.copy(), self.excess.copy()), 0
 
     def run(self, goal: float, sweeps: int) -> int:
         """Sweep until the active variables' share of the relative gap is within `goal`. Count the sweeps."""
         a, linear, curvature = (self.table[:, k] for k in (_VALUE, _LINEAR, _CURVATURE))
         value = a @ (linear - curvature * a / 2) - self.problem.ridge * self.w @ self.w / 2 + self.problem.constant
         state = self.table, self.offsets, self.w, self.beta, self.excess, self.order, self.seed
-        done, self.count, self.reach, self.gap = _sweep(
-            self.rows, state, 1 / self.problem.ridge, self.penalty, self.count, self.reach, value, goal, sweeps
+        course = self.count, self.reach, self.streak
+        done, self.count, self.reach, self.streak, self.gap = _sweep(
+            self.rows, state, self.past, 1 / self.problem.ridge, self.penalty, *course, value, goal, sweeps
         )
         return done
 
@@ -67,7 +77,7 @@ class Sweeps:
         self.order = np.flatnonzero(
             ((a < hi) & (gradient >= -2 * violation)) | ((a > lo) & (gradient <= 2 * violation))
         )
-        self.count, self.reach = len(self.order), np.inf
+        self.count, self.reach, self.streak = len(self.order), np.inf, min(self.streak, _PLAIN)
 
     def solution(self) -> Solution:
         return Solution(self.variables.merge(self.table[:, _VALUE]), self.w.copy(), self.beta.copy())
@@ -94,26 +104,54 @@ def solve(problem: Problem, start: Solution, monitor: Monitor) -> Solution | Non
     return None
 
 
-@compiled
+@compiled_in_place
 def _sweep(
-    rows: tuple[Array, ...], state: tuple[Array, ...], inverse_ridge: float, penalty: float,
-    count: int, reach: float, value: float, goal: float, sweeps: int
-) -> tuple[int, int, float, float]:  # fmt: skip
+    rows: tuple[Array, ...], state: tuple[Array, ...], past: tuple[Array, ...], inverse_ridge: float, penalty: float,
+    count: int, reach: float, streak: int, value: float, goal: float, sweeps: int
+) -> tuple[int, int, float, int, float]:  # fmt: skip
     """Visit the active variables in random order. One leaves when more than `reach` holds it at a bound."""
     (values, ends, places), (table, offsets, w, beta, excess, order, seed) = rows, state
+    before, last_w, last_excess = past
     done, gap, work, is_dense = 0, np.inf, 0, len(places) == 0
+
+    def add(j: int, step: float) -> None:
+        """What a step in one variable does to w and to the equalities."""
+        point = np.int64(table[j, _POINT])
+        first, length = np.uint64(ends[point]), np.uint64(ends[point + 1] - ends[point])
+        for s in range(len(beta)):
+            excess[s] += step * offsets[j, s]
+        step *= table[j, _SIGN] * inverse_ridge
+        if is_dense:
+            for e in range(length):
+                w[e] += step * values[first + e]
+        else:
+            for e in range(first, first + length):
+                w[places[e]] += step * values[e]
+
     while done < sweeps and gap > goal and work < _BATCH:
+        if streak >= _PLAIN:
+            momentum = (streak - _PLAIN) / streak
+            for now, last in ((w, last_w), (excess, last_excess)):
+                for e in range(len(now)):
+                    now[e], last[e] = now[e] + momentum * (now[e] - last[e]), now[e]
+            for k in range(count):
+                j = order[k]
+                a = table[j, _VALUE]
+                ahead, before[j] = a + momentum * (a - before[j]), a
+                table[j, _VALUE] = min(max(ahead, table[j, _LO]), table[j, _HI])
+                if table[j, _VALUE] != ahead:
+                    add(j, table[j, _VALUE] - ahead)
         for k in range(count - 1, 0, -1):
             seed[0] = seed[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
             other = np.int64(seed[0] >> np.uint64(33)) * (k + 1) >> 31
             order[k], order[other] = order[other], order[k]
-        kept, worst, gap = 0, 0.0, 0.0
+        kept, worst, gap, agreement, began = 0, 0.0, 0.0, 0.0, work
         for k in range(count):
             if k + 8 < count:
                 prefetch(table, 8 * order[k + 8])
                 prefetch(ends, np.int64(table[order[k + 4], _POINT]))
-                ahead = np.int64(table[order[k + 2], _POINT])
-                for e in range(ends[ahead], min(ends[ahead + 1], ends[ahead] + 128), 8):
+                soon = np.int64(table[order[k + 2], _POINT])
+                for e in range(ends[soon], min(ends[soon + 1], ends[soon] + 128), 8):
                     prefetch(values, e)
                     prefetch(places, 0 if is_dense else e)
             j = order[k]
@@ -130,7 +168,7 @@ def _sweep(
             for s in range(len(beta)):
                 gradient -= offsets[j, s] * (beta[s] + penalty * excess[s])
             room = hi - a if gradient > 0 else a - lo
-            if room == 0 and abs(gradient) > reach:
+            if room == 0 and abs(gradient) > reach and (streak < _PLAIN or before[j] == a):
                 continue
             order[kept], kept = j, kept + 1
             if room == 0:
@@ -141,19 +179,13 @@ def _sweep(
                 min(room, abs(gradient) / curvature) if curvature > 0 else room if room < np.inf else abs(a) + abs(step)
             )
             gap, worst = gap + far * (abs(gradient) - curvature * far / 2), max(worst, abs(gradient))
-            table[j, _VALUE] = min(max(a + step, lo), hi)
-            step = table[j, _VALUE] - a
-            value += step * (gradient - table[j, _DIAGONAL] * step / 2)
-            for s in range(len(beta)):
-                excess[s] += step * offsets[j, s]
-            step *= table[j, _SIGN] * inverse_ridge
-            if is_dense:
-                for e in range(length):
-                    w[e] += step * values[first + e]
-            else:
-                for e in range(first, first + length):
-                    w[places[e]] += step * values[e]
+            new = min(max(a + step, lo), hi)
+            value += (new - a) * (gradient - table[j, _DIAGONAL] * (new - a) / 2)
+            agreement += (new - a) * (new - before[j]) * table[j, _DIAGONAL] if streak > _PLAIN else 0.0
+            table[j, _VALUE] = new
+            add(j, new - a)
         for s in range(len(beta)):
             beta[s] += penalty * excess[s]
+        streak = 0 if len(w) > _COLUMNS_PER_ENTRY * (work - began) else streak + 1 if agreement >= 0 else _PLAIN
         done, count, reach, gap = done + 1, kept, worst / 2, gap / max(abs(value), 1e-300)
-    return done, count, reach, gap
+    return done, count, reach, streak, gap

@@ -27,7 +27,9 @@ _CHUNK_CELLS = _LARGEST_COPIED = 2**17
 # With more columns, one square chunk of the rows is too long a step to interrupt.
 _WIDE = 2048
 # Below this share of non-zeros, a sparse product is faster than BLAS on dense rows.
-_SPARSE_PRODUCT = 0.02
+_SPARSE_PRODUCT = 0.15
+# A pair of non-zeros waits on memory for about so many operations.
+_PAIR_COST = 30
 
 
 class FeatureDesign(Caching):
@@ -120,8 +122,9 @@ class FeatureDesign(Caching):
         """Bᵀ·diag(weights)·B, where B is the given rows of Φ beside the columns `extra`."""
         size, root = self.size + extra.shape[1], np.sqrt(weights)[:, None]
         if self.sparse and not self.lazy and self.matrix.nnz < _SPARSE_PRODUCT * self.rows * self.size:
-            B = stack([self.block(rows), extra], axis=1).multiply(root).tocsr()
-            return dense(B.T @ B)
+            return _sparse_squares(
+                stack([self.block(rows), extra], axis=1) if extra.size else self.block(rows), weights, size
+            )
         # Adding a chunk's product to the others is a pass over size², which a thin chunk would not pay for.
         chunk = max(_CHUNK_CELLS // size, min(4 * size, _WIDE))
 
@@ -280,6 +283,17 @@ def _squares_in_place(blocks: Iterable[Array], size: int, work: float) -> Array:
         strip = slice(start, start + 256)
         total[strip, start:] += np.tril(total[start:, strip], -1).T
     return total.T
+
+
+def _sparse_squares(B: Matrix, weights: Array, size: int) -> Array:
+    """Bᵀ·diag(weights)·B, from the pairs of non-zeros in each row."""
+    from svmkit.linalg.loops import add_sparse_squares
+
+    half, places, ends = np.zeros((size, size)), B.indices.astype(np.uint32), B.indptr.astype(np.uint64)
+    lengths = np.diff(B.indptr).astype(float)
+    for some in in_steps(len(weights), _PAIR_COST * (lengths @ lengths) / max(len(weights), 1)):
+        add_sparse_squares(B.data, places, ends[some.start : some.stop + 1], np.ascontiguousarray(weights[some]), half)
+    return half + half.T
 
 
 def _total(arrays: list[Array]) -> Array:

@@ -1,4 +1,4 @@
-"""Compiled products with the rows of a stored kernel matrix. Importing this imports numba."""
+"""Compiled products with the rows of a stored kernel matrix, or of a sparse one. Importing this imports numba."""
 
 from svmkit.base.arrays import Array
 from svmkit.base.compiled import compiled_in_place
@@ -92,3 +92,15 @@ def complete(
         for j in range(len(held)):
             for k in range(start, stop):
                 store[slots[k], held[j]] = store[held_slots[j], new[k]]
+
+
+@compiled_in_place
+def add_sparse_squares(values: Array, places: Array, ends: Array, weights: Array, out: Array) -> None:
+    """Add a half H of Bᵀ·diag(weights)·B = H + Hᵀ to `out`, for B in CSR form. The indices are unsigned."""
+    for i in range(len(weights)):
+        own, at = values[ends[i] : ends[i + 1]], places[ends[i] : ends[i + 1]]
+        for k in range(len(own)):
+            line, factor = out[at[k]], weights[i] * own[k]
+            for j in range(k):
+                line[at[j]] += factor * own[j]
+            line[at[k]] += factor * own[k] / 2

@@ -5,7 +5,7 @@ problem's scalars. The scaling maps z and s to one point,
 W·z = W⁻¹·s, and W² = η²·(2ppᵀ − J) with J = diag(1, −1, …, −1). A step has dz = h − W⁻²·ds.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,14 +28,21 @@ class ConeStep(NamedTuple):
 
 
 class Groups:
-    """A partition of the first `size` coefficients."""
+    """A partition of the first `size` coefficients.
+
+    A value for each group is an array; or for one group a NumPy scalar, whose arithmetic is ten times as fast.
+    """
 
     def __init__(self, labels: Array) -> None:
         self.labels, self.size, self.count = labels, len(labels), int(labels.max(initial=0)) + 1
+        self.ones = np.ones(self.count).squeeze()[()]
 
     def dot(self, x: Array, y: Array) -> Array:
         """The inner product within each group."""
-        return (x @ y)[None] if self.count == 1 else np.bincount(self.labels, x * y, self.count)
+        return x.dot(y) if self.count == 1 else np.bincount(self.labels, x * y, self.count)
+
+    def largest(self, values: Any) -> float:
+        return values if self.count == 1 else values.max()
 
     def each(self, values: Array) -> Array:
         """Each group's value at its members."""
@@ -64,16 +71,16 @@ class Cones:
 
     def __init__(self, groups: Groups, mu: float, cost: float | None = None, radius: float = 0) -> None:
         self.groups, self.is_ball = groups, cost is None
-        t = np.full(groups.count, radius if cost is None else mu / cost)
+        t = groups.ones * (radius if cost is None else mu / cost)
         self.s, self.z = Vector(t, np.zeros(groups.size)), Vector(mu / t, np.zeros(groups.size))
 
     def linearise(self) -> Curvature:
         """Find the scaling. Return what the cones add to the Hessian."""
         (s, z), each = (self.s, self.z), self.groups.each
         self._squares = self._lorentz(s, s), self._lorentz(z, z)
-        s_size, z_size = np.sqrt(self._squares)
-        gamma = np.sqrt(2 + 2 * (s.head * z.head + self.groups.dot(s.tail, z.tail)) / (s_size * z_size))
-        of_s, of_z, self._eta = 1 / (gamma * s_size), 1 / (gamma * z_size), np.sqrt(s_size / z_size)
+        s_size, z_size = self._squares[0] ** 0.5, self._squares[1] ** 0.5
+        gamma = (2 + 2 * (s.head * z.head + self.groups.dot(s.tail, z.tail)) / (s_size * z_size)) ** 0.5
+        of_s, of_z, self._eta = 1 / (gamma * s_size), 1 / (gamma * z_size), (s_size / z_size) ** 0.5
         self._p = p = Vector(of_s * s.head + of_z * z.head, each(of_s) * s.tail - each(of_z) * z.tail)
         self._stiffness, self._corner = z_size / s_size, 2 * p.head**2 - 1
         rank_one = 2 * self._stiffness * (1 if self.is_ball else -1 / self._corner)
@@ -88,7 +95,7 @@ class Cones:
             head = mu - ds.head * dz.head - dot(ds.tail, dz.tail)
             tail = -each(ds.head) * dz.tail - each(dz.head) * ds.tail
             # Division by the scaled point, in the cone's Jordan algebra.
-            head = (point.head * head - dot(point.tail, tail)) / np.sqrt(self._squares[0] * self._squares[1])
+            head = (point.head * head - dot(point.tail, tail)) / (self._squares[0] * self._squares[1]) ** 0.5
             h = h.plus(self._scaled(Vector(head, (tail - each(head) * point.tail) / each(point.head)), -1), 1)
         if not self.is_ball:
             h = Vector(h.head, h.tail + each(2 * self._p.head * h.head / self._corner) * self._p.tail)
@@ -97,7 +104,7 @@ class Cones:
 
     def step(self, dw: Array) -> ConeStep:
         (groups, stiffness, rank_one, _), p, h, dw = self._curvature, self._p, self._h, dw[: self.groups.size]
-        along, still = groups.dot(p.tail, dw), np.zeros(groups.count)
+        along, still = groups.dot(p.tail, dw), 0 * groups.ones
         dz = h.tail - groups.each(stiffness) * dw - groups.each(rank_one * along) * p.tail
         if self.is_ball:
             return ConeStep(Vector(still, dw), Vector(h.head + 2 * stiffness * p.head * along, dz))
@@ -108,19 +115,19 @@ class Cones:
         worst = 0.0
         for x, dx, square in zip((self.s, self.z), step, self._squares, strict=True):
             b = self._lorentz(x, dx)
-            worst = max(worst, ((np.sqrt(np.abs(b * b - square * self._lorentz(dx, dx))) - b) / square).max())
+            worst = max(worst, self.groups.largest((abs(b * b - square * self._lorentz(dx, dx)) ** 0.5 - b) / square))
         return worst
 
     def gap(self, step: ConeStep | None = None, t: float = 0) -> float:
         s, z = (self.s.plus(step.s, t), self.z.plus(step.z, t)) if step else (self.s, self.z)
-        return float(s.head @ z.head + s.tail @ z.tail)
+        return float(np.dot(s.head, z.head) + s.tail.dot(z.tail))
 
     def move(self, step: ConeStep, t: float) -> None:
         self.s, self.z = self.s.plus(step.s, t), self.z.plus(step.z, t)
 
     def vanishing(self, predicted: ConeStep) -> Array:
         """The coefficients whose group ends at 0: a step to μ = 0 takes most of its t."""
-        return np.flatnonzero((2 * predicted.s.head < -self.s.head)[self.groups.labels])
+        return np.flatnonzero(np.take(2 * predicted.s.head < -self.s.head, self.groups.labels))
 
     def _lorentz(self, x: Vector, y: Vector) -> Array:
         return x.head * y.head - self.groups.dot(x.tail, y.tail)

@@ -6,6 +6,7 @@ factored over the columns or over the rows, whichever is less work.
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -43,11 +44,10 @@ class Equations:
         merged, H = problem.by_design_row(problem.sign**2 * W), np.empty((size + E.shape[1],) * 2)
         rows = np.flatnonzero(merged)
         H[:size, :size] = self.design.moment(rows, merged[rows], np.empty((len(rows), 0)))
-        for k, offset in enumerate(E.T):
-            # The heads of a 1-norm all have one column.
-            if not (k and np.array_equal(offset, E[:, k - 1])):
-                column = negative_gradient(problem, W * offset)
-            H[size + k] = H[:, size + k] = column
+        offsets, places = self._distinct_offsets
+        for offset, own in zip(offsets, places, strict=True):
+            H[own] = column = negative_gradient(problem, W * offset)
+            H[:, own] = column[:, None]
         H.flat[: size * (len(H) + 1) : len(H) + 1] += diagonal
         for groups, _, rank_one, direction in cones:
             outer = np.outer(groups.each(rank_one) * direction, direction)
@@ -114,6 +114,13 @@ class Equations:
     def _products(self, weights: Array) -> Array:
         """Φ·diag(weights)·Φᵀ."""
         return self._transposed.moment(np.arange(len(weights)), weights, np.empty((len(weights), 0)))
+
+    @cached_property
+    def _distinct_offsets(self) -> tuple[Array, list[slice]]:
+        """E's columns, without repeats such as the heads of a 1-norm have; and the scalars that share each."""
+        E, size = self.problem.offsets, self.design.size
+        firsts = np.flatnonzero(np.diff(E, prepend=np.nan).any(axis=0))
+        return E.T[firsts], [slice(size + k, size + end) for k, end in pairwise([*firsts, E.shape[1]])]
 
     @cached_property
     def _plain_products(self) -> Array:

@@ -58,7 +58,7 @@ class CentralPath:
         self.tied = TiedCones(tied, self.mu, radius=1 / tied.count) if tied else None
         if self.tied:
             self.cones.append(self.tied)
-            self._heads = slice(-self.tied.groups.count, None)
+            self._heads: Any = slice(-self.tied.groups.count, None) if self.tied.groups.count > 1 else -1
             self.x[self._heads] = self.tied.s.head
         self.parts: list[Any] = [self.boxes, *self.cones]
         self.pairs = len(self.boxes.s) + sum(cones.groups.count for cones in self.cones)

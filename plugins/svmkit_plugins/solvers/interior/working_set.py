@@ -20,6 +20,8 @@ _CHEAP = 3e7
 _FEWEST_COLUMNS, _LARGEST_SHARE = 100, 0.2
 # A new set is larger than the last by the first factor, and than the support by the second.
 _GROWTH, _ROOM = 1.7, 2
+# Where an iteration would then be dear, it grows less, to hold the support and so many for each missing column.
+_DEAR, _LEAST_GROWTH, _PER_MISSING = 1e9, 1.1, 3
 # From this gap on, the multipliers tell which columns are missing, and a column this near its kink is in the support.
 _TELLING, _NEAR_KINK = 1e-2, 0.98
 # The limit is certified once the gap is this share of tol, where the zeros are clear.
@@ -59,10 +61,14 @@ def _follow(path: CentralPath, monitor: Monitor, reached: list[Callable[[], Solu
         monitor.estimate(gap := path.gap / size)
         if path.size < problem.design.size and max(gap, path.infeasible) <= _TELLING:
             pressure = _pressure(problem, path.a[: problem.count])
-            if np.delete(pressure, path.columns).max() > 1:
+            if missing := np.count_nonzero(np.delete(pressure, path.columns) > 1):
                 support = path.columns[pressure[path.columns] >= _NEAR_KINK]
                 pressure[support] = np.inf
-                return _columns(problem, pressure, int(max(_GROWTH * path.size, _ROOM * len(support))))
+                most = max(_GROWTH * path.size, _ROOM * len(support))
+                enough = np.clip(len(support) + _PER_MISSING * missing, _LEAST_GROWTH * path.size, most)
+                return _columns(
+                    problem, pressure, int(most if work(problem.design.rows, int(most)) < _DEAR else enough)
+                )
         if gap <= _AIM * monitor.tol or path.gap <= _ROUNDING * first:
             certificates += 1
             if monitor.certify(path.limit()).solved:

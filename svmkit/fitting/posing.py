@@ -114,7 +114,10 @@ class Assembler:
             for k, name in enumerate(names):
                 all_offsets[span, k] = stretch.offsets.get(name, 0)
         origin = np.array([level * (name == INTERCEPT) for name in names])
-        vectors = {f: np.concatenate([getattr(s, f) for s in stretches]) for f in ("rows", "weight", "target", "sign")}
+        vectors = {f: np.concatenate([getattr(s, f) for s in stretches]) for f in ("rows", "target", "sign")}
+        # A lone term's weights are shared, which saves a vector over the rows.
+        weights = [stretch.weight for stretch in stretches]
+        vectors["weight"] = np.concatenate(weights) if len(weights) > 1 else np.require(weights[0], float, "CW")
         vectors["target"] -= all_offsets.dot(origin)
         all_offsets, to_named = (all_offsets, np.eye(len(names))) if whole else _untangled(all_offsets, vectors["sign"])
         # A batch has a row of costs for each member.
@@ -150,7 +153,8 @@ class Assembler:
         rows = np.flatnonzero(term.weight > 0)
         target, sign = self._at(rows, term.target), self._at(rows, term.sign)
         offsets = {name: -self._at(rows, e) for name, e in term.scalars.items()} | {INTERCEPT: sign}
-        return _Stretch(term.loss, rows, term.weight[rows], target, sign, offsets, term.phase_in)
+        weight = term.weight if len(rows) == len(term.weight) else term.weight[rows]
+        return _Stretch(term.loss, rows, weight, target, sign, offsets, term.phase_in)
 
     def _at(self, rows: Array, values: Array | float) -> Array:
         return np.asarray(values, dtype=float)[rows] if np.ndim(values) else np.full(len(rows), float(values))

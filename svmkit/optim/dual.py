@@ -28,8 +28,11 @@ def loss_bound(problem: Problem, a: Array) -> float:
 
 
 def _dual_terms(block: Problem, a: Array) -> float:
-    conjugates = block.each(lambda loss, a: loss.conjugate(np.clip(a, *loss.slopes)), a / block.weight)
-    return float(a @ block.target - block.weight @ conjugates)
+    conjugates = (
+        block.weight[some] @ loss.conjugate(np.clip(a[some] / block.weight[some], *loss.slopes))
+        for loss, some in block.chunks()
+    )
+    return float(a @ block.target - sum(conjugates))
 
 
 def least_loss(problem: Problem) -> float:

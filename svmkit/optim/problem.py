@@ -14,6 +14,8 @@ from svmkit.parts.loss import ConvexLoss, Loss
 from svmkit.parts.regularizer import PiecewiseRegularizer, Regularizer, SquaredNorm
 from svmkit.parts.weighting import Weighting
 
+_CHUNK = 16_384
+
 
 @dataclass(frozen=True, eq=False)
 class Solution:
@@ -102,10 +104,19 @@ class Problem(Rows):
             return method(self.terms[0][0], *arrays)
         return np.concatenate([method(loss, *(array[span] for array in arrays)) for loss, span in self.terms])
 
+    def chunks(self) -> Iterator[tuple[Any, slice]]:
+        """Each loss with its rows, so few at a time that temporary vectors take next to no memory."""
+        for loss, span in self.terms:
+            for start in range(span.start, span.stop, _CHUNK):
+                yield loss, slice(start, min(start + _CHUNK, span.stop))
+
     def losses(self, u: Array) -> Array:
         """cᵢ·Lᵢ(uᵢ). A hard constraint counts as met, since its violation is reported apart."""
         inside = u if self.domain is None else np.clip(u, *self.domain)
-        return self.weight * self.each(lambda loss, u: loss.value(u), inside)
+        losses = np.empty(len(u))
+        for loss, some in self.chunks():
+            np.multiply(self.weight[some], loss.value(inside[some]), out=losses[some])
+        return losses
 
     def penalty(self, coef: Array) -> float:
         """R(w), strength included."""

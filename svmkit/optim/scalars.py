@@ -34,10 +34,13 @@ def best_scalars(problem: Problem, residuals: Array, guess: Array | None) -> Arr
         for k in range(len(scalars)):
             scalars[k] += _across_flat(problem, residuals, scalars, k)
         return scalars
-    piecewise = all(isinstance(loss, PiecewiseLoss) for loss, _ in problem.terms)
+    tables = [loss.table for loss, _ in problem.terms if isinstance(loss, PiecewiseLoss)]
+    # On many rows, the root of a slope without jumps takes far less time and memory than its breakpoints.
+    smooth = problem.count > _MANY_ROWS and all(piece.q for table in tables for piece in table.pieces)
+    piecewise = len(tables) == len(problem.terms) and (problem.lowest or not smooth)
     for k, cost in enumerate(problem.costs):
         start, scalars[k] = scalars[k], 0
-        r, e = residuals - problem.offsets.dot(scalars), problem.offsets[:, k]
+        r, e = residuals - problem.offsets.dot(scalars) if scalars.any() else residuals, problem.offsets[:, k]
         best = _piecewise_minimum(problem, r, e, cost, start) if piecewise else _minimum(problem, r, e, cost, start)
         scalars[k] = best if problem.domain is None else _within(problem.domain, r, e, best)
     return scalars
@@ -83,15 +86,16 @@ def _piecewise_minimum(problem: Problem, r: Array, e: Array, cost: float, start:
 
 def _near_rows(problem: Problem, r: Array, e: Array, cost: float, start: float) -> tuple[Array, float, float] | None:
     """If the minimum is within a short reach of `start`: the rows whose slopes change there, and the others' cost."""
-    rate, size = problem.weight * e, float(np.abs(r[:: 1 + len(r) // 200] - start * e[:: 1 + len(r) // 200]).mean())
+    size = float(np.abs(r[:: 1 + len(r) // 200] - start * e[:: 1 + len(r) // 200]).mean())
     for reach in (3e-3 * size, 0.1 * size) if problem.domain is None else ():
-        left, right = (
-            problem.each(lambda loss, u: loss.slope(u), r - beta * e) for beta in (start - reach, start + reach)
-        )
-        rounding = _CLEAR * (abs(cost) + problem.weight[0])
-        if cost - rate @ left < -rounding and cost - rate @ right > rounding:
-            rows = left != right
-            return rows, cost - rate @ left + rate[rows] @ left[rows], reach
+        rows, sums = np.empty(len(r), bool), np.zeros(3)
+        for loss, some in problem.chunks():
+            left, right = (loss.slope(r[some] - beta * e[some]) for beta in (start - reach, start + reach))
+            rows[some] = left != right
+            sums += np.array([left, right, left * ~rows[some]]) @ (problem.weight[some] * e[some])
+        (at_left, at_right, of_others), rounding = cost - sums, _CLEAR * (abs(cost) + problem.weight[0])
+        if at_left < -rounding and at_right > rounding:
+            return rows, of_others, reach
     return None
 
 

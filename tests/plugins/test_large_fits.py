@@ -213,3 +213,19 @@ def test_a_fit_that_is_slow_or_refused_names_a_rank(monkeypatch):
 def test_a_bounded_loss_gets_its_rounds_outside_the_search_for_a_ridge(parts):
     report = svmkit.compose(loss="ramp", **parts).fit(*data_for("svm")).report_
     assert (report.solver[:4], report.status) == ("cccp", "stationary")
+
+
+def test_momentum_keeps_sweeps_few_where_copies_of_a_row_have_both_labels():
+    X = sparse.random_array((150, 1500), density=0.02, rng=np.random.default_rng(0), format="csr")
+    X, y = sparse.vstack([X, X[:20]], format="csr"), np.r_[np.arange(150) % 2, np.arange(1, 21) % 2]
+    report = svmkit.compose(loss="squared_hinge", C=30).fit(X, y).report_
+    assert (report.solver, report.status) == ("coordinate", "optimal")
+    assert report.iterations < 400
+
+
+def test_a_sparse_hessian_is_the_dense_one():
+    random = np.random.default_rng(0)
+    X = sparse.csr_array(random.normal(size=(60, 40)) * (random.random((60, 40)) < 0.1))
+    given = np.arange(0, 60, 2), random.random(30), random.normal(size=(30, 2))
+    found, expected = (svmkit.FeatureDesign(each).moment(*given) for each in (X, X.toarray()))
+    np.testing.assert_allclose(found, expected, atol=1e-12)

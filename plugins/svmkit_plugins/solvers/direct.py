@@ -176,18 +176,17 @@ def _primal_steps(problem: Problem) -> Iterator[Solution]:
             x = x + solve_wide(problem, square_rows(problem), diagonal, b, accuracy=1e-10)
         else:
             x = x + solve_narrow(hessian.copy(), diagonal, b)
-        a = problem.keep(_multipliers, x[:size], x[size:])
+        a = problem.keep(lambda block, w, beta: _multipliers(block, block.residuals(w, beta)), x[:size], x[size:])
         yield Solution(a, x[:size], x[size:])
         downhill = problem.total(negative_gradient, a)
 
 
 def _normal_equations(block: Problem, narrow: bool) -> tuple[Array | None, Array, Array]:
     """The Hessian if it is wanted, the negative gradient at zero, and the scalars' curvature."""
-    V, curved = DualVariables(block), square_rows(block)
-    hessian = curved.hessian(block) if narrow else None
-    return hessian, negative_gradient(block, V.linear / V.curvature), 1 / V.curvature @ block.offsets**2
+    hessian = square_rows(block).hessian(block) if narrow else None
+    curvatures = block.each(lambda loss, c: c * square_curvature(loss), block.weight)
+    return hessian, negative_gradient(block, _multipliers(block, block.target)), curvatures @ block.offsets**2
 
 
-def _multipliers(block: Problem, w: Array, beta: Array) -> Array:
-    V = DualVariables(block)
-    return (V.linear - block.apply(w) - block.offsets @ beta) / V.curvature
+def _multipliers(block: Problem, u: Array) -> Array:
+    return block.weight * block.each(lambda loss, u: loss.slope(u), u)

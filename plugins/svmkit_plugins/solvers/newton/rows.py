@@ -48,7 +48,8 @@ class SmoothedLosses:
         self.table = np.array(spans, np.int64).reshape(-1, 3), np.array(pieces, float).reshape(-1, 6)
 
     def at(self, u: Array, slopes: Array) -> Slopes:
-        c, (z, trial, curvature) = self.weight, np.zeros((3, len(u)))
+        # Apart, so that the slopes can outlive the other two.
+        c, (z, trial, curvature) = self.weight, (np.zeros(len(u)) for _ in range(3))
         gain, loss, gap = _at(*self.table, c, u, slopes, z, trial, curvature)
         for other, rows, width in self.others:
             z[rows] = u[rows] + width * slopes[rows]

@@ -54,7 +54,9 @@ def design_of(
             "The kernel matrix is not positive semidefinite, so there is no RKHS norm to constrain. "
             f"Use the kernel {low_rank(recipe.kernel, len(sample))}, which drops its negative part."
         )
-    basis = (Basis.columns if space is Space.COLUMNS else _orthonormal)(kernel, sample)
+    # Smooth kernels span the constant all but exactly, which would make them collinear with a free intercept.
+    centred = recipe.intercept == "free"
+    basis = Basis.columns(kernel, sample) if space is Space.COLUMNS else _orthonormal(kernel, sample, centred)
     return FeatureDesign.of(with_features(sample, basis), recipe.intercept), basis
 
 
@@ -147,12 +149,12 @@ def _gram(kernel: Kernel, centres: Matrix, X: Matrix) -> Gram:
     return kernel.gram(X, centres)
 
 
-def _orthonormal(kernel: Kernel, sample: Sample) -> Basis:
+def _orthonormal(kernel: Kernel, sample: Sample, centred: bool) -> Basis:
     """A basis in which ‖w‖ is the kernel's own norm. Eigenvectors cannot be found in steps, but a factor can."""
     from scipy.linalg import solve_triangular
 
     if len(sample) <= _MOST_ROWS_IN_ONE_STEP:
-        return Basis.orthonormal(kernel, sample)
+        return Basis.orthonormal(kernel, sample, centred)
     centres = kernel.centres(sample)
     factor, order = pivoted_cholesky(whole_block(kernel.gram(sample.X, centres), np.arange(len(sample))))
     rank = factor.shape[1]

@@ -142,9 +142,17 @@ class Recipe:
             return Space.FEATURES
         # A bound on ‖w‖ makes w a sum of training rows, as l2 does.
         rkhs = is_ridge(self.regularizer) if self.formulation.norm_bound else isinstance(self.regularizer, SquaredNorm)
-        if self.formulation.kernel_columns or not rkhs:
-            return Space.COLUMNS
-        return Space.SPAN if any(isinstance(c, ProjectionConstraint) for c in self.constraints) else Space.RKHS
+        in_set = any(isinstance(c, ProjectionConstraint) for c in self.constraints)
+        if rkhs and not self.formulation.kernel_columns:
+            return Space.SPAN if in_set else Space.RKHS
+        # Where nothing acts on w, any basis of the columns gives the same optimum, and an orthonormal one is stable.
+        free = is_ridge(self.regularizer) and not (isinstance(self.regularizer, SquaredNorm) or in_set)
+        return Space.SPAN if free and self.kernel.definite and self._example_sums() else Space.COLUMNS
+
+    def _example_sums(self) -> list[Risk]:
+        """The risks on a few rows. An eigenvalue model has none."""
+        risks = self.risks(y := self.formulation.example(), np.ones(len(y)))
+        return [risk for risk in risks if isinstance(risk, Risk)]
 
     @property
     def has_centres(self) -> bool:
@@ -202,8 +210,7 @@ class Recipe:
         """The problem as solvers judge it. Raises IncompatibleParts if the parts make none."""
         if objections := "; ".join(map(str, self.objections())):
             raise IncompatibleParts(f"These parts do not fit together: {objections}.")
-        risks = self.risks(y := self.formulation.example(), np.ones(len(y)))
-        sums = [risk for risk in risks if isinstance(risk, Risk)]
+        sums = self._example_sums()
         if not sums and self.constraints:
             name = self.constraints[0].name
             raise IncompatibleParts(f"An eigenvalue model takes no constraint. Drop {name}, or use twin_svm.")

@@ -23,6 +23,8 @@ _EPS = float(np.finfo(float).eps)
 _ROUNDING = 16 * _EPS
 # The relative error that a linear system of ordinary condition leaves in a residual, or in a constraint.
 _SOLVED_EXACTLY = 1e-11
+# A loss has died out at this share of its value at u = 0.
+_DIED_OUT = 1e-8
 # Constraints are met more closely than the objective, as users check them.
 _VIOLATION_PER_TOL = 1e-2
 # Scores this far below the targets are a solver's noise around w = 0.
@@ -117,7 +119,7 @@ def certify(problem: Problem, solution: Solution, tol: float) -> Certificate:
     if gap > tol and distance <= point.rounding(a, _SOLVED_EXACTLY if perfect else _ROUNDING):
         gap = 0.0
     elif gap > tol and perfect:
-        gap, proved = 0.0, False
+        gap, proved = 0.0, proved and not problem.bare.total(_off_the_asymptote, point.u)
     solved = gap <= tol and feasible
     if solved and proved and isinstance(design, KernelDesign):
         proved = problem.ridge * _rounding_of_norm(design, w) <= SWAMPED * abs(point.objective)
@@ -204,8 +206,17 @@ class _Primal:
 def _at_scalars(block: Problem, unshifted: Array, scalars: Array) -> tuple[Array, tuple[float, list, list]]:
     """The residuals; and their loss, the largest score and the largest target."""
     u = unshifted - block.offsets.dot(scalars)
-    score, target = (np.abs(values).max(initial=0) for values in (block.target - unshifted, block.target))
+    score, target = _largest(block.target - unshifted), _largest(block.target)
     return u, (block.losses(u).sum(), [score], [target])
+
+
+def _largest(values: Array) -> float:
+    return max(values.max(initial=0), -values.min(initial=0))
+
+
+def _off_the_asymptote(block: Problem, u: Array) -> int:
+    """The rows whose loss has not died out. One that only tends to 0, as the logistic does, has no minimum to reach."""
+    return int(np.count_nonzero(block.losses(u) > _DIED_OUT * block.losses(np.zeros(len(u)))))
 
 
 def _rounding(block: Problem, u: Array, a: Array, error: float) -> float:

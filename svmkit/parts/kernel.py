@@ -87,11 +87,17 @@ class Basis:
         return cls(kernel, kernel.centres(distinct), distinct.origin)
 
     @classmethod
-    def orthonormal(cls, kernel: Kernel, sample: Sample) -> "Basis":
-        """An orthonormal basis for the span of a sample's rows, in which ‖w‖ is the kernel's own norm."""
-        centres = kernel.centres(sample)
-        values, vectors = np.linalg.eigh(kernel.gram(sample.X, centres).whole())
-        kept = values > 1e-12 * np.abs(values).max()
+    def orthonormal(cls, kernel: Kernel, sample: Sample, centred: bool = False) -> "Basis":
+        """An orthonormal basis for the span of a sample's rows, in which ‖w‖ is the kernel's own norm.
+
+        If `centred`, it spans their differences, and leaves the constant to an intercept.
+        """
+        K = kernel.gram(sample.X, centres := kernel.centres(sample)).whole()
+        values, vectors = np.linalg.eigh(K - K.mean(axis=0) - K.mean(axis=1)[:, None] + K.mean() if centred else K)
+        if centred and not values.max() > 1e-12 * K.trace():
+            return cls.orthonormal(kernel, sample)
+        kept = values > 1e-12 * (K.trace() if centred else np.abs(values).max())
+        vectors -= centred * vectors.mean(axis=0)
         return cls(kernel, centres, sample.origin, vectors[:, kept] / np.sqrt(values[kept]))
 
     def features(self, X: Matrix) -> Array:

@@ -166,4 +166,4 @@ def _is_accepted(host: Composition) -> bool:
         return True
     # Unregularized kernel columns interpolate, at an optimum of 0 that only rounding limits.
     flat = getattr(getattr(recipe.regularizer, "table", None), "slopes", None) == (0, 0)
-    return not (flat and recipe.space is Space.COLUMNS)
+    return not (flat and recipe.space in (Space.COLUMNS, Space.SPAN))

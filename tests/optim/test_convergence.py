@@ -99,3 +99,20 @@ def test_a_tight_tolerance_is_reached(solver):
 def test_the_intercept_is_the_midpoint_of_a_flat_interval():
     model = svmkit.compose("svr", epsilon=2).fit(np.zeros((3, 1)), [0, 0.5, 3])
     assert model.intercept_ == pytest.approx([1.5])
+
+
+@pytest.mark.parametrize("loss", ["squared", "absolute"])
+def test_kernel_columns_without_a_regularizer_are_certified_though_nearly_dependent(loss):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(80, 2))
+    y = np.sin(X[:, 0]) + 0.1 * random.normal(size=80)
+    model = svmkit.compose("svr", loss=loss, regularizer="none", kernel="rbf(0.1)").fit(X, y)
+    errors = y - model.predict(X)
+    assert model.report_.status == "optimal"
+    assert model.report_.objective == pytest.approx(svmkit.Loss.of(loss).value(errors).sum(), rel=1e-4)
+
+
+def test_a_loss_that_only_tends_to_zero_is_certified_once_it_has_died_out_in_every_row():
+    X = np.random.default_rng(0).normal(size=(20, 40))
+    report = svmkit.compose(loss="logistic", regularizer="none").fit(X, np.arange(20) % 2).report_
+    assert (report.status, report.objective) == ("optimal", pytest.approx(0, abs=1e-9))

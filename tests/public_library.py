@@ -59,7 +59,7 @@ WITHHELD = {
     "Piece": "slope value",
     "Piecewise": "domain multiplier prox split value conjugate",
     "Ranking": "cliques of",
-    "Registry": "package plugins",
+    "Registry": "package plugins forget mention_faults",
     "Report": "of total",
     "Result": "assumed spent",
     "Weighting": "factors",

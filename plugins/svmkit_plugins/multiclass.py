@@ -9,6 +9,8 @@ from svmkit import Array, Matrix, Multiclass
 
 # A pair's vote is split within this distance of its boundary, where rounding alone would decide it.
 _TIE = 1e-8
+# Up to so many classes, a dense product with the coding takes less time than SciPy needs to start a sparse one.
+_FEW_CLASSES = 32
 
 
 class OneVsOne(Multiclass):
@@ -24,7 +26,7 @@ class OneVsOne(Multiclass):
         return _pairs(classes).T
 
     def class_scores(self, scores: Array, classes: int) -> Array:
-        later, pairs = np.rint(np.clip(5 + scores * (10 / _TIE), 0, 10)), _pairs(classes).T  # in tenths of a vote
+        later, pairs = np.rint(np.clip(5 + scores * (10 / _TIE), 0, 10)), _by_pair(classes)  # in tenths of a vote
         margins = scores @ pairs
         return np.arange(classes)[::-1] + later @ pairs / 10 + margins / (3 * (1 + np.abs(margins)))
 
@@ -64,6 +66,11 @@ def _pairs(classes: int) -> Any:
     both = np.column_stack(np.triu_indices(classes, 1))
     entries = np.tile([-1.0, 1.0], len(both)), both.ravel(), np.arange(0, both.size + 1, 2)
     return sparse.csc_array(entries, shape=(classes, len(both)))
+
+
+@lru_cache(maxsize=8)
+def _by_pair(classes: int) -> Any:
+    return _pairs(classes).T if classes > _FEW_CLASSES else _pairs(classes).T.toarray()
 
 
 def _votes(later: Array, classes: int) -> Array:

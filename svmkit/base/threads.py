@@ -113,7 +113,9 @@ def threads(n_jobs: int | None) -> Iterator[None]:
     with _holding_blas(shared), _limited(shared.thread_blas, 1) as own:
         available = _available.get() or min(max(shared.blas_threads + own, default=0) or _limit_without_blas(), cores)
         wanted = n_jobs if n_jobs and n_jobs > 0 else available + 1 + (n_jobs or -1)
-        tokens = _available.set(available), _threads.set(max(1, min(wanted, cores)) if shared.blas_is_held else 1)
+        # Within an item of `each`, the other threads have items of their own.
+        alone = not shared.blas_is_held or _abandoned.get()
+        tokens = _available.set(available), _threads.set(1 if alone else max(1, min(wanted, cores)))
         try:
             yield
         finally:

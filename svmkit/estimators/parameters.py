@@ -27,7 +27,7 @@ class Composed(BaseEstimator):
         if deep:
             # As in scikit-learn, invalid parameters can be listed, and fail only at `fit`.
             with suppress(InputError):
-                fields = self.recipe().hyperparameters()
+                fields = self.recipe().hyperparameters
                 params |= {path.removeprefix("formulation__"): value for path, value in fields.items()}
         return params | self._settings
 
@@ -37,7 +37,8 @@ class Composed(BaseEstimator):
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters. Replacing a part forgets the paths into the old one, but not the bare names."""
-        fixed, current = self._get_param_names(), self.get_params()
+        fixed = self._get_param_names()
+        current = self.get_params(deep=not params.keys() <= {*fixed})
         changed = {name: value for name, value in params.items() if name not in current or current[name] is not value}
         replaced = tuple(f"{name}__" for name in changed)
         settings = {name: value for name, value in self._settings.items() if not name.startswith(replaced)}
@@ -60,7 +61,7 @@ class Composed(BaseEstimator):
         if self._may_be_setting(name):
             with suppress(InputError):
                 recipe = self.recipe()
-                return recipe.hyperparameters()[recipe.path(name)]
+                return recipe.hyperparameters[recipe.path(name)]
         # Look again, so that a property's own AttributeError comes through.
         return object.__getattribute__(self, name)
 

@@ -25,7 +25,7 @@ def named(name: str) -> list[type[Part]]:
     if found := [part for part in parts if part.name == name]:
         return found
     advice = suggestion(name, (part.name for part in parts), 100)
-    raise InputError(f"There is no part called {name!r}. {advice}{registry()._mention_faults()}")
+    raise InputError(f"There is no part called {name!r}. {advice}{registry().mention_faults()}")
 
 
 def package(plugin: Plugin) -> dict[str, Any]:

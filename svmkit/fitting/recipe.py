@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from svmkit.base.arrays import Array
+from svmkit.base.caching import Caching
 from svmkit.base.errors import IncompatibleParts, InputError, suggestion
 from svmkit.base.tasks import Task
 from svmkit.optim.norm_bound.priced import is_ridge, priced
@@ -46,7 +48,7 @@ class Space(Enum):
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Recipe(Caching):
     """Every part of a model, as instances."""
 
     variant: Variant
@@ -91,19 +93,20 @@ class Recipe:
             return replace(recipe, solver=Auto())
         return recipe
 
-    def hyperparameters(self) -> dict[str, Any]:
+    @cached_property
+    def hyperparameters(self) -> Mapping[str, Any]:
         """Every part's fields, at any depth, by paths such as `loss__tau` and `constraints__0__radius`."""
         return {path: value for name, part in self.slots() for path, value in _fields(name, part)}
 
     def parts(self) -> list[Part]:
         """Every part, at any depth."""
-        values = [value if isinstance(value, tuple) else [value] for value in self.hyperparameters().values()]
+        values = [value if isinstance(value, tuple) else [value] for value in self.hyperparameters.values()]
         nested = [each for value in values for each in value if isinstance(each, Part)]
         return [self.variant, *(part for _, part in self.slots()), *nested]
 
     def path(self, name: str) -> str:
         """The path that a name stands for. The formulation's own fields come before those of other parts."""
-        paths = self.hyperparameters()
+        paths = self.hyperparameters
         for path in (name, f"formulation__{name}"):
             if path in paths:
                 return path

@@ -1,5 +1,7 @@
 """Compiled products with the rows of a stored kernel matrix, or of a sparse one. Importing this imports numba."""
 
+import numpy as np
+
 from svmkit.base.arrays import Array
 from svmkit.base.compiled import compiled_in_place
 
@@ -7,30 +9,58 @@ from svmkit.base.compiled import compiled_in_place
 _LAST_BIT = 5e-16
 # So many rows are transposed at a time, which keeps the lines being written in the first-level cache.
 _LINE = 64
+# Whole stretches are summed for at least so many rows and columns, if they are at most so many times the columns.
+_FEWEST_ROWS, _FEWEST_COLUMNS, _SPARSEST = 4, 32, 4
 
 
 @compiled_in_place
-def add_rows(K: Array, rows: Array, weights: Array, count: int, columns: Array, out: Array) -> None:
-    """Add weights[:count]·K[rows[:count]][:, columns] to `out`. The columns are unsigned, which spares a test."""
+def add_rows(K: Array, rows: Array, weights: Array, count: int, columns: Array, out: Array, space: Array) -> None:
+    """Add weights[:count]·K[rows[:count]][:, columns] to `out`. `space` is scratch space, as long as a row of K.
+
+    The columns are unsigned, which spares a test. They are those of a pair of classes, or of a fold, and so mostly fill
+    one or two stretches. Whole stretches vectorise, and are summed first.
+    """
+    if count >= _FEWEST_ROWS and len(columns) >= _FEWEST_COLUMNS:
+        first, last = len(space), 0
+        for at in columns:
+            first, last = min(first, at), max(last, at)
+        middle, below, above = (first + last) // 2, first, last + 1
+        for at in columns:
+            below, above = max(below, at if at <= middle else first), min(above, at if at > middle else last + 1)
+        if below - first + last - above < _SPARSEST * len(columns):
+            for start, stop in ((first, below + 1), (above, last + 1)):
+                _sum_stretch(K, rows, weights, count, start, space[start:stop])
+            for j in range(len(columns)):
+                out[j] += space[columns[j]]
+            return
+    for k in range(count):
+        row, weight = K[rows[k]], weights[k]
+        for j in range(len(columns)):
+            out[j] += weight * row[columns[j]]
+
+
+@compiled_in_place
+def _sum_stretch(K: Array, rows: Array, weights: Array, count: int, start: int, total: Array) -> None:
+    for j in range(len(total)):
+        total[j] = 0
     whole = count - count % 4
     for k in range(0, whole, 4):
-        A, B, C, D = K[rows[k]], K[rows[k + 1]], K[rows[k + 2]], K[rows[k + 3]]
+        A, B, C, D = K[rows[k], start:], K[rows[k + 1], start:], K[rows[k + 2], start:], K[rows[k + 3], start:]
         a, b, c, d = weights[k], weights[k + 1], weights[k + 2], weights[k + 3]
-        for j in range(len(columns)):
-            at = columns[j]
-            out[j] += (a * A[at] + b * B[at]) + (c * C[at] + d * D[at])
+        for j in range(len(total)):
+            total[j] += (a * A[j] + b * B[j]) + (c * C[j] + d * D[j])
     for k in range(whole, count):
-        A, a = K[rows[k]], weights[k]
-        for j in range(len(columns)):
-            out[j] += a * A[columns[j]]
+        A, a = K[rows[k], start:], weights[k]
+        for j in range(len(total)):
+            total[j] += a * A[j]
 
 
 @compiled_in_place
 def update_scores(
     K: Array, slot: Array, starts: Array, points: Array, coef: Array, seen: Array, scores: Array, rows: Array,
-    weights: Array,
+    weights: Array, space: Array,
 ) -> None:  # fmt: skip
-    """Turn each problem's scores at `seen` into those at `coef`. The last two arrays are scratch space."""
+    """Turn each problem's scores at `seen` into those at `coef`. The last three arrays are scratch space."""
     for problem in range(len(starts) - 1):
         first, last = starts[problem], starts[problem + 1]
         new, old, own, out = coef[first:last], seen[first:last], points[first:last], scores[first:last]
@@ -45,7 +75,7 @@ def update_scores(
             rows[count], weights[count] = slot[own[j]], step
             count += abs(step) > _LAST_BIT * abs(new[j])
             out[j], old[j] = 0 if afresh else out[j], new[j]
-        add_rows(K, rows, weights, count, own, out)
+        add_rows(K, rows, weights, count, own, out, space)
 
 
 @compiled_in_place
@@ -63,11 +93,18 @@ def mirror(strip: Array, start: int, K: Array) -> None:
 
 
 @compiled_in_place
-def multiply(K: Array, ends: Array, rows: Array, weights: Array, columns: Array, out: Array) -> None:
-    """Add to `out` the product of a CSR matrix with K[:, columns]."""
-    for k in range(len(out)):
-        first, last = ends[k], ends[k + 1]
-        add_rows(K, rows[first:last], weights[first:last], last - first, columns, out[k])
+def multiply(K: Array, ends: Array, places: Array, weights: Array, rows: Array, out: Array) -> None:
+    """Set `out` to the product of a CSR matrix with K[rows]ᵀ. Four rows at a time come from memory twice as fast."""
+    last = len(rows) - 1
+    for i in range(0, len(rows), 4):
+        j, m, n = min(i + 1, last), min(i + 2, last), min(i + 3, last)
+        A, B, C, D = K[rows[i]], K[rows[j]], K[rows[m]], K[rows[n]]
+        for k in range(len(out)):
+            a = b = c = d = 0.0
+            for e in range(np.uint64(ends[k]), np.uint64(ends[k + 1])):
+                at, weight = places[e], weights[e]
+                a, b, c, d = a + weight * A[at], b + weight * B[at], c + weight * C[at], d + weight * D[at]
+            out[k, i], out[k, j], out[k, m], out[k, n] = a, b, c, d
 
 
 @compiled_in_place

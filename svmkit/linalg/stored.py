@@ -1,6 +1,7 @@
 """One kernel matrix in memory, and the design of the many problems that share it."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any, ClassVar
 
 import numpy as np
@@ -70,19 +71,23 @@ class StoredGram(Gram):
 
         if vector.ndim > 1 or (slots := self.slot[columns]).min(initial=0) < 0:
             return self.gram.tile_dot(rows, columns, vector, False)
-        add_rows(
-            self.values, slots, vector.astype(float), len(slots), rows.astype(np.uint32), out := np.zeros(len(rows))
-        )
+        out, space = np.zeros(len(rows)), np.empty(len(self.slot))
+        add_rows(self.values, slots, vector.astype(float), len(slots), rows.astype(np.uint32), out, space)
         return out
 
     def times(self, coef: Any, rows: Array, columns: Array) -> Array:
         """coef·K[rows][:, columns], for a CSR matrix."""
         from svmkit.linalg.loops import multiply
 
-        if not self.is_whole:
-            self.hold(np.bincount(rows[coef.indices], minlength=len(self.slot)) > 0)
-        out, ends = np.zeros((coef.shape[0], len(columns))), coef.indptr.astype(np.int64)
-        multiply(self.values, ends, self.slot[rows[coef.indices]], coef.data, columns.astype(np.uint32), out)
+        out, places = np.empty((coef.shape[0], len(columns))), rows[coef.indices]
+        if self.is_whole:
+            # By symmetry, a few columns are a few rows, and those are far less memory to read.
+            entries = coef.indptr.astype(np.int64), places.astype(np.uint32), coef.data
+            multiply(self.values, *entries, self.slot[columns], out)
+            return out
+        self.hold(np.bincount(places, minlength=len(self.slot)) > 0)
+        for k, ends in enumerate(pairwise(coef.indptr)):
+            out[k] = self.tile_dot(columns, places[slice(*ends)], coef.data[slice(*ends)], False)
         return out
 
     @property
@@ -117,7 +122,7 @@ class BatchDesign:
         held, largest = (self.gram.values, self.gram.slot), self.sizes.max()
 
         def update(some: slice) -> None:
-            scratch = np.empty(largest + 1, np.int64), np.empty(largest + 1)
+            scratch = np.empty(largest + 1, np.int64), np.empty(largest + 1), np.empty(len(self.gram.slot))
             starts = self.starts[some.start : some.stop + 1]
             update_scores(*held, starts, self.points, coef, self._seen, self._scores, *scratch)
 

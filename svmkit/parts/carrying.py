@@ -38,5 +38,5 @@ def unpack(packed: Packed) -> None:
                 # A worker's other threads may be looking the name up, so the same class must not leave and return.
                 if (part := pickle.loads(pickled)) is not holder:
                     if holder:
-                        registry()._forget(holder)
+                        registry().forget(holder)
                     _unpacked.add(registry().add(part))

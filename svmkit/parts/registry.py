@@ -94,16 +94,16 @@ class Registry:
         for other in KINDS:
             if name in self._parts[other]:
                 message += f" ({name} is a {other}.)"
-        raise InputError(message + self._mention_faults())
+        raise InputError(message + self.mention_faults())
 
     def package(self, part: type[Part]) -> str | None:
         """The package that a part came from, unless it was added at run time."""
         return self._owners.get(part)
 
-    def _mention_faults(self) -> str:
+    def mention_faults(self) -> str:
         return " A plugin failed to load: see `svmkit plugins`." * any(plugin.errors for plugin in self.plugins)
 
-    def _forget(self, part: type[Part]) -> None:
+    def forget(self, part: type[Part]) -> None:
         del self._parts[part.kind][part.name]
 
     def _clash(self, part: type[Part]) -> str | None:

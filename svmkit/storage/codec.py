@@ -116,5 +116,5 @@ def locate(kind: str, name: str, package: str | None) -> Any:
             f"Install {package} in its place, or refit."
         )
     remedy = f"Install or upgrade the package {package}" if package else "Register it with svmkit.registry().add"
-    faults = registry()._mention_faults()
+    faults = registry().mention_faults()
     raise InputError(f"The model uses the {kind} {name!r}, which is not installed. {remedy}.{faults}")

@@ -168,7 +168,7 @@ def _registered(part: type[Part]) -> Iterator[None]:
         yield
     finally:
         if not known:
-            registry()._forget(part)
+            registry().forget(part)
 
 
 LAWS: Sequence[Any] = (

@@ -9,6 +9,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.multiclass import OneVsRestClassifier
@@ -17,6 +18,7 @@ import svmkit
 from support import make_data
 from svmkit.base import threads
 from svmkit.fitting import batching
+from svmkit.linalg.gram import LinearGram
 from svmkit.linalg.stored import StoredGram
 from svmkit.optim.batch import Batch
 from svmkit_plugins.solvers.smo import Smo, blocks
@@ -208,3 +210,20 @@ def test_past_the_time_limit_no_member_is_started(solver, monkeypatch):
     monkeypatch.setattr(Batch, "member", None)
     with pytest.warns(UserWarning, match="time_limit"):
         assert svmkit.compose(kernel="rbf", solver=solver, time_limit=1e-9).fit(X, Y).report_.status == "time_limit"
+
+
+@pytest.mark.parametrize("whole", [False, True])
+@pytest.mark.parametrize(
+    "columns",
+    [[5], range(3, 90), [*range(40), *range(150, 199)], [*range(99, 9, -2)] * 2, range(0, 200, 5)],
+    ids=["one", "a stretch", "two stretches", "unsorted twice", "scattered"],
+)
+def test_products_with_a_stored_matrix_are_those_of_numpy(columns, whole):
+    random, columns = np.random.default_rng(0), np.array(columns)
+    X, places = random.standard_normal((200, 3)), random.permutation(200)
+    coef = sparse.csr_array(random.standard_normal((3, 200)) * (random.random((3, 200)) < [[0], [0.01], [0.3]]))
+    stored = StoredGram(LinearGram(X))
+    stored.hold(np.full(200, whole))
+    assert_allclose(stored.times(coef, places, columns), coef @ X[places] @ X[columns].T, atol=1e-12)
+    given = svmkit.Kernel.of("precomputed").gram(X @ X.T, places[:, None])
+    assert_allclose(given.dot(columns, places, X[:, 0]), X[columns] @ X[places[places]].T @ X[:, 0], atol=1e-10)

@@ -1,6 +1,7 @@
 """`tune` searches what the parts declare, and its score is an honest out-of-fold one."""
 
 import operator
+import threading
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -20,6 +21,7 @@ from svmkit import InputError, compose, tune
 from svmkit.data import Dataset, read_table
 from svmkit.parts.fields import search_of
 from svmkit.workflows.tuning import tune_dataset
+from svmkit.workflows.tuning.folds import Folds
 from svmkit.workflows.tuning.ranges import Axis, axes_of
 from svmkit.workflows.tuning.search import Reading, climb
 
@@ -334,3 +336,24 @@ def test_scikit_learn_has_nothing_to_warn_of_in_a_tiny_class(metric, groups):
     with pytest.warns(UserWarning, match="never predicts the class 2") as caught:
         tune("ls_svm(C=1)", np.eye(3)[labels], labels, groups=groups, metric=metric, grid={"class_weight": [{2: 0.01}]})
     assert len(caught) == 1
+
+
+@pytest.mark.parametrize("grid", [{}, {"C": [10, 1], "gamma": [0.1, 1, 0.3]}], ids=["two weightings", "three kernels"])
+def test_searches_that_run_at_once_give_the_trials_of_one_thread(grid, monkeypatch):
+    monkeypatch.setattr("svmkit.workflows.tuning.together._WORTH_THREADS", 0)
+    monkeypatch.setattr("svmkit.base.threads._cores", lambda: 2)
+    labels, meeting, met, lines = np.quantile(TARGET, 0.7) < TARGET, threading.Barrier(2, timeout=300), set(), []
+    predict = Folds.predict
+
+    def once_both_have_started(*arguments, **options):
+        if (thread := threading.get_ident()) not in met:
+            met.add(thread)
+            meeting.wait()
+        return predict(*arguments, **options)
+
+    alone = tune(compose(kernel="rbf", n_jobs=1), X, labels, grid=grid, folds=2)
+    monkeypatch.setattr(Folds, "predict", once_both_have_started)
+    at_once = tune(compose(kernel="rbf", n_jobs=2), X, labels, grid=grid, folds=2, watch=lines.append)
+    assert len(met) == 2
+    assert (at_once.trials, at_once.values) == (alone.trials, alone.values)
+    assert [line.partition(":")[0] for line in lines[:-1]] == [f"Trial {k + 1}" for k in range(len(alone.trials))]

@@ -1,7 +1,7 @@
 """Tuning on rows that stay on a cluster. Each fold is a fit on all partitions, in which its own rows weigh 0."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from hashlib import blake2b
@@ -124,6 +124,11 @@ class PartitionedFolds:
         folds = [self._fit(for_trial(model, values, self._classes), k) for k in range(len(self))]
         sums, finished, flat, iterations = zip(*folds, strict=True)
         return SummedOutcome(reduce(add, sums), all(finished), all(flat), sum(iterations))
+
+    def explore(self, searches: Sequence[Callable[[Any], None]], model: Model, metric: Metric) -> None:
+        """One search after another, as each fit has all the workers."""
+        for search in searches:
+            search(self)
 
     def _fit(self, model: Model, k: int) -> SummedOutcome:
         """One fold's outcome. Its features are made anew, so that the workers never hold those of all folds."""

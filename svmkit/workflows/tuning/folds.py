@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import nan
+from math import inf, nan
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from sklearn.utils import check_random_state
 from svmkit.base.arrays import Array, Matrix
 from svmkit.base.caching import Caching
 from svmkit.base.errors import InputError, SvmkitError, quietly
+from svmkit.base.threads import each, threads
 from svmkit.data.targets import label_key
 from svmkit.estimators import validation
 from svmkit.estimators.deciding import WITHOUT_FOLDS
@@ -173,12 +175,33 @@ class Folds(Caching):
     ) -> Outcome:
         """Cross-validate the model under these values. If the metric has a scorer, each fold's model is scored too."""
         template = for_trial(model, values, self.rows.classes, whole=bool(metric and metric.scorer))
-        if self.in_one_process and not (metric and metric.scorer) and not any(own.is_trivial for own in self._folds):
+        if self._go_together(metric):
             fits = zip(self._folds, self._together.fit(template), strict=True)
             return self.joined([fold.outcome_of(*fitted, class_scores, metric) for fold, fitted in fits])
         # Each fold keeps its cache between trials, so they share the one budget.
         template.cache_size = validation.budget_of(vars(template)).cache_bytes / 2**20 / len(self)
         return self.joined(self._fit_each(template, class_scores, metric))
+
+    def explore(self, searches: Sequence[Callable[[Any], None]], model: Model, metric: Metric) -> None:
+        """Call each search with folds to try its values on, several at once if threads and `cache_size` allow.
+
+        Each starts cold, so that its fits do not depend on which thread ran what before.
+        """
+        if len(searches) == 1 or not self._go_together(metric):
+            for search in searches:
+                search(self)
+            return
+
+        def afresh(search: Callable[[Any], None]) -> None:
+            (folds := copy(self))._together = together.afresh()
+            search(folds)
+
+        together, cache_bytes = self._together, model.budget(FitContext()).cache_bytes
+        with threads(model.n_jobs):
+            each(afresh, searches, inf, together.most_at_once(cache_bytes))
+
+    def _go_together(self, metric: Metric | None) -> bool:
+        return self.in_one_process and not (metric and metric.scorer) and not any(own.is_trivial for own in self._folds)
 
     def joined(self, outcomes: Sequence[FoldOutcome | SvmkitError]) -> Outcome:
         """From each fold's outcome. The first error among them is raised."""

@@ -35,7 +35,7 @@ def axes_of(model: Model, X: Matrix, y: Array, weight: Array) -> list[Axis]:
     if not searches:
         return []
     sample = Sample(X, y, weight, np.arange(len(y)), Columns(X.shape[1]))
-    current = replace(recipe, kernel=recipe.kernel.fit(sample)).hyperparameters()
+    current = replace(recipe, kernel=recipe.kernel.fit(sample)).hyperparameters
     spread = _spread(recipe, y, weight)
     # The loss is measured at the values that the search starts from.
     scaled = {path: current[path] * spread for path, search in searches.items() if search.unit == "target"}
@@ -75,7 +75,7 @@ def _fixed(model: Model, recipe: Recipe) -> Iterator[str]:
     """The paths that the user gave a value, by name or inside a part."""
     given = split_variant(model.variant)[1] | model.settings()
     given |= {name: choice for name in CHOICES if (choice := getattr(model, name)) is not None}
-    fields, options = recipe.hyperparameters(), model.get_params(deep=False).keys() - model.settings().keys()
+    fields, options = recipe.hyperparameters, model.get_params(deep=False).keys() - model.settings().keys()
 
     def inside(path: str, value: Any, part: Any) -> Iterator[str]:
         yield path
@@ -114,7 +114,7 @@ def _spread(recipe: Recipe, y: Array, weight: Array) -> float:
 
 def _shortest(recipe: Recipe, path: str) -> str:
     name = path.rpartition("__")[2]
-    alone = sum(other.endswith(f"__{name}") for other in recipe.hyperparameters()) == 1
+    alone = sum(other.endswith(f"__{name}") for other in recipe.hyperparameters) == 1
     return name if (alone or path == f"formulation__{name}") and name not in CHOICES else path
 
 

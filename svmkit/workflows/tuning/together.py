@@ -1,8 +1,9 @@
 """A trial's folds as one batch. Their rows are checked, encoded and coded once, for all trials."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -29,9 +30,22 @@ class Together:
         self._rows, self._arrays = rows, [rows.arrays(train, test) for train, test in splits]
         shared = all(own.X is self._arrays[0].X for own in self._arrays)
         self._batches = [list(range(len(splits)))] if shared else [[k] for k in range(len(splits))]
-        self._warm_starts = [WarmStart() for _ in self._batches]
-        self._estimates = [WarmStart() for _ in splits]
         self._sets: dict[Any, TrainingSet] = {}
+        self._start_cold()
+
+    def afresh(self) -> Self:
+        """The same folds, with warm starts and kernel matrices of their own."""
+        (other := copy(self))._start_cold()
+        return other
+
+    def most_at_once(self, cache_bytes: float) -> int:
+        """How many copies have room for their kernel matrices, where threads pay at all."""
+        rows = len(self._rows.y)
+        return int(cache_bytes / (8 * rows**2 * len(self._batches))) if rows >= _WORTH_THREADS else 1
+
+    def _start_cold(self) -> None:
+        self._warm_starts = [WarmStart() for _ in self._batches]
+        self._estimates = [WarmStart() for _ in self._arrays]
 
     def fit(self, model: Model) -> list[tuple[Any, Scored]]:
         """For each fold, a model that can only read scores, and the scores of the fold's test rows."""

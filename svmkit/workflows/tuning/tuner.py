@@ -1,10 +1,12 @@
 """`tune`, for arrays and for tables."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import dataclass, field
-from itertools import product
+from functools import partial
+from itertools import groupby, product
 from math import inf, isfinite
+from threading import Lock
 from typing import Any, NamedTuple, Protocol
 
 from sklearn.base import clone
@@ -28,6 +30,8 @@ from svmkit.workflows.tuning.search import Reading, climb
 
 Grid = Mapping[str, Iterable[Any]]
 Watch = Callable[[str], None]
+# Values that are given, and the axes to search beside them.
+_Plan = tuple[dict[str, Any], list[Axis]]
 # A gain below this share of the lead over the baseline is not worth a slower or less usual model.
 _LEAST_GAIN = 1e-3
 # A trial is costly at so many times the iterations of the first. A clock would make the result vary between runs.
@@ -175,6 +179,7 @@ class Validation(Protocol):
     def numbers(self) -> tuple[Matrix, Array, Array]: ...
     def trivial(self, metric: Metric) -> Any: ...
     def predict(self, model: Model, values: Mapping[str, Any], *, metric: Metric) -> Any: ...
+    def explore(self, searches: Sequence[Callable[[Any], None]], model: Model, metric: Metric) -> None: ...
 
 
 class _Result(NamedTuple):
@@ -199,7 +204,7 @@ class Tuner:
         trivial = folds.trivial(metric)
         self.baseline = metric.baseline(trivial)
         self._totals = trivial.sums.totals if isinstance(trivial.sums, Confusion) else {}
-        self._usual_effort: dict[str, int] = {}
+        self._started, self._lock = 0, Lock()
         self.trials: list[Trial] = []
         self._best: tuple[dict[str, Any], float, Any] | None = None
         self._errors: list[SvmkitError] = []
@@ -215,15 +220,14 @@ class Tuner:
         if totals and max(totals) > _ABOUT_EQUAL * min(totals) and not self.metric.weighs_rows_alike:
             # The weights move the best C and gamma far, so each has a search of its own.
             plans += [(given | {"class_weight": "balanced"}, axes) for given, axes in plans if self._may_weigh(given)]
-        if not any(axes for _, axes in plans):
-            for given in self._in_cheapest_order([given for given, _ in plans]):
-                self._cross_validated(given)
-        for given, axes in plans:
-            climb(axes, lambda values, given=given: self._measure(given | values), self._gains)  # type: ignore[misc]
+        chains = [[plan] for plan in plans] if any(axes for _, axes in plans) else self._by_kernel(plans)
+        self.folds.explore([partial(self._climb, chain) for chain in chains], self.model, self.metric)
+        # The same steps again, in order and with every result at hand, choose the best whatever the threads did.
+        self._climb(plans, self.folds, self._record)
         for given, axes in plans if self._best and self._best[1] < self.baseline else ():
             for values in self._last_resorts(given, axes):
                 if self._best and self._best[1] < self.baseline:
-                    self._measure(values)
+                    self._record(values, self._cross_validated(values, self.folds))
         if self._best is None:
             raise self._errors[0] if self._errors else InputError(f"The metric {self.metric.name} has no value here.")
 
@@ -258,12 +262,13 @@ class Tuner:
         scores = metric.sign * merit, metric.sign * self.baseline, recall
         return Tuning(fitted, values, metric.name, *scores, len(self.folds), self.trials)
 
-    def _in_cheapest_order(self, points: list[dict[str, Any]]) -> list[dict[str, Any]]:
-        """The points of one kernel together, so that they share its matrix, and by rising C, which warm starts like."""
+    def _by_kernel(self, plans: list[_Plan]) -> list[list[_Plan]]:
+        """The points of each kernel, which share its matrix, by rising C, which warm starts like."""
         recipe = self.model.recipe()
         ranks: dict[str, int] = {}
 
-        def place(values: dict[str, Any]) -> tuple[int, int, float]:
+        def place(plan: _Plan) -> tuple[int, int, float]:
+            values = plan[0]
             costs = [name for name in values if name in ("C", "formulation__C")]
             kernel = [
                 name
@@ -273,17 +278,28 @@ class Tuner:
             shared = (_key({name: values[name] for name in names}) for names in (kernel, values.keys() - costs))
             return *(ranks.setdefault(key, len(ranks)) for key in shared), sum(values[name] for name in costs)  # type: ignore[return-value]
 
-        return sorted(points, key=place)
+        return [list(chain) for _, chain in groupby(sorted(plans, key=place), lambda plan: place(plan)[0])]
 
-    def _cross_validated(self, values: dict[str, Any]) -> "_Result | SvmkitError":
+    def _climb(self, plans: list[_Plan], folds: Validation, record: Callable[..., None] | None = None) -> None:
+        def measure(given: dict[str, Any], efforts: list[int], values: dict[str, Any]) -> Reading:
+            result = self._cross_validated(given | values, folds)
+            if record:
+                record(given | values, result)
+            if isinstance(result, SvmkitError):
+                return Reading(-inf)
+            efforts.append(result.iterations)
+            costly = not result.finished or result.iterations > _COSTLY * next(filter(None, efforts), 0)
+            return Reading(result.merit if isfinite(result.merit) else -inf, result.flat, costly)
+
+        for given, axes in plans:
+            climb(axes, partial(measure, given, []), self._gains)
+
+    def _cross_validated(self, values: dict[str, Any], folds: Validation) -> _Result | SvmkitError:
         if (key := _key(values)) in self._results:
             return self._results[key]
-        if self.watch:
-            merits = [own.merit for own in self._results.values() if isinstance(own, _Result) and isfinite(own.merit)]
-            best = f"; best {self.metric.name} {self.metric.sign * max(merits):.4g}" if merits else ""
-            self.watch(f"Trial {len(self._results) + 1}: {written(values)}{best}")
+        self._announce(values)
         try:
-            outcome = self.folds.predict(self.model, values, metric=self.metric)
+            outcome = folds.predict(self.model, values, metric=self.metric)
             recall = outcome.sums.by_class("recall") if self._totals else {}
             effort = outcome.flat, outcome.finished, outcome.iterations
             self._results[key] = _Result(self.metric.merit(outcome), recall, *effort)
@@ -293,19 +309,23 @@ class Tuner:
             self._results[key] = error.with_traceback(None)
         return self._results[key]
 
-    def _measure(self, values: dict[str, Any]) -> Reading:
-        if isinstance(result := self._cross_validated(values), SvmkitError):
+    def _announce(self, values: dict[str, Any]) -> None:
+        if self.watch:
+            with self._lock:
+                self._started, results = self._started + 1, self._results.copy().values()
+                merits = [own.merit for own in results if isinstance(own, _Result) and isfinite(own.merit)]
+                best = f"; best {self.metric.name} {self.metric.sign * max(merits):.4g}" if merits else ""
+                self.watch(f"Trial {self._started}: {written(values)}{best}")
+
+    def _record(self, values: dict[str, Any], result: _Result | SvmkitError) -> None:
+        if isinstance(result, SvmkitError):
             # Some values suit no data, or not this: nu has a limit that the classes set.
             self._errors.append(result)
             self.trials.append(Trial(values, float("nan")))
-            return Reading(-inf)
-        self.trials.append(Trial(values, self.metric.sign * (merit := result.merit)))
-        if self._gains(merit, self._best[1] if self._best else -inf):
-            self._best = values, merit, result.recall
-        weighed = repr(values.get("class_weight"))
-        usual = self._usual_effort[weighed] = self._usual_effort.get(weighed) or result.iterations
-        costly = not result.finished or result.iterations > _COSTLY * usual
-        return Reading(merit if isfinite(merit) else -inf, result.flat, costly)
+            return
+        self.trials.append(Trial(values, self.metric.sign * result.merit))
+        if self._gains(result.merit, self._best[1] if self._best else -inf):
+            self._best = values, result.merit, result.recall
 
     def _gains(self, new: float, old: float) -> bool:
         lead = abs(new - self.baseline) if isfinite(self.baseline) else 0

@@ -49,7 +49,7 @@ def solve(batch: Batch, start: Solution, monitor: Monitor) -> Solution:
 
         def advance(members: Array) -> None:
             if (thread := get_ident()) not in spaces:
-                spaces[thread] = Scratch.of(largest, groups), Block.of(largest, groups, stage == PAIRS)
+                spaces[thread] = Scratch.of(largest, groups, len(wanted)), Block.of(largest, groups, stage == PAIRS)
             method(members, state, shared, *spaces[thread])
 
         while len(members := np.flatnonzero(state["stage"] == stage)) and monitor.seconds_left:

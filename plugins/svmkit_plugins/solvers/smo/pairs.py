@@ -3,6 +3,7 @@
 import numpy as np
 
 from svmkit import Array, compiled_in_place
+from svmkit_plugins.compiled import prefetch
 
 # A block has fewer variables than this mask has values.
 _INDEX = 2**12 - 1
@@ -10,6 +11,8 @@ _INDEX = 2**12 - 1
 _BARRED = 1e30
 # A pair's curvature counts as at least this share of the largest diagonal entry: a few roundings. LIBSVM calls it τ.
 _TAU_SINGLE, _TAU_DOUBLE = 1e-6, 1e-14
+# A matrix with longer rows is not in the processor's cache. Asking for every so-many-th entry fetches most of a row.
+_CACHED_ROW, _PREFETCH_STRIDE = 1000, 3
 VECTOR = 32
 """Blocks are padded to a multiple of this, as a loop's scalar remainder would take as long as the rest."""
 
@@ -30,6 +33,8 @@ def _gather(Q: Array, i: int, diagonal: Array, source: tuple) -> None:
     K, slots, columns, scales, shift, gathered = source
     if not gathered[i]:
         row, values, gathered[i] = Q[i], K[slots[i]], True
+        for k in range(0, len(row) if len(values) > _CACHED_ROW else 0, _PREFETCH_STRIDE):
+            prefetch(values, columns[k])
         for k in range(len(row)):
             row[k] = scales[i] * scales[k] * values[columns[k]] - shift
         row[i] = diagonal[i]

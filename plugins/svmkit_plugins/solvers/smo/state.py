@@ -65,15 +65,16 @@ class Scratch(NamedTuple):
     ends: Array
     edges: Array
     counts: Array
+    row: Array
 
     @classmethod
-    def of(cls, variables: int, groups: int) -> Self:
+    def of(cls, variables: int, groups: int, points: int) -> Self:
         def several(count: int, size: int, kind: Any) -> Any:
             return np.zeros((count, size + 1), kind)
 
         vectors = *several(3, variables, float), *several(3, variables, bool), *several(3, variables, np.int64)
         bins = several(4 * groups, BINS, np.int64)
-        return cls._make((np.arange(variables), *vectors, *several(2, groups, np.int64), bins))
+        return cls._make((np.arange(variables), *vectors, *several(2, groups, np.int64), bins, np.empty(points)))
 
 
 @compiled_in_place
@@ -96,7 +97,7 @@ def look(own: Any, member: int, shared: Shared, scratch: Scratch) -> tuple[float
                 shared.wanted[point[v]] = waiting = True
     if waiting:
         return 0.0, 0.0
-    add_rows(shared.K, scratch.rows, scratch.weights, moved, point, change)
+    add_rows(shared.K, scratch.rows, scratch.weights, moved, point, change, scratch.row)
     value = own.constant
     for v in range(len(x)):
         F[v], seen[v] = F[v] - s[v] * change[v] - curvature[v] * (x[v] - seen[v]), x[v]

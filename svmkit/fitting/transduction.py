@@ -23,7 +23,7 @@ def transduce(
 ) -> list[FittedPlane]:
     """The problem's planes, or those of the formulation's fallback. A kernel's centres are among the `landmarks`."""
     formulation = recipe.formulation
-    if not (isinstance(formulation, SemiSupervised) and len(pool := np.flatnonzero(sample.y == 0))):
+    if not (isinstance(formulation, SemiSupervised) and (sample.y == 0).any()):
         return fit(recipe, sample, warm_start)
 
     def scores(fits: list[FittedPlane]) -> Array:
@@ -36,7 +36,7 @@ def transduce(
         sample = replace(sample, pilot=scores(pilot))
     fits = fit(recipe, sample, warm_start)
     finished = all(Report.of(each.result).finished for each in fits)
-    fallback = formulation.fallback(scores(fits)[pool], sample.weight[pool]) if finished else None
+    fallback = formulation.fallback(scores(fits), sample.y, sample.weight) if finished else None
     return fit(replace(recipe, formulation=fallback), sample, warm_start) if fallback else fits
 
 

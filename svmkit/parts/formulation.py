@@ -211,8 +211,8 @@ class SemiSupervised(Formulation):
     def marker(self) -> float | str | None:
         return self.unlabeled
 
-    def fallback(self, scores: Array, weight: Array) -> Formulation | None:
-        """What to fit instead, if a fit gave the unlabelled rows these scores and they show that it was misled."""
+    def fallback(self, scores: Array, y: Array, weight: Array) -> Formulation | None:
+        """What to fit instead, if a fit gave the rows these scores and they show that it was misled."""
         return None
 
 

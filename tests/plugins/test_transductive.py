@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.io import loadmat
+from scipy.special import ndtri
 from sklearn.base import clone
 from sklearn.datasets import make_blobs
 from sklearn.metrics.pairwise import rbf_kernel
@@ -51,6 +52,14 @@ def test_without_a_gap_the_labelled_rows_decide_alone():
     model = svmkit.compose("transductive_svm").fit(X, y)
     assert model.report_.status == "optimal"
     assert_allclose(model.decision_function(X), svmkit.compose().fit(X[:40], y[:40]).decision_function(X), atol=1e-3)
+
+
+def test_a_gap_counts_if_it_is_flatter_than_one_cloud_and_the_labels_agree():
+    formulation, cloud = svmkit.Formulation.of("transductive"), ndtri((np.arange(200) + 0.5) / 200)
+    for apart, agreeing, kept in [(3, 10, True), (1, 8, True), (3, 7, False), (0, 10, False)]:
+        scores = np.r_[np.ones(10), cloud * (1 if apart else np.abs(cloud)) + apart * (-1) ** np.arange(200)]
+        y = np.r_[np.ones(agreeing), -np.ones(10 - agreeing), np.zeros(200)]
+        assert (formulation.fallback(scores, y, np.ones(210)) is None) == kept
 
 
 def test_it_reaches_the_textbook_optimum_on_a_tiny_case():
@@ -201,7 +210,7 @@ def test_weights_show_wrong_labels_and_not_unlabelled_rows():
 
 
 def test_it_takes_precomputed_kernels_probabilities_and_grid_searches():
-    X, y, _ = few_labels(rows=90)
+    X, y, _ = few_labels(rows=150)
     model = svmkit.compose("transductive_svm", kernel="rbf(0.2)", probability=True).fit(X, y)
     stored = svmkit.compose("transductive_svm", kernel="precomputed").fit(rbf_kernel(X, gamma=0.2), y)
     assert_array_equal(stored.transduction_, model.transduction_)

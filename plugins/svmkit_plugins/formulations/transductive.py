@@ -21,8 +21,11 @@ from svmkit_plugins.bounded_losses import Ramp
 
 # In standard deviations of the scores. A narrower kernel finds gaps by chance.
 _BANDWIDTH = 0.3
-# There is a gap if the scores' density at 0 is below this share of that in the middle of either side.
-_GAP = 0.9
+# There is a gap if the scores' density at 0 is below so many times that in the middle of either side, as one normal
+# cloud has. Under wrong labels a true gap shows only as a flatter top, and the fit gains most there.
+_GAP = 1.25
+# A gap lies between the classes only if this share of the labels is on its right side.
+_AGREEMENT = 0.75
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,8 @@ class Transductive(SemiSupervised):
     """One plane that also keeps the unlabelled rows out of its margin, each on either side.
 
     M is the unlabeled_loss. C_unlabeled defaults to C·labelled/unlabelled, which gives both sums the same weight.
-    But if the unlabelled rows then show no gap at the boundary, the labelled rows decide alone, under L's convex base.
+    But if the unlabelled rows then show no gap at the boundary, or many labels contradict it, the labelled rows decide
+    alone, under L's convex base.
     The fit starts from the labelled rows alone, and then doubles C_unlabeled up to its value in so many `steps`.
     Until the last step M is blurred, so that rows near the boundary lean to a side too.
     """
@@ -50,8 +54,10 @@ class Transductive(SemiSupervised):
         sides = [Term(self.unlabeled_loss, C_pool * pool, 1, sign=k, phase_in=phase_in) for k in (1, -1)]
         return [Risk([Term(loss, self.C * known, 1, sign=y), *sides])]
 
-    def fallback(self, scores: Array, weight: Array) -> Formulation | None:
-        return None if self.C_unlabeled is not None or _has_gap(scores, weight) else _Supervised(C=self.C)
+    def fallback(self, scores: Array, y: Array, weight: Array) -> Formulation | None:
+        agrees = weight @ (y * scores > 0) >= _AGREEMENT * weight[y != 0].sum()
+        kept = self.C_unlabeled is not None or (agrees and _has_gap(scores[y == 0], weight[y == 0]))
+        return None if kept else _Supervised(C=self.C)
 
 
 class _Supervised(Transductive):

@@ -181,9 +181,7 @@ def test_robust_svm_names_the_far_wrong_rows(classes):
     assert (model.weights_[changed] == 0).mean() > 0.5
 
 
-@pytest.mark.parametrize(
-    "parts", [{}, {"kernel": "rbf", "C": 30, "cap": 3}, {"regularizer": "l1"}, {"loss": "welsch"}], ids=str
-)
+@pytest.mark.parametrize("parts", [{}, {"kernel": "rbf", "C": 30}, {"regularizer": "l1"}, {"loss": "welsch"}], ids=str)
 def test_robust_svr_ignores_gross_targets_and_the_units_of_y(parts):
     X, y = make_data("regression", rows=200)
     _, wrong, changed = svmkit.add_noise(X, y, "outliers", 0.15)
@@ -202,6 +200,12 @@ def test_robust_svr_ignores_gross_targets_and_the_units_of_y(parts):
 def test_a_constraint_on_robust_svr_is_in_the_units_of_y(constraint, size):
     X, y = make_data("regression", rows=100)
     assert size(svmkit.compose("robust_svr", constraints=constraint).fit(X, 100 * y).coef_) == pytest.approx(30, 1e-4)
+
+
+def test_robust_svr_gives_up_gross_targets_among_tied_ones():
+    X, y = make_data("regression", rows=200)
+    _, wrong, changed = svmkit.add_noise(X, np.round(y / y.std()), "outliers", 0.15)
+    assert_array_equal(svmkit.compose("robust_svr", kernel="rbf", C=10).fit(X, wrong).weights_ == 0, changed)
 
 
 def test_robust_svr_has_a_scale_where_most_targets_are_equal():

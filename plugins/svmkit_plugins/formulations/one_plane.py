@@ -7,6 +7,9 @@ import numpy as np
 from svmkit import Array, Columns, Formulation, Loss, Positive, Risk, Sample, Task, Term
 from svmkit_plugins.medians import usual_size
 
+# In median distances from the median target. For normal data that is three standard deviations.
+_NEAR = 4.5
+
 
 @dataclass(frozen=True)
 class Margin(Formulation):
@@ -41,9 +44,10 @@ class Residual(Formulation):
 class ScaledResidual(Residual):
     """One plane that passes near the targets, in units of their own spread σ, so that the units of y do not matter.
 
-    σ is 1.4826 times the median distance from the median of y. For normal data that is the standard deviation, but
-    wrong targets hardly move it. The arguments of the loss are in multiples of σ. A bounded loss starts from a
-    fit at C ≤ 1, which is too smooth to have learnt the wrong targets by heart.
+    σ is the root mean square distance from the median of y, without the targets that are over 4.5 median distances off,
+    and at least that median distance. For normal data it is about the standard deviation, but wrong targets hardly move
+    it. The arguments of the loss are in multiples of σ. A bounded loss starts from a fit at C ≤ 1, which is too smooth
+    to have learnt the wrong targets by heart.
     """
 
     name = "scaled_residual"
@@ -51,7 +55,7 @@ class ScaledResidual(Residual):
 
     def risks(self, y: Array, weight: Array, loss: Loss) -> list[Risk]:
         centre, spread = _centre_and_spread(Sample(None, y, weight, np.arange(len(y)), Columns(0)))
-        sigma = 1.4826 * spread or abs(centre) or 1.0
+        sigma = spread or abs(centre) or 1.0
         phase_in = [1 / self.C] if self.C > 1 else []
         return [Risk([Term(loss, self.C * weight, target=y / sigma, phase_in=phase_in)], unit=sigma)]
 
@@ -69,6 +73,13 @@ class Proximal(Margin):
 
 
 def _centre_and_spread(sample: Sample) -> tuple[float, float]:
-    """The median target, and the usual distance from it."""
+    """The median target, and σ. The median distance alone grows by half under ties, or errors on one side."""
     (centre,) = sample.bare.medians(lambda block: (block.y[:, None], block.weight))
-    return float(centre), usual_size(sample, sample.bare.keep(lambda block: abs(block.y - centre)))
+    usual = usual_size(sample, distances := sample.bare.keep(lambda block: abs(block.y - centre)))
+    squares, weight = sample.bare.total(_near_squares, distances, usual or 1)
+    return float(centre), usual * max(float(np.sqrt(squares / weight)), 1)
+
+
+def _near_squares(block: Sample, distances: Array, unit: float) -> tuple[float, float]:
+    near = distances <= _NEAR * unit
+    return block.weight[near] @ (distances[near] / unit) ** 2, block.weight[near].sum()

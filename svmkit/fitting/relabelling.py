@@ -8,7 +8,7 @@ from svmkit.base.arrays import Array
 from svmkit.base.sample import UNLABELLED, Sample
 from svmkit.fitting import weights
 from svmkit.fitting.recipe import Recipe, Space
-from svmkit.fitting.ridge_scores import NARROW, RidgeScores
+from svmkit.fitting.ridge_scores import RidgeScores
 from svmkit.parts.kernel import Kernel
 from svmkit.parts.label_noise import LabelEvidence, LabelNoise
 from svmkit.parts.weighting import Weighting
@@ -97,11 +97,11 @@ def evidence_from(sample: Sample, ridge: RidgeScores, scores: Array, checked: Ar
 
 
 def _candidates(ridge: RidgeScores, part: LabelNoise, own: Kernel | None, classes: int) -> list[Array]:
-    """The scores from each kind of features. A few kernel features say little about wide data."""
+    """The scores from each kind of features."""
     rank = int(np.clip(_RANK_PER_ROOT * len(ridge.rows) ** 0.5, _LEAST_RANK, _MOST_RANK))
     found = [] if own is None else [ridge.kernel(own, ridge.rows, rank)]
     if own is not None and own.pairwise:
         return found
-    probes = part.probes(ridge.evened) if ridge.rows.X.shape[1] <= NARROW else ()
+    probes = part.probes(some) if (some := ridge.probed) else ()
     rank = int(np.clip(_PROBE_RANK_A_CLASS * classes, _PROBE_RANK, _MOST_RANK))
     return [*found, ridge.linear(), *(ridge.kernel(probe, ridge.evened, rank) for probe in probes)]

@@ -23,6 +23,7 @@ from svmkit.parts.kernel import Basis, Kernel
 NARROW = 256
 # A regression takes no more rows than this, or than this for each feature. More would hardly change it.
 _ENOUGH_ROWS, _ROWS_PER_FEATURE = 3000, 10
+_ROWS_AT_ONCE = 2**14
 _RIDGES = 10
 # As a share of the largest eigenvalue. Smaller ones are rounding.
 _LEAST_EIGENVALUE = 1e-12
@@ -58,19 +59,29 @@ class RidgeScores(Caching):
 
     @cached_property
     def evened(self) -> Sample:
-        """`rows`, with columns of equal spread and their long tails drawn in. Wide data is only bounded."""
-        X = self.rows.X
-        if X.shape[1] > NARROW:
-            factors = 1 / np.maximum(_sizes(X), 1)
+        """`rows`, with the columns that vary: of equal spread, and their long tails drawn in. Wide data is bounded."""
+        sizes = _sizes(X := self.rows.X)
+        if len(varying := np.flatnonzero(sizes)) > NARROW:
+            X, factors = X[:, varying], 1 / np.maximum(sizes[varying], 1)
             return replace(self.rows, X=X * factors if isinstance(X, np.ndarray) else X @ sparse.diags_array(factors))
-        some = self._chosen(_ENOUGH_ROWS)[0]
-        X = dense(X) - np.median(dense(X[some]), axis=0)
-        X = np.arcsinh(X * _inverse(self._deviations(X) / 2), out=X)
+        # One copy in X's own precision, which is changed in place. The spreads are those of some rows.
+        X, (some, weight) = (
+            X.take(varying, axis=1) if isinstance(X, np.ndarray) else dense(X[:, varying]),
+            self._chosen(_ENOUGH_ROWS),
+        )
+        X -= np.median(X[some], axis=0)
+        X *= _inverse(np.where(spreads := _deviations(X[some], weight), spreads, sizes[varying]) / 2)
+        part = np.arcsinh(X, out=X)[some]
         # A rare category has a small deviation, but is no farther from the others for that.
-        low, high = X[some].min(axis=0), X[some].max(axis=0)
-        two_valued = np.all((low == X[some]) | (high == X[some]), axis=0)
-        X *= _inverse(np.maximum(self._deviations(X), two_valued * np.ptp(X, axis=0) / 4))
+        two_valued = np.all((part.min(axis=0) == part) | (part.max(axis=0) == part), axis=0)
+        X *= _inverse(np.maximum(_deviations(part, weight), two_valued * _sizes(X) / 4))
         return replace(self.rows, X=X)
+
+    @property
+    def probed(self) -> Sample | None:
+        """Enough of `evened` to choose kernels by. None without columns, or with too many for a few features."""
+        some, weight = self._chosen(_ENOUGH_ROWS)
+        return replace(self.evened.take(some), weight=weight) if 0 < self.evened.X.shape[1] <= NARROW else None
 
     def linear(self) -> Array:
         """The scores from the evened columns."""
@@ -79,7 +90,7 @@ class RidgeScores(Caching):
             return self._by_conjugate_gradients(X)
         chosen, weight = self._fitted_on(X.shape[1])
         held_out, centre, coef = self._ridge(X[chosen], chosen, weight)
-        scores = X @ coef - centre @ coef
+        scores = X @ coef.astype(X.dtype) - centre @ coef
         scores[chosen] = held_out
         return scores
 
@@ -90,8 +101,9 @@ class RidgeScores(Caching):
         chosen, weight = self._fitted_on(rank)
         scores, others = np.empty(self._targets.shape), np.delete(np.arange(len(rows)), chosen)
         scores[chosen], centre, coef = self._ridge(basis.features(rows.X[chosen]), chosen, weight)
-        if len(others):
-            scores[others] = replace(basis, mixing=basis.mixing @ coef).features(rows.X[others]) - centre @ coef
+        fitted = replace(basis, mixing=basis.mixing @ coef)
+        for some in np.split(others, range(_ROWS_AT_ONCE, len(others), _ROWS_AT_ONCE)) if len(others) else ():
+            scores[some] = fitted.features(rows.X[some]) - centre @ coef
         return scores
 
     def error(self, scores: Array) -> float:
@@ -103,9 +115,6 @@ class RidgeScores(Caching):
         stacked, root = np.stack(candidates, axis=-1), np.sqrt(self._weight)[:, None]
         shares, _ = nnls((root[..., None] * stacked).reshape(-1, len(candidates)), (root * self._targets).ravel())
         return (stacked @ shares)[self.sets]
-
-    def _deviations(self, X: Array) -> Array:
-        return np.sqrt(self._weight @ (X - self._weight @ X) ** 2)
 
     def _chosen(self, count: int) -> tuple[Array, Array]:
         """About so many of `rows`, and the weight that each stands for. The largest classes give up rows first."""
@@ -196,8 +205,14 @@ def _without_row(Z: Array, Y: Array, squares: Array, penalties: Array) -> Iterat
 
 def _projection(X: Matrix, seed: int) -> Array:
     """A number for each row, which only equal rows share. A product by BLAS would round equal rows differently."""
-    direction = np.random.default_rng(seed).normal(size=X.shape[1]) * _inverse(_sizes(X))
+    direction = _inverse(_sizes(X))
+    # Columns that never vary take no draw, so they change nothing.
+    direction[direction != 0] *= np.random.default_rng(seed).normal(size=np.count_nonzero(direction))
     return np.einsum("ij,j->i", X, direction) if isinstance(X, np.ndarray) else X @ direction
+
+
+def _deviations(X: Array, weight: Array) -> Array:
+    return np.sqrt(np.average((X - np.average(X, axis=0, weights=weight)) ** 2, axis=0, weights=weight))
 
 
 def _sizes(X: Matrix) -> Array:

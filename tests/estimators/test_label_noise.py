@@ -74,6 +74,13 @@ def test_weights_order_storage_and_shifts_change_nothing():
         assert_allclose(model.decision_function(X + shift), expected[1], atol=0.02)
 
 
+def test_empty_columns_change_nothing():
+    X, truth = blobs(rows=200, spread=1.5)
+    padded = sparse.csr_array(np.pad(X, [(0, 0), (150, 150)]))
+    found = [svmkit.compose("robust_svm").fit(A, lopsided(truth)).decision_function(A) for A in (X, padded)]
+    assert_allclose(*found, atol=0.01)
+
+
 def test_probabilities_and_balanced_weights_are_those_of_the_true_classes(tmp_path):
     X, truth = blobs(rows=600, spread=1.6)
     model = svmkit.compose("robust_svm", probability=True, class_weight="balanced").fit(X, lopsided(truth))
@@ -143,7 +150,7 @@ def test_the_likelihoods_gradient():
     rows = random.normal(size=(3, 30)), labels, random.random(30), np.where(np.arange(30) < 5, 1, -1)
     link = likelihood._Link(0.02, 0.5, np.eye(3) == 0, *(0.5 + random.random((2, 6))))
     model, x = likelihood._Model(*rows, np.array([0.2, 0.3, 0.5]), link), random.random(20) / 2
-    assert check_grad(lambda x: model.cost(x)[0], lambda x: model.cost(x)[1], x) < 1e-5
+    assert check_grad(lambda x: model.cost(x, 0.15)[0], lambda x: model.cost(x, 0.15)[1], x) < 1e-5
 
 
 @pytest.mark.parametrize("X", [np.zeros((4, 2)), np.eye(2), np.zeros((6, 300)), np.eye(3, 300), [[0], [0], [1], [1]]])

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import numpy as np
 
-from svmkit import Array, Kernel, LabelEvidence, LabelNoise, Rule, Sample
+from svmkit import Array, Fraction, Kernel, LabelEvidence, LabelNoise, NonNegative, Rule, Sample
 from svmkit_plugins.kernels.classical import Rbf
 from svmkit_plugins.label_noise.checked import refined
 from svmkit_plugins.label_noise.likelihood import are_tight, transition_posterior
@@ -25,12 +25,17 @@ class Transition(LabelNoise):
     `misfit` of the rows may defy their scores without counting as mislabelled. Checked rows also teach it how the
     wrong labels depend on the columns.
 
+    Classes that overlap can look like noise that leans one way, so the prior odds against that are exp(caution).
+    `flips` is the share of labels that you expect to be flipped at random, if any are; 0 expects no particular share.
+
     Source: Our own method. The transition matrix is as in Natarajan, Dhillon, Ravikumar and Tewari, 2013.
     """
 
     name = "transition"
 
     misfit: Annotated[float, Rule("from 0 to below 1", lambda x: 0 <= x < 1)] = 0.02
+    caution: NonNegative = 1.5
+    flips: Fraction = 0.0
 
     def probes(self, evened: Sample) -> list[Kernel]:
         variance = np.trace(np.atleast_2d(np.cov(evened.X.T, aweights=evened.weight, bias=True)))
@@ -38,12 +43,13 @@ class Transition(LabelNoise):
 
     def posterior(self, evidence: LabelEvidence) -> Array:
         scores = _standardised(evidence.scores, evidence.weight)
-        chances = transition_posterior(evidence, _stretched(scores, evidence), self.misfit)
+        priors = self.misfit, self.flips, self.caution
+        chances = transition_posterior(evidence, _stretched(scores, evidence), *priors)
         if scores.shape[1] > 2 and (T := evidence.transitions(chances)).diagonal().min() < _NEARLY_CLEAN:
             # The scores are T's mixture of the true classes' own. Of two classes, that only changes their scale.
             unmixed = scores @ np.linalg.pinv(T, rcond=_LEAST_SINGULAR_VALUE)
             unmixed = _stretched(_standardised(unmixed, evidence.weight), evidence)
-            chances = transition_posterior(evidence, unmixed, self.misfit)
+            chances = transition_posterior(evidence, unmixed, *priors)
         return refined(evidence, scores, chances) if (evidence.checked >= 0).any() else chances
 
 

@@ -15,21 +15,17 @@ from svmkit import Array, LabelEvidence
 
 
 class Hypothesis(NamedTuple):
-    """Upper bounds on η and t, and the prior odds against it, as a logarithm."""
+    """Upper bounds on η and t."""
 
     symmetric: float
     lopsided: float
-    handicap: float
 
 
 # Classes could swap names unless the right label stays the commonest, so t is at most 1.
-_HYPOTHESES = (Hypothesis(0, 0, 0), Hypothesis(0.8, 0, 0.5), Hypothesis(0.8, 1, 1.5))
-# A rare class that overlaps another never gets a high chance, which looks like lopsided noise. So below this share of
-# an average class, the handicap of that hypothesis grows by so much for each factor of e, up to a limit.
-_RARE, _PER_RARITY, _MOST_FOR_RARITY = 0.4, 2.5, 3
-# Its handicap also grows by so much for each entry of t that is above this, after the first two.
-_PER_PAIR, _IN_USE = 2.0, 0.02
-# And by so much times D's greatest prior deviation, since noise and the link can then stand in for each other.
+_HYPOTHESES = (Hypothesis(0, 0), Hypothesis(0.8, 0), Hypothesis(0.8, 1))
+# Each entry of t has a half-normal prior. Where classes overlap, the likelihood alone would run to t's bound.
+_LEAN_DEVIATION = 0.4
+# The caution against t grows by so much times D's greatest prior deviation: each can then stand in for the other.
 _PER_LOOSENESS = 3.0
 # No label is certain. Stray ones follow the labels' shares, so that a rare class is not blamed for being rare.
 _FLOOR = 0.005
@@ -51,7 +47,7 @@ _LEAST_CHANCE = 1e-30
 _STOPPING = {"ftol": 1e-7, "gtol": 1e-7, "maxiter": 200, "maxcor": 20}
 
 
-def transition_posterior(evidence: LabelEvidence, scores: Array, misfit: float) -> Array:
+def transition_posterior(evidence: LabelEvidence, scores: Array, misfit: float, flips: float, caution: float) -> Array:
     """For each row the chance of each true class, given its label and its standardised scores."""
     from scipy.optimize import Bounds, minimize
     from scipy.special import softmax
@@ -63,8 +59,8 @@ def transition_posterior(evidence: LabelEvidence, scores: Array, misfit: float) 
     everyone = _Model(scores.T, labels, evidence.weight, np.full(len(labels), -1), shares, link)
     x = np.r_[0, np.log(shares + _LEAST_CHANCE) / _OFFSET_UNIT, np.zeros(link.free.sum())]
     free, posteriors, merits = np.r_[_SLOPE_LIMIT, np.full(len(x) - 1, np.inf)], [], []
-    rarity = np.clip(_PER_RARITY * np.log(_RARE / (classes * shares.min() + _LEAST_CHANCE)), 0, _MOST_FOR_RARITY)
-    for symmetric, lopsided, handicap in _HYPOTHESES:
+    caution += _PER_LOOSENESS * link.deviations.max(initial=0)
+    for symmetric, lopsided in _HYPOTHESES:
         upper = np.r_[free, symmetric, lopsided * (1 - np.eye(classes)).ravel() if lopsided else []]
         lower, x = (np.pad(v, (0, len(upper) - len(v))) for v in (-free, x))
         if symmetric:
@@ -73,13 +69,11 @@ def transition_posterior(evidence: LabelEvidence, scores: Array, misfit: float) 
             x[1 : classes + 1] *= _STEEPER
             if link.log_slope > _TIGHT:
                 x[: classes + 1] = np.r_[link.log_slope, np.log(shares + _LEAST_CHANCE) / _OFFSET_UNIT]
-        found = minimize(some.cost, x, jac=True, method="L-BFGS-B", bounds=Bounds(lower, upper), options=_STOPPING)
+        expected = flips if symmetric and not lopsided else 0
+        found = minimize(some.cost, x, (expected,), "L-BFGS-B", True, bounds=Bounds(lower, upper), options=_STOPPING)
         joint = everyone.at(x := found.x).joint
         posteriors.append(joint / joint.sum(axis=0))
-        if lopsided:
-            handicap += rarity + _PER_PAIR * max(int((x[-(classes**2) :] > _IN_USE).sum()) - 2, 0)
-            handicap += _PER_LOOSENESS * link.deviations.max(initial=0)
-        merits.append(-found.fun * weight.sum() - handicap)
+        merits.append(-found.fun * weight.sum() - caution * bool(lopsided))
     return np.tensordot(softmax(merits), posteriors, 1).T
 
 
@@ -163,8 +157,8 @@ class _Model:
         T = odds / odds.sum(axis=1, keepdims=True)
         return _Estimate(slopes, p, blurred, odds, blurred * T.take(self.labels, axis=1) * self._possible)
 
-    def cost(self, x: Array) -> tuple[float, Array]:
-        """Minus the mean log-likelihood with the priors, and its gradient."""
+    def cost(self, x: Array, flips: float) -> tuple[float, Array]:
+        """Minus the mean log-likelihood with the priors, and its gradient. Given `flips`, η has a gamma prior there."""
         (slopes, p, blurred, odds, joint), classes, link = self.at(x), len(self.shares), self.link
         seen = joint.sum(axis=0)
         posterior = joint * (self.weight / seen)
@@ -177,15 +171,17 @@ class _Model:
         aside *= (link.log_slope > _TIGHT) / _OFFSET_DEVIATION
         steep = (x[0] - link.log_slope) / _SLOPE_DEVIATION
         loose = x[classes + 1 :][: len(link.units)] * link.units / link.deviations
+        eta, t = x[end := classes + 1 + len(loose)] + _FLOOR, x[end + 1 :]
+        lean, (unusual, by_eta) = t / _LEAN_DEVIATION, _gamma_prior(eta, flips) if flips else (0, 0)
         gradient = [
             [np.vdot(by_slopes, slopes) - steep / _SLOPE_DEVIATION],
             _OFFSET_UNIT * (by_logits.sum(axis=1) - aside / _OFFSET_DEVIATION),
             link.units * (np.exp(x[0]) * by_slopes[link.free] - loose / link.deviations),
-            [by_stray.sum() / (classes - 1)],
-            by_stray.ravel(),
+            [by_stray.sum() / (classes - 1) - by_eta],
+            by_stray.ravel()[: len(t)] - lean / _LEAN_DEVIATION,
         ]
-        value, total = self.weight @ np.log(seen) - (steep**2 + aside @ aside + loose @ loose) / 2, self.weight.sum()
-        return -value / total, -np.concatenate(gradient)[: len(x)] / total
+        value = self.weight @ np.log(seen) - (steep**2 + aside @ aside + loose @ loose + lean @ lean) / 2 - unusual
+        return -value / self.weight.sum(), -np.concatenate(gradient) / self.weight.sum()
 
     @cached_property
     def _possible(self) -> Array:
@@ -194,6 +190,11 @@ class _Model:
     @cached_property
     def _indicators(self) -> Array:
         return np.eye(len(self.shares))[self.labels]
+
+
+def _gamma_prior(eta: float, mode: float) -> tuple[float, float]:
+    """Minus the log-density of shape 3/2, over that at the mode; and its derivative."""
+    return (eta / mode - np.log(eta / mode) - 1) / 2, (1 / mode - 1 / eta) / 2
 
 
 def _thinned(evidence: LabelEvidence, scores: Array) -> tuple[Array, Array]:

@@ -20,7 +20,7 @@ from svmkit.estimators.composed import compose
 from svmkit.estimators.labels import labelled
 from svmkit.estimators.table.frames import as_numbers
 from svmkit.fitting.ridge_scores import RidgeScores
-from svmkit.workflows.auditing.classes import class_chances
+from svmkit.workflows.auditing.classes import class_chances, doubts
 from svmkit.workflows.auditing.panel import predictions
 from svmkit.workflows.auditing.review import worth_checking
 from svmkit.workflows.tuning.rows import ArrayRows, refuse_dask
@@ -135,15 +135,15 @@ class _Auditor:
         if groups is not None and not np.ptp(groups[sample.origin]):
             raise InputError("All rows are in one group, so none can be judged without it. An audit needs two groups.")
         ridge = RidgeScores(sample, len(classes), seed, groups)
-        others = class_chances(sample, ridge, self.watch) * (y[:, None] != np.arange(len(classes)))
+        chances = class_chances(sample, ridge, self.watch)
         alone = _alone(y, sample.origin if groups is None else groups[sample.origin], classes)
-        scores = np.minimum(others.sum(axis=1), 1) * ~alone
+        scores = doubts(sample, chances) * ~alone
         order = np.argsort(-scores, kind="stable")
         if self.review:
             self.watch(f"Choosing {self.review:,} rows to check")
             X = ridge.evened.X[ridge.sets]
             order = order[np.isin(order, worth_checking(X, y, scores, self.review, np.random.default_rng(seed)))]
-        suggested = np.where(scores > 0.5, others.argmax(axis=1), y)
+        suggested = np.where(scores > 0.5, (chances * (y[:, None] != np.arange(len(classes)))).argmax(axis=1), y)
         return Audit(sample.origin[order], classes[y[order]], classes[suggested[order]], scores[order])
 
 

@@ -11,8 +11,12 @@ def median(values: Array, weight: Array, axis: int = 0) -> Array:
     """The median along an axis, where a value of weight k counts as k values."""
     if weight.min() == weight.max():
         return np.median(values, axis)
-    below, above = (np.quantile(k * values, 0.5, axis, weights=weight, method="inverted_cdf") for k in (1, -1))
-    return (below - above) / 2
+    values, weight = np.moveaxis(values, axis, -1), np.moveaxis(weight, axis, -1) if weight.ndim > 1 else weight
+    order = np.argsort(values)
+    totals = np.take_along_axis(np.broadcast_to(weight, values.shape), order, -1).cumsum(axis=-1)
+    half = totals[..., -1:] / 2
+    middle = np.stack([(totals >= half).argmax(axis=-1), (totals > half).argmax(axis=-1)], axis=-1)
+    return np.take_along_axis(values, np.take_along_axis(order, middle, -1), -1).mean(axis=-1)
 
 
 def column_medians(values: Matrix, weight: Array) -> Array:

@@ -54,6 +54,7 @@ class RidgeScores(Caching):
         totals = np.bincount(self.sets * classes + sample.y, sample.weight, len(first) * classes).reshape(-1, classes)
         totals = totals / totals.sum()
         self._weight, self._classes = totals.sum(axis=1), totals.argmax(axis=1)
+        self._order = np.lexsort([self._rank, self._classes])
         self._targets = totals / self._weight[:, None] - totals.sum(axis=0)
         self.rows = replace(self.rows, weight=self._weight)
 
@@ -65,10 +66,8 @@ class RidgeScores(Caching):
             X, factors = X[:, varying], 1 / np.maximum(sizes[varying], 1)
             return replace(self.rows, X=X * factors if isinstance(X, np.ndarray) else X @ sparse.diags_array(factors))
         # One copy in X's own precision, which is changed in place. The spreads are those of some rows.
-        X, (some, weight) = (
-            X.take(varying, axis=1) if isinstance(X, np.ndarray) else dense(X[:, varying]),
-            self._chosen(_ENOUGH_ROWS),
-        )
+        X = X.take(varying, axis=1) if isinstance(X, np.ndarray) else dense(X[:, varying])
+        some, weight = self._chosen(_ENOUGH_ROWS)
         X -= np.median(X[some], axis=0)
         X *= _inverse(np.where(spreads := _deviations(X[some], weight), spreads, sizes[varying]) / 2)
         part = np.arcsinh(X, out=X)[some]
@@ -102,7 +101,8 @@ class RidgeScores(Caching):
         scores, others = np.empty(self._targets.shape), np.delete(np.arange(len(rows)), chosen)
         scores[chosen], centre, coef = self._ridge(basis.features(rows.X[chosen]), chosen, weight)
         fitted = replace(basis, mixing=basis.mixing @ coef)
-        for some in np.split(others, range(_ROWS_AT_ONCE, len(others), _ROWS_AT_ONCE)) if len(others) else ():
+        for start in range(0, len(others), _ROWS_AT_ONCE):
+            some = others[start : start + _ROWS_AT_ONCE]
             scores[some] = fitted.features(rows.X[some]) - centre @ coef
         return scores
 
@@ -120,7 +120,7 @@ class RidgeScores(Caching):
         """About so many of `rows`, and the weight that each stands for. The largest classes give up rows first."""
         if count >= len(self.rows):
             return np.arange(len(self.rows)), self._weight
-        order, sizes = np.lexsort([self._rank, self._classes]), np.bincount(self._classes)
+        order, sizes = self._order, np.bincount(self._classes)
         # Half of the places go to the classes alike, and half by their sizes.
         quotas = np.minimum(np.ceil(count / 2 * (1 / len(sizes) + sizes / sizes.sum())), sizes)
         rate = (quotas / np.maximum(sizes, 1))[self._classes]

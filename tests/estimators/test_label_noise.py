@@ -57,6 +57,14 @@ def test_classes_that_lie_in_a_row_are_not_noise():
     assert svmkit.compose(label_noise="transition").fit(X, y).noise_.diagonal().min() > 0.9
 
 
+def test_among_many_classes_a_few_odd_rows_are_not_noise():
+    X, truth = make_blobs(600, centers=3 * np.eye(15), random_state=0)
+    y = np.where((truth == 1) & (np.arange(600) % 5 < 2), 0, truth)
+    right = svmkit.compose(label_noise="transition").fit(X, y).noise_.diagonal()
+    assert right[1] == pytest.approx(np.mean(y[truth == 1] == 1), abs=0.1)
+    assert np.delete(right, 1).min() > 0.97
+
+
 def test_wide_sparse_rows_and_precomputed_kernels():
     random, truth = np.random.default_rng(0), np.arange(400) % 2
     words = sparse.csr_array(1.0 * (random.random((400, 300)) < 0.02 + 0.1 * (np.arange(300) % 2 == truth[:, None])))

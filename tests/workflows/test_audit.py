@@ -44,9 +44,10 @@ def test_wrong_labels_come_first_with_the_right_suggestion(sizes):
     assert found.scores[2] > 0.5 > found.scores[3]
 
 
-def test_a_small_class_is_not_favoured():
-    X, y = clusters((270, 30), apart=1.2)
-    assert y[audit(X, y, folds=3).rows[:30]].mean() <= 0.25
+@pytest.mark.parametrize(("sizes", "apart"), [((270, 30), 1.2), ((144, 16), 1.5)])
+def test_a_small_class_is_not_favoured(sizes, apart):
+    X, y = clusters(sizes, apart)
+    assert y[audit(X, y, folds=3).rows[: sizes[1]]].mean() <= 0.25
 
 
 def test_the_score_is_the_chance_that_a_label_is_wrong():

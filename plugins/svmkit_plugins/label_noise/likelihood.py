@@ -27,6 +27,8 @@ _HYPOTHESES = (Hypothesis(0, 0), Hypothesis(0.8, 0), Hypothesis(0.8, 1))
 _LEAN_DEVIATION = 0.4
 # The caution against t grows by so much times D's greatest prior deviation: each can then stand in for the other.
 _PER_LOOSENESS = 3.0
+# Of many classes' entries, some fit a few odd rows by chance. One counts from so many rows times log(classes − 1).
+_FEWEST_ROWS = 2
 # No label is certain. Stray ones follow the labels' shares, so that a rare class is not blamed for being rare.
 _FLOOR = 0.005
 # A normal prior on log a, which keeps it finite where the scores separate the labels.
@@ -71,7 +73,10 @@ def transition_posterior(evidence: LabelEvidence, scores: Array, misfit: float, 
                 x[: classes + 1] = np.r_[link.log_slope, np.log(shares + _LEAST_CHANCE) / _OFFSET_UNIT]
         expected = flips if symmetric and not lopsided else 0
         found = minimize(some.cost, x, (expected,), "L-BFGS-B", True, bounds=Bounds(lower, upper), options=_STOPPING)
-        joint = everyone.at(x := found.x).joint
+        x = found.x
+        t = x[len(free) + 1 :].reshape(classes, -1)
+        t[t * weight.sum() * shares[:, None] < _FEWEST_ROWS * np.log(classes - 1)] = 0
+        joint = everyone.at(x).joint
         posteriors.append(joint / joint.sum(axis=0))
         merits.append(-found.fun * weight.sum() - caution * bool(lopsided))
     return np.tensordot(softmax(merits), posteriors, 1).T

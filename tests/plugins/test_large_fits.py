@@ -229,3 +229,13 @@ def test_a_sparse_hessian_is_the_dense_one():
     given = np.arange(0, 60, 2), random.random(30), random.normal(size=(30, 2))
     found, expected = (svmkit.FeatureDesign(each).moment(*given) for each in (X, X.toarray()))
     np.testing.assert_allclose(found, expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("parts", [{}, {"regularizer": "l1", "intercept": "free"}], ids=str)
+def test_squares_leave_newtons_active_set_and_their_hessian_is_summed_once(parts, monkeypatch):
+    (X, y), summed, moment = data_for("twin_svr", rows=2500), [], svmkit.FeatureDesign.moment
+    optimum = svmkit.compose("twin_svr", solver="interior", **parts).fit(X, y).report_.objective
+    monkeypatch.setattr(svmkit.FeatureDesign, "moment", lambda *given: summed.append(len(given[1])) or moment(*given))
+    report = svmkit.compose("twin_svr", solver="newton", **parts).fit(X, y).report_
+    assert (report.status, report.objective) == ("optimal", pytest.approx(optimum, rel=1e-4))
+    assert summed.count(2500) == 2

@@ -1,4 +1,4 @@
-"""Newton's active set: the rows that may yet reach a kink. The others keep their multipliers."""
+"""Newton's active set: the rows that may yet reach a kink. The others keep their multipliers, or are squares."""
 
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from svmkit_plugins.solvers.newton import passes
 from svmkit_plugins.solvers.newton.passes import Iterate, Linearised
 from svmkit_plugins.solvers.newton.rows import SmoothedLosses
 from svmkit_plugins.solvers.newton.steps import Lagrangian
+from svmkit_plugins.solvers.squares import square_curvature
 from svmkit_plugins.solvers.system import negative_gradient
 
 # A row stays active if it is within so many drifts of a kink. Before any drift is known, a fixed share does.
@@ -59,7 +60,7 @@ class ActiveRows:
         if problem.partitioned and problem.count * state.size < _FEWEST_CELLS_IN_PARTITIONS:
             return
         stride = 1 + problem.count // _SAMPLED_ROWS
-        clearance, sampled = problem.bare.update(_clearance, state.point, state.width, stride)
+        clearance, sampled = problem.bare.update(_clearance, state.point, state.width, stride, state.can_drop_squares)
         some, share = np.sort(np.concatenate(sampled)), max(least / problem.count, _FIRST_SHARE if drift is None else 0)
         drift = min(drift or 0, _WIDTHS * state.width)
         margin = max(some[int(share * len(some))], _DRIFTS * 2**self.mistakes * drift)
@@ -75,7 +76,11 @@ class ActiveRows:
         return self.state is not self.whole and self._displacement() > _UNSAFE_MOVE * self.margin
 
     def solution(self) -> Solution:
-        return self.state.solution(self.whole.problem.bare.keep(_multipliers, self.inactive, self.state.rows))
+        problem, state = self.whole.problem, self.state
+        a = problem.bare.keep(_multipliers, self.inactive, state.rows)
+        if state.origin is not None:
+            a = problem.keep(_with_squares, a, *np.split(state.x, [state.size]))
+        return state.solution(a)
 
     def unshrink(self) -> None:
         """Take all rows back, and as much of the move as was unsafe."""
@@ -89,10 +94,15 @@ class ActiveRows:
         return float(np.sqrt(self.state.sums.moved / self.state.problem.count))
 
 
-def _clearance(block: Problem, point: Iterate, width: float, stride: int) -> tuple[_Clearance, list[Array]]:
+def _clearance(
+    block: Problem, point: Iterate, width: float, stride: int, drop_squares: bool
+) -> tuple[_Clearance, list[Array]]:
     losses = SmoothedLosses(block, width)
     now = losses.at(point.u, point.slopes)
     distance = losses.clearance(now.z)
+    for loss, span in block.terms if drop_squares else ():
+        if square_curvature(loss):
+            distance[span] = np.inf
     return _Clearance(distance, now.trial, now.loss), [distance[::stride]]
 
 
@@ -120,6 +130,12 @@ def _point_near(
 
 def _multipliers(block: Problem, inactive: _Inactive | None, state: Linearised) -> Array:
     return block.weight * _all_slopes(inactive, state.now.trial)
+
+
+def _with_squares(block: Problem, a: Array, w: Array, beta: Array) -> Array:
+    """The multipliers, with those of the squares brought up to date."""
+    u = block.residuals(w, beta)
+    return block.each(lambda loss, a, c, u: c * loss.slope(u) if square_curvature(loss) else a, a, block.weight, u)
 
 
 def _whole_point(block: Problem, inactive: _Inactive, state: Linearised, w: Array, beta: Array) -> Iterate:

@@ -39,12 +39,14 @@ _HUGE_COLUMN = 1e3
 class Lagrangian:
     """The iterate (w, β) as one vector x, with the multipliers: the `point`'s for rows, R's `subgradient` for w.
 
-    Inactive rows, and the scalars' costs, add the linear function `bias`·x + `level`.
+    Inactive rows, and the scalars' costs, add the linear function `bias`·x + `level`. Inactive squares also
+    add their curvature, which is `known`, around the point `origin`.
     """
 
     downhill: Array
     # If set, a rough Hessian is summed over at most so many rows.
     most_curved = 0
+    origin: Array | None = None
 
     def __init__(self, problem: Problem, start: Solution, centred: bool = False) -> None:
         """If `centred`, the rows' multipliers start in the middle of their range."""
@@ -79,12 +81,24 @@ class Lagrangian:
             self.known = hessian if narrow else None
             self.folded = FoldedSystem.of(problem, hessian, squares) if folding else None
 
+    @property
+    def can_drop_squares(self) -> bool:
+        """Whether the rows with a square loss are needed no more, since their Hessian tells all about them."""
+        return self.known is not None and self.folded is None
+
     def restricted(self, problem: Problem, point: passes.Iterate, downhill: Array, loss: float) -> Self:
-        """The state on some rows. The others have no curvature, and keep their `loss` and its gradient, −`downhill`."""
+        """The state on some rows. The others keep their `loss` and its gradient, −`downhill`, and any known Hessian."""
         part = copy(self)
         part.point, part.bias, part.level = point, self.bias - downhill, self.level + loss + float(downhill @ self.x)
-        part._take(problem)
+        if self.can_drop_squares:
+            part.problem, part.origin = problem, self.x if self.origin is None else self.origin
+        else:
+            part._take(problem)
         return part
+
+    def _of_inactive_squares(self, dx: Array) -> Array:
+        """How a move changes their gradient."""
+        return 0 * dx if self.origin is None else self.known @ dx
 
     def minimise(self, monitor: Monitor, is_outdated: Callable[[], bool] = bool) -> int:
         """Take Newton steps until their error is small beside what new multipliers would gain. Count them."""
@@ -111,6 +125,7 @@ class Lagrangian:
             return None
         w, slope = self.x[: self.size], self.gradient[: self.size]
         objective = self.ridge * (w @ w) / 2 + self.sums.loss + self.bias @ self.x + self.level
+        objective += self.shift @ self.of_shift / 2
         return float((self.sums.gap + slope @ slope / (2 * self.ridge)) / (abs(objective) or 1))
 
     def solution(self, multipliers: Array) -> Solution:
@@ -138,7 +153,9 @@ class Lagrangian:
         self.rows, self.sums = self.problem.update(function, *arguments, self.problem.partitioned)
         self.trial_subgradient, self.diagonal, self.coef = self._regularizer(self.x[: self.size])
         self.downhill = self.downhill + self.sums.downhill
-        self.gradient = self.bias - self.downhill
+        self.shift = 0 * self.x if self.origin is None else self.x - self.origin
+        self.of_shift = self._of_inactive_squares(self.shift)
+        self.gradient = self.bias + self.of_shift - self.downhill
         self.gradient[: self.size] += self.trial_subgradient
 
     def _direction(self) -> Array:
@@ -167,14 +184,15 @@ class Lagrangian:
         """Move to the minimum along dx."""
         w, dw = self.x[: self.size], dx[: self.size]
         du, at_full_step = self.problem.update(passes.aim, self.rows, dw, dx[self.size :])
-        steady, stiff = float(self.bias @ dx + self.ridge * (w @ dw)), self.ridge * float(dw @ dw)
+        steady = float((self.bias + self.of_shift) @ dx + self.ridge * (w @ dw))
+        stiff = float(self.ridge * (dw @ dw) + dx @ self._of_inactive_squares(dx))
 
         def derivatives(t: float) -> tuple[float, float]:
             slope, curvature = at_full_step if t == 1 else self.problem.bare.total(passes.along, self.rows, du, t)
             if self.ridge:
                 return slope + steady + t * stiff, curvature + stiff
             gradient, diagonal, _ = self._regularizer(w + t * dw)
-            return slope + steady + gradient @ dw, curvature + float((diagonal * dw) @ dw)
+            return slope + steady + t * stiff + gradient @ dw, curvature + stiff + float((diagonal * dw) @ dw)
 
         t = _line_minimum(derivatives, descent)
         self.x = self.x + t * dx

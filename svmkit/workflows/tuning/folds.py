@@ -16,7 +16,7 @@ from sklearn.utils import check_random_state
 from svmkit.base.arrays import Array, Matrix
 from svmkit.base.caching import Caching
 from svmkit.base.errors import InputError, SvmkitError, quietly
-from svmkit.base.threads import each, threads
+from svmkit.base.threads import each, thread_count, threads
 from svmkit.data.targets import label_key
 from svmkit.estimators import validation
 from svmkit.estimators.deciding import WITHOUT_FOLDS
@@ -198,7 +198,9 @@ class Folds(Caching):
 
         together, cache_bytes = self._together, model.budget(FitContext()).cache_bytes
         with threads(model.n_jobs):
-            each(afresh, searches, inf, together.most_at_once(cache_bytes))
+            most = min(together.most_at_once(cache_bytes), len(searches))
+            # A search that runs beside others has one thread, so a few would leave most of a large machine idle.
+            each(afresh, searches, inf, most if 2 * most >= thread_count() else 1)
 
     def _go_together(self, metric: Metric | None) -> bool:
         return self.in_one_process and not (metric and metric.scorer) and not any(own.is_trivial for own in self._folds)

@@ -82,4 +82,4 @@ def _centre_and_spread(sample: Sample) -> tuple[float, float]:
 
 def _near_squares(block: Sample, distances: Array, unit: float) -> tuple[float, float]:
     near = distances <= _NEAR * unit
-    return block.weight[near] @ (distances[near] / unit) ** 2, block.weight[near].sum()
+    return float(block.weight[near] @ (distances[near] / unit) ** 2), block.weight[near].sum()

@@ -55,7 +55,7 @@ WITHHELD = {
     "check_partitioned training_set budget",
     "TableModel": "of_fitted dataset fit_dataset",
     "Monitor": "history problem settled",
-    "Part": "annotations build defaults usage",
+    "Part": "annotations build defaults usage missing_members",
     "Piece": "slope value",
     "Piecewise": "domain multiplier prox split value conjugate",
     "Ranking": "cliques of",

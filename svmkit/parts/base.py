@@ -117,7 +117,7 @@ class Part(Caching):
         return ()
 
     @classmethod
-    def _lacks(cls) -> Iterator[str]:
+    def missing_members(cls) -> Iterator[str]:
         """What the class has yet to define, besides any abstract methods."""
         yield from ()
 

@@ -22,7 +22,7 @@ class Constraint(Part, ABC):
     per_column: ClassVar[bool] = True
 
     @classmethod
-    def _lacks(cls) -> Iterator[str]:
+    def missing_members(cls) -> Iterator[str]:
         # Any other constraint would be ignored.
         if not issubclass(cls, BoundConstraint | LinearConstraint | ScoreConstraint | ProjectionConstraint):
             yield "its set, as a BoundConstraint, LinearConstraint, ScoreConstraint or ProjectionConstraint"

@@ -39,7 +39,7 @@ def is_name(name: Any) -> bool:
 
 
 def _faults(part: type[Part]) -> Iterator[str]:
-    if missing := [*sorted(getattr(part, "__abstractmethods__", ())), *part._lacks()]:
+    if missing := [*sorted(getattr(part, "__abstractmethods__", ())), *part.missing_members()]:
         yield f"must define: {', '.join(missing)}"
     declared = {field.name for field in fields(part)}
     if "name" in declared:

@@ -189,7 +189,7 @@ class Formulation(Learner, ABC):
         return scores
 
     @classmethod
-    def _lacks(cls) -> Iterator[str]:
+    def missing_members(cls) -> Iterator[str]:
         if not isinstance(task := getattr(cls, "task", None), Task):
             yield f"task ({', '.join(Task)})"
         elif task.labels and task.ordered and not issubclass(cls, Graded):

@@ -87,7 +87,7 @@ class ConvexLoss(Loss):
         return _invert(self.slope, a)
 
     @classmethod
-    def _lacks(cls) -> Iterator[str]:
+    def missing_members(cls) -> Iterator[str]:
         if cls.slope is ConvexLoss.slope and cls.prox is ConvexLoss.prox:
             yield "slope or prox"
 

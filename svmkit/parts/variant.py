@@ -21,7 +21,7 @@ class Variant(Part):
     screen: ClassVar[str | None] = None
 
     @classmethod
-    def _lacks(cls) -> Iterator[str]:
+    def missing_members(cls) -> Iterator[str]:
         parts = getattr(cls, "parts", None)
         for slot in ("formulation", "loss", "regularizer", "kernel"):
             if not isinstance(parts, Mapping) or slot not in parts:

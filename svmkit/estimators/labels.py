@@ -71,7 +71,8 @@ def classes_of(y: Array, order: Callable[[Any], Any] | None = None) -> tuple[Arr
     codes = (y == labels[-1]).astype(int) if len(labels) == 2 else labels.searchsorted(y)
     if (labels.take(codes, mode="clip") != y).any():
         labels, codes = np.unique(y, return_inverse=True)
-    whole = y.dtype.kind in "biU" or (y.dtype.kind == "f" and not (labels % 1).any())
+    words = y.dtype == object and all(isinstance(label, str) for label in labels)
+    whole = words or y.dtype.kind in "biU" or (y.dtype.kind == "f" and not (labels % 1).any())
     if not whole or 2 * len(labels) > len(y):
         with as_input_errors():
             check_classification_targets(y)

@@ -117,7 +117,7 @@ class Assembler:
         vectors = {f: np.concatenate([getattr(s, f) for s in stretches]) for f in ("rows", "target", "sign")}
         # A lone term's weights are shared, which saves a vector over the rows.
         weights = [stretch.weight for stretch in stretches]
-        vectors["weight"] = np.concatenate(weights) if len(weights) > 1 else np.require(weights[0], float, "CW")
+        vectors["weight"] = np.concatenate(weights) if len(weights) > 1 else np.require(weights[0], float, ["C", "W"])
         vectors["target"] -= all_offsets.dot(origin)
         all_offsets, to_named = (all_offsets, np.eye(len(names))) if whole else _untangled(all_offsets, vectors["sign"])
         # A batch has a row of costs for each member.

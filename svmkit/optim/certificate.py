@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from svmkit.base.arrays import Array
-from svmkit.linalg.design import KernelDesign
+from svmkit.linalg.design import FeatureDesign, KernelDesign
 from svmkit.optim import dual
 from svmkit.optim.equalities import meet_equalities
 from svmkit.optim.problem import Problem, Solution
@@ -116,10 +116,13 @@ def certify(problem: Problem, solution: Solution, tol: float) -> Certificate:
         violation, distance = max(violation, *excesses), max(distance, charge)
         feasible &= max(excesses) <= allowed * min(1, point.size)
     gap = _relative(distance, point.objective, bound)
+    if perfect:
+        vanished, negligible = problem.total(_vanished, point.u, w)
+        distance -= vanished + point.penalty * (point.penalty <= min(negligible, default=0))
     if gap > tol and distance <= point.rounding(a, _SOLVED_EXACTLY if perfect else _ROUNDING):
         gap = 0.0
     elif gap > tol and perfect:
-        gap, proved = 0.0, proved and not problem.bare.total(_off_the_asymptote, point.u)
+        gap, proved = 0.0, False
     solved = gap <= tol and feasible
     if solved and proved and isinstance(design, KernelDesign):
         proved = problem.ridge * _rounding_of_norm(design, w) <= SWAMPED * abs(point.objective)
@@ -214,9 +217,16 @@ def _largest(values: Array) -> float:
     return max(values.max(initial=0), -values.min(initial=0))
 
 
-def _off_the_asymptote(block: Problem, u: Array) -> int:
-    """The rows whose loss has not died out. One that only tends to 0, as the logistic does, has no minimum to reach."""
-    return int(np.count_nonzero(block.losses(u) > _DIED_OUT * block.losses(np.zeros(len(u)))))
+def _vanished(block: Problem, u: Array, w: Array) -> tuple[float, list[float]]:
+    """The sum of the losses that are as good as 0, each by its own row's measure; and the least of those measures.
+
+    Some only tend to 0, as the logistic does. And a score that should be 0 is left with the rounding of its terms.
+    """
+    losses, negligible = block.losses(u), _DIED_OUT * block.losses(np.zeros(len(u)))
+    vanished = losses <= negligible
+    if isinstance(design := block.design, FeatureDesign) and not design.lazy:
+        vanished |= (negligible == 0) & (np.abs(u) <= _ROUNDING * (abs(design.matrix) @ np.abs(w))[block.rows])
+    return float(losses @ vanished), list(np.sort(negligible[negligible > 0])[:1])
 
 
 def _rounding(block: Problem, u: Array, a: Array, error: float) -> float:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from svmkit.base.arrays import Array
+from svmkit.linalg.interruptible import pivoted_cholesky
 from svmkit.optim.problem import Problem
 
 _FREE, _SUPPORT, _ALL = range(3)
@@ -14,6 +15,7 @@ ROUNDING_OF_A_SUM = 1e-12
 _DEPENDENT = 1e-13
 # Each correction that the box cuts short is followed by one without the multipliers that it stopped.
 _MOST_CORRECTIONS = 12
+_FEW_EQUALITIES = 200
 
 
 class _Movable(NamedTuple):
@@ -41,7 +43,7 @@ def meet_equalities(problem: Problem, a: Array, wanted: Array, E: Array | None =
         movable, normal = rows.update(_freed, a, E, freedom)
         for _ in range(_MOST_CORRECTIONS):
             scale = np.sqrt(np.where(normal.diagonal() > 0, normal.diagonal(), 1))
-            shift = np.linalg.lstsq(normal / np.outer(scale, scale), (wanted - reached) / scale, rcond=_DEPENDENT)[0]
+            shift = _solution(normal / np.outer(scale, scale), (wanted - reached) / scale)
             a, ((reached, size), clipped) = rows.update(_shifted, a, E, movable, shift / scale)
             if is_met(reached, size):
                 return a, wanted - reached
@@ -49,6 +51,18 @@ def meet_equalities(problem: Problem, a: Array, wanted: Array, E: Array | None =
                 break
             movable, normal = rows.update(_unclipped, a, E, movable)
     return a, None
+
+
+def _solution(normal: Array, b: Array) -> Array:
+    """Of equations that may repeat each other. Many are mostly of low rank, which a pivoted factor is quick to find."""
+    if len(b) <= _FEW_EQUALITIES or not normal.any():
+        return np.linalg.lstsq(normal, b, rcond=_DEPENDENT)[0]
+    from scipy.linalg import cho_solve
+
+    (factor, order), x = pivoted_cholesky(normal), np.zeros(len(b))
+    pivots = order[: factor.shape[1]]
+    x[pivots] = cho_solve((factor[: len(pivots)], True), b[pivots], check_finite=False)
+    return x
 
 
 def _boxed(block: Problem, a: Array, E: Array | None) -> tuple[Array, tuple[Array, Array]]:

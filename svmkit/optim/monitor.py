@@ -214,5 +214,10 @@ def summed(histories: Sequence[list[float]]) -> list[float]:
     return [sum(own[min(k, len(own) - 1)] for own in histories) for k in range(max(map(len, histories)))]
 
 
-def _rank(point: Certificate) -> tuple[bool, float, float]:
-    return not point.solved, min(max(point.gap, point.violation), 1), point.objective
+def _rank(point: Certificate) -> tuple[bool, bool, float, float]:
+    return (
+        not point.solved,
+        not (point.solved and point.proved),
+        min(max(point.gap, point.violation), 1),
+        point.objective,
+    )

@@ -112,7 +112,8 @@ def test_kernel_columns_without_a_regularizer_are_certified_though_nearly_depend
     assert model.report_.objective == pytest.approx(svmkit.Loss.of(loss).value(errors).sum(), rel=1e-4)
 
 
-def test_a_loss_that_only_tends_to_zero_is_certified_once_it_has_died_out_in_every_row():
+@pytest.mark.parametrize(("variant", "loss"), [("svm", "logistic"), ("twin_svm", "logistic"), ("twin_svm", "hinge")])
+def test_an_optimum_of_zero_is_certified_once_each_rows_loss_has_vanished(variant, loss):
     X = np.random.default_rng(0).normal(size=(20, 40))
-    report = svmkit.compose(loss="logistic", regularizer="none").fit(X, np.arange(20) % 2).report_
+    report = svmkit.compose(variant, loss=loss, regularizer="none").fit(X, np.arange(20) % 2).report_
     assert (report.status, report.objective) == ("optimal", pytest.approx(0, abs=1e-9))

@@ -35,18 +35,19 @@ class Groups:
 
     def __init__(self, labels: Array) -> None:
         self.labels, self.size, self.count = labels, len(labels), int(labels.max(initial=0)) + 1
+        self._singles = np.array_equal(labels, np.arange(self.size))
         self.ones = np.ones(self.count).squeeze()[()]
 
     def dot(self, x: Array, y: Array) -> Array:
         """The inner product within each group."""
-        return x.dot(y) if self.count == 1 else np.bincount(self.labels, x * y, self.count)
+        return x.dot(y) if self.count == 1 else x * y if self._singles else np.bincount(self.labels, x * y, self.count)
 
     def largest(self, values: Any) -> float:
         return values if self.count == 1 else values.max()
 
     def each(self, values: Array) -> Array:
         """Each group's value at its members."""
-        return values if self.count == 1 else values[self.labels]
+        return values if self.count == 1 or self._singles else values[self.labels]
 
 
 class Curvature(NamedTuple):

@@ -71,7 +71,8 @@ def _follow(path: CentralPath, monitor: Monitor, reached: list[Callable[[], Solu
                 )
         if gap <= _AIM * monitor.tol or path.gap <= _ROUNDING * first:
             certificates += 1
-            if monitor.certify(path.limit()).solved:
+            # At an optimum of 0, a proof can take a few more steps.
+            if (point := monitor.certify(path.limit())).solved and point.proved:
                 break
         if certificates == _MOST_CERTIFICATES or steps == _LONGEST_PATH:
             break

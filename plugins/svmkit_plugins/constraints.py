@@ -136,7 +136,8 @@ class Balance(PoolConstraint):
     """the mean of f over the unlabelled rows is between the mean label and the mean under a pilot fit
 
     Without it, all the unlabelled rows can fall on one side. The mean label suits scores near ±1. The pilot, which is
-    fitted to the labelled rows alone, knows how far beyond those they go, if it has ten rows or more.
+    fitted to the labelled rows alone, knows how far beyond those they go, if it has ten rows or more. Its scores
+    within ±1 move the mean by at most the mean label's standard error.
 
     If the unlabelled rows have other class shares, give positive_fraction: the later class's share, or a list with
     each class's. The mean is then 2·positive_fraction − 1 or, if it is farther from 0, that of the pilot after a shift
@@ -170,12 +171,16 @@ class Balance(PoolConstraint):
             return np.empty((0, len(sample))), 0, 0
         assert sample.shares is not None
         share = float(self.shares(sample.shares)[sample.positive])
-        means, labelled = [2 * share - 1], sample.weight[sample.y != 0].sum()
-        if sample.pilot is not None and labelled >= _FEWEST_FOR_A_PILOT * min(sample.weight.mean(), 1):
-            means.append(float(np.average(sample.pilot, weights=pool)))
-            if self.positive_fraction is not None:
+        means, labels = [2 * share - 1], sample.weight[sample.y != 0].sum() / min(sample.weight.mean(), 1)
+        if sample.pilot is not None and labels >= _FEWEST_FOR_A_PILOT:
+            whole, within = (float(np.average(f, weights=pool)) for f in (sample.pilot, sample.pilot.clip(-1, 1)))
+            if self.positive_fraction is None:
+                # A weak pilot leans to the larger class, so within ±1 it may stray only as far as the mean label could.
+                error = 2 * np.sqrt(share * (1 - share) / labels)
+                means.append(whole - within + float(np.clip(within, means[0] - error, means[0] + error)))
+            else:
                 shift = np.quantile(sample.pilot[pool > 0], 1 - share, weights=pool[pool > 0], method="inverted_cdf")
-                means = [max(means[1] - float(shift), means[0], key=abs)]
+                means = [max(whole - float(shift), means[0], key=abs)]
         return (pool / pool.sum())[None], min(means), max(means)
 
 

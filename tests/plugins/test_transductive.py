@@ -1,6 +1,7 @@
 """Learning from unlabelled rows."""
 
 import pickle
+from dataclasses import replace
 from itertools import product
 
 import cvxpy as cp
@@ -244,3 +245,12 @@ def test_the_published_error_on_text1_falls_by_half(data_dir):
     assert np.mean(errors) == pytest.approx(0.188, abs=1e-3)
     model = svmkit.compose("transductive_svm", C=100).fit(X, np.where(np.isin(np.arange(len(y)), known), y, np.nan))
     assert np.mean((model.transduction_ != y)[hidden]) < errors[-1] / 2
+
+
+@pytest.mark.parametrize(("pilot", "end"), [(-0.55, -0.55), (-0.95, -0.6), (0.5, -0.4), (-3, -2.6)])
+def test_within_the_margin_a_pilot_moves_the_balance_by_one_standard_error_at_most(pilot, end):
+    # A quarter of 75 labels is positive: their mean is −0.5, and its standard error 0.1.
+    y, shares = np.r_[np.ones(75), np.zeros(25)], np.array([0.75, 0.25])
+    sample = svmkit.Sample(np.zeros((100, 1)), y, np.ones(100), np.arange(100), svmkit.Columns(1))
+    sample = replace(sample, shares=shares, positive=1, pilot=np.full(100, pilot))
+    assert svmkit.Constraint.of("balance").combinations(sample)[1:] == pytest.approx(sorted([-0.5, end]))

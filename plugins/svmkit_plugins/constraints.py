@@ -177,7 +177,8 @@ class Balance(PoolConstraint):
             if self.positive_fraction is None:
                 # A weak pilot leans to the larger class, so within ±1 it may stray only as far as the mean label could.
                 error = 2 * np.sqrt(share * (1 - share) / labels)
-                means.append(whole - within + float(np.clip(within, means[0] - error, means[0] + error)))
+                end = whole - within + np.clip(within, means[0] - error, means[0] + error)
+                means.append(float(np.median([means[0], end, whole])))
             else:
                 shift = np.quantile(sample.pilot[pool > 0], 1 - share, weights=pool[pool > 0], method="inverted_cdf")
                 means = [max(whole - float(shift), means[0], key=abs)]

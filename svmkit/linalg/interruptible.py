@@ -94,7 +94,7 @@ def cholesky(A: Array) -> Array | None:
             check_time(work)
             panel, width = L[start:, start : start + _PANEL], min(_PANEL, size - start)
             for some in in_steps(len(panel), 2 * start * width):
-                panel[some] -= (L[start : start + width, :start] @ L[start:, :start][some].T).T
+                panel[some] -= _row_products(L[start:, :start][some], L[start : start + width, :start])
             panel[:width], failed = dpotrf(panel[:width], lower=True)
             if failed:
                 return None
@@ -122,7 +122,7 @@ def pivoted_cholesky(K: Array) -> tuple[Array, Array]:
             # The rows with most left are the candidates, and LAPACK chooses among those.
             some = rank + np.argsort(-left[rank:])[:_PANEL]
             known = L[some, :rank]
-            block = K[np.ix_(order[some], order[some])] - known @ known.T
+            block = K[np.ix_(order[some], order[some])] - _row_products(known, known)
             top, chosen, count, _ = dpstrf(block, tol=max(_WEAKEST_PIVOT * largest, rounding), lower=True)
             if not count:
                 break
@@ -133,8 +133,16 @@ def pivoted_cholesky(K: Array) -> tuple[Array, Array]:
             L[new, :rank], order[new], left[new] = L[old, :rank], order[old], left[old]
             L[rank:end, rank:end] = top = np.tril(top[:count, :count])
             for rows in in_steps(size - end, 2 * end * count):
-                rest = K[np.ix_(order[rank:end], order[end:][rows])] - L[rank:end, :rank] @ L[end:, :rank][rows].T
+                rest = K[np.ix_(order[rank:end], order[end:][rows])]
+                rest -= _row_products(L[rank:end, :rank], L[end:, :rank][rows])
                 L[end:, rank:end][rows] = dtrsm(1.0, top, rest.T, side=1, lower=True, trans_a=1)
             left[end:] -= np.einsum("ij,ij->i", L[end:, rank:end], L[end:, rank:end])
             rank = end
     return L[:, :rank], order
+
+
+def _row_products(A: Array, B: Array) -> Array:
+    """A·Bᵀ by SciPy's BLAS. NumPy has its own, whose idle threads would spin on the cores that LAPACK's need next."""
+    from scipy.linalg.blas import dgemm
+
+    return dgemm(1.0, A, B, trans_b=True) if A.shape[1] else np.zeros((len(A), len(B)))

@@ -71,7 +71,7 @@ def sparse_coefficients() -> Iterator[str]:
 def pdprox() -> Iterator[str]:
     yield from heading("`rsvm_pdprox`", "time", "objective")
     for name, kernel in (("wdbc", "rbf"), ("spambase", "linear")):
-        model = svmkit.compose("rsvm_pdprox", kernel=kernel)
+        model = svmkit.compose("rsvm_pdprox", kernel=kernel).fit(*load(name))
         seconds = medians({"ours": partial(model.fit, *load(name))}, 3)["ours"]
         yield row(f"{name}, {kernel}", f"{seconds:.2f} s", f"{model.report_.objective:.6g}")
 
